@@ -90,6 +90,11 @@ impl Coverage {
         if self.counts_states { self.states() } else { (self.share_count, total) }
     }
 
+    /// Whether other testers have the rest of the work.
+    pub fn is_shared(&self) -> bool {
+        self.share.of > 1
+    }
+
     pub fn states(&self) -> (usize, usize) {
         (self.visited_count, self.visited.len())
     }

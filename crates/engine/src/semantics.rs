@@ -25,11 +25,13 @@ pub struct Semantics<'m> {
     pub model: &'m dyn Model,
     /// Its own, so that judging does not disturb a tester's choices.
     chooser: Chooser,
+    /// `Some` if a state may rest before its `tau` steps: the locations that have done so.
+    pub(crate) early_rests: Option<Vec<u32>>,
 }
 
 impl<'m> Semantics<'m> {
     pub fn new(model: &'m dyn Model) -> Semantics<'m> {
-        Semantics { model, chooser: Chooser::new(0, LIST_UP_TO, 1) }
+        Semantics { model, chooser: Chooser::new(0, LIST_UP_TO, 1), early_rests: None }
     }
 
     /// The outputs of `state`, and the channels on which they are only a sample.
@@ -109,7 +111,9 @@ impl<'m> Semantics<'m> {
             Ok(speaks == Answer::Yes)
         })?;
         if !below.is_some_and(|below| below.is_empty() || below.contains(state)) {
-            return Ok(Answer::No);
+            let Some(rests) = &mut self.early_rests else { return Ok(Answer::No) };
+            rests.push(state.location);
+            speaks = Answer::No;
         }
         out.push(Step { target: state.clone(), completes: None, probability: None });
         Ok(if speaks == Answer::No { Answer::Yes } else { Answer::Unknown })
@@ -132,4 +136,18 @@ pub(crate) fn undecided_silence(model: &dyn Model, state: &State) -> Error {
             model.solver_hint().unwrap_or("give the values smaller ranges, or add `quiet` to the state"),
         ),
     )
+}
+
+/// Whether each state of `automaton` allows silence and every output, so that no run can go wrong.
+pub fn allows_anything(automaton: &sparring_model::Automaton) -> Result<bool> {
+    let (mut semantics, total) =
+        (Semantics::new(automaton), automaton.alphabet().directed(Direction::Output).count());
+    for state in (0..automaton.location_count() as u32).map(State::at) {
+        let mut outputs = semantics.outputs(&state)?.0;
+        outputs.dedup_by_key(|offer| offer.action.id);
+        if total == 0 || outputs.len() < total || !semantics.may_rest(&state)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

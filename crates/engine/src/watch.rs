@@ -5,8 +5,9 @@
 use std::time::Duration;
 
 use sparring_model::lang::compose::Composition;
-use sparring_model::model::{Objection, Transition};
+use sparring_model::model::{Backlog, Objection, Transition};
 use sparring_model::plan::{Aim, Found};
+use sparring_model::solve::Answer;
 use sparring_model::{
     Action, Alphabet, ChannelSet, Chooser, Direction, Model, Offer, Result, State, Step, TransitionId,
 };
@@ -103,6 +104,8 @@ impl Model for Watched<'_> {
         fn is_mealy() -> bool;
         fn meets_condition(state: &State) -> Result<bool>;
         fn plan(from: &State, aim: Aim, barred: &[TransitionId], chooser: &mut Chooser) -> Found;
+        fn explains(state: &State, backlog: &Backlog) -> Answer<()>;
+        fn valuation(state: &State) -> Vec<String>;
         fn solver_hint() -> Option<&'static str>;
         fn has_times() -> bool;
         fn quiet_after(state: &State, default: Duration) -> Duration;

@@ -164,7 +164,14 @@ fn every_kind_of_mutant_of_a_model_with_data_is_made_and_ruled_out() {
     // One shifted boundary lets `tries` leave its range.
     let mut all = mutants(&file, &[&kinds[..], &[Kind::ExtraState]].concat());
     all.retain(|mutant| check(&**mutant, &**mutant, Relation::Ioco, LIMITS).is_ok());
-    let mut sifter = Sifter::new(&*model, &all, false, Assumption::InputEager, Some(1), 0);
+    let mut sifter = Sifter::new(
+        &*model,
+        &all,
+        sparring_engine::faults::FaultDomain::Given,
+        Assumption::InputEager,
+        Some(1),
+        0,
+    );
     let runs = play(&*model, &mut sifter, |_, _| false);
     let wrong = all
         .iter()

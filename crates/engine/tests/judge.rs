@@ -158,6 +158,52 @@ fn a_reading_waits_for_an_output_with_open_values() {
 }
 
 #[test]
+fn an_open_value_in_flight_excuses_no_impossible_output_on_another_channel() {
+    let fails_at = |rest: &str, log: &str| {
+        let model = format!(
+            "input go on 0  output id(n: int) on 1, beat(n: int) on 1  output echo(n: int) on 0
+            var last = 0  var count = 0  {rest}"
+        );
+        judge_text(&model, Assumption::Queued, log).unwrap().1
+    };
+    let fixed = "state S { go? then id!(n) if n > 0 { last = n } then echo!(1) }";
+    assert_eq!((fails_at(fixed, "?go !echo(1)"), fails_at(fixed, "?go !echo(7)")), (None, Some(1)));
+    let derived = "state S { go? then id!(n) if n > 0 then echo!(2 * n) then echo!(n) }";
+    assert_eq!(fails_at(derived, "?go !echo(888) !echo(444)"), None);
+    assert_eq!(fails_at(derived, "?go !echo(888) !echo(445)"), Some(2));
+    assert_eq!((fails_at(derived, "?go !echo(887)"), fails_at(derived, "?go !echo(-2)")), (Some(1), Some(1)));
+    let looping = "state S { go? then echo!(3)  beat!(n) { last = n; count += 1 } }";
+    assert_eq!((fails_at(looping, "?go !echo(3)"), fails_at(looping, "?go !echo(4)")), (None, Some(1)));
+    let counted = "state S { go? then echo!(count)  beat!(n) { last = n; count += 1 } }";
+    assert_eq!(fails_at(counted, "?go !echo(40)"), None);
+}
+
+#[test]
+fn open_values_are_judged_like_the_same_values_listed() {
+    let mut tally = [0; 2];
+    for seed in 0..300 {
+        let random = &mut Random::seed_from_u64(seed);
+        let mut value = || ["n", "n + 1", "last", "last + n", "2", "n % 2"][random.random_range(0..6)];
+        let rules = format!(
+            "state S {{ go? then id!(n) if n >= 0 && 2 * n < 5 {{ last = {} }} then echo!({}) then echo!({}) }}",
+            value(),
+            value(),
+            value()
+        );
+        let events = ["?go", "?go", "!echo(0)", "!echo(1)", "!echo(2)", "!echo(3)", "!id(1)"];
+        let log: Vec<&str> = (0..4).map(|_| events[random.random_range(0..events.len())]).collect();
+        let [open, listed] = ["int", "0..=2"].map(|ty| {
+            let model =
+                format!("input go on 0  output id(n: {ty}) on 1, echo(n: int) on 0  var last = 0  {rules}");
+            judge_text(&model, Assumption::Queued, &format!("?go {}", log.join(" "))).unwrap()
+        });
+        assert_eq!(open, listed, "seed {seed}: {rules} {log:?}");
+        tally[usize::from(open.0 == Verdict::Pass)] += 1;
+    }
+    assert!(tally.iter().all(|count| *count > 10), "{tally:?}");
+}
+
+#[test]
 fn a_heartbeat_on_another_channel_neither_explodes_nor_hides_a_fault() {
     let model = "input ping on 0  output pong on 0  output beat(n: int) on 1  var n = 0
         state S { ping? then pong!  beat!(n) { n += 1 } }";

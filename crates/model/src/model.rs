@@ -10,6 +10,7 @@ use crate::chooser::Chooser;
 use crate::diagnostic::Result;
 use crate::lang::compose::Composition;
 use crate::plan::{Aim, Found};
+use crate::solve::Answer;
 use crate::value::{Digest, Value};
 
 /// Numbers the transitions as the file lists them; the unit of coverage.
@@ -99,6 +100,15 @@ pub struct Objection {
 pub struct Requirement {
     pub name: String,
     pub transitions: Vec<TransitionId>,
+}
+
+/// By channel: the inputs that a system has yet to read and the outputs that it has yet to give, each with its
+/// place in the log. An input comes after every output with an earlier place.
+#[derive(Clone, Debug, Default)]
+pub struct Backlog {
+    pub inputs: Vec<Vec<(u64, Action)>>,
+    /// Each with all that it can mean.
+    pub outputs: Vec<Vec<(u64, Vec<Action>)>>,
 }
 
 /// Methods that take `out` append to it. They fail only for an error in the model or a limit.
@@ -208,6 +218,17 @@ pub trait Model: Send + Sync {
     /// Searches for a path with a solver, as if the system would cooperate. `barred` is sorted.
     fn plan(&self, _from: &State, _aim: Aim, _barred: &[TransitionId], _chooser: &mut Chooser) -> Found {
         Found::Unknown
+    }
+
+    /// Whether a run from `state` may give the outputs of `backlog`, with others still in flight. It is only asked
+    /// where those have open values.
+    fn explains(&self, _state: &State, _backlog: &Backlog) -> Answer<()> {
+        Answer::Found(())
+    }
+
+    /// The variables of `state` with their values, for people.
+    fn valuation(&self, _state: &State) -> Vec<String> {
+        Vec::new()
     }
 
     /// What to tell a person if some guard could not be decided for want of an SMT solver.

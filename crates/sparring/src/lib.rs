@@ -75,6 +75,20 @@ use outcome::{Problem, Status};
 /// Room for the deepest evaluation that the language's limits allow, also in a build without optimisation.
 const STACK: usize = 128 << 20;
 
+/// A bad command line must not leave an earlier result in its `--out` either.
+fn void_results(arguments: &[OsString], cause: &str) {
+    let mut words = arguments.to_vec();
+    let out = spread::jobs::take(&mut words, "out").pop().map(std::path::PathBuf::from);
+    let names: Vec<String> = Cli::command().get_subcommands().map(|own| own.get_name().to_owned()).collect();
+    let command =
+        words.iter().filter_map(|word| word.to_str()).find(|word| names.iter().any(|own| own == word));
+    if let (Some(folder), Some(command @ ("test" | "run" | "force"))) = (out, command)
+        && folder.join(report::page::RESULT).is_file()
+    {
+        report::page::void(&folder, command, command.as_ref(), cause);
+    }
+}
+
 /// A command line that lacks something gets it from the project's file. One that is still bad ends the program.
 fn parse(mut arguments: Vec<OsString>, json: bool) -> Result<Cli, Problem> {
     let mut parsed = Cli::command().try_get_matches_from(&arguments);
@@ -86,10 +100,11 @@ fn parse(mut arguments: Vec<OsString>, json: bool) -> Result<Cli, Problem> {
         (parsed, arguments) = (Cli::command().try_get_matches_from(&completed), completed);
     }
     let mut cli = parsed.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        if error.use_stderr() && json {
-            let text = error.to_string();
-            let first = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            report::json(&serde_json::json!({ "error": first, "at": null }));
+        let text = error.to_string();
+        let first = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        if error.use_stderr() {
+            void_results(&arguments, first);
+            json.then(|| report::json(&serde_json::json!({ "error": first, "at": null })));
         }
         error.exit()
     });
@@ -113,7 +128,6 @@ pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let mut json = arguments.iter().any(|word| word == "--json");
     let ended = parse(arguments, json).inspect(|cli| json = cli.common.json).and_then(work);
-    adapter::strays::end_all();
     // A result that nobody can read must not look like success.
     let ended = ended.and_then(|status| match report::lost_output() {
         Some(cause) if status == Status::Done => Err(Problem::usage(cause)),

@@ -67,6 +67,9 @@ pub struct Observed {
     pub name: String,
     /// The test that made it, where that is known.
     pub command: Option<String>,
+    /// Whether it followed a schedule of the tester's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forced: bool,
     pub events: Vec<String>,
 }
 

@@ -79,7 +79,8 @@ impl SmtProcess {
         let (_, stream) = match &mut self.running {
             Some(running) => running,
             none => none.insert(
-                Process::piped(&self.command).map_err(|problem| problem.error().summary().to_owned())?,
+                Process::piped(&self.command, &crate::adapter::watchdog::Watchdog::new())
+                    .map_err(|problem| problem.error().summary().to_owned())?,
             ),
         };
         stream.write(format!("{commands}(echo \"{MARK}\")\n").as_bytes());

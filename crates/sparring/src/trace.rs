@@ -24,13 +24,15 @@ pub struct Record {
     pub raced: bool,
     /// A silence that lasted the whole patience.
     pub firm: bool,
+    /// What was owed, for a silence that only heartbeats broke.
+    pub debt: Option<Box<str>>,
     /// Who took it, in a scheduled run.
     pub process: Option<String>,
 }
 
 impl Record {
     pub fn new(event: Event, at: Duration) -> Record {
-        Record { event, at, bytes: Vec::new(), raced: false, firm: false, process: None }
+        Record { event, at, bytes: Vec::new(), raced: false, firm: false, debt: None, process: None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Why the last event settled the verdict.
 
 use sparring_model::model::Objection;
-use sparring_model::{ChannelSet, Event, Result};
+use sparring_model::{ChannelSet, Event, Result, State};
 
 use super::reading::Reading;
 use super::{Judge, Verdict};
@@ -32,7 +32,10 @@ impl Explanation {
 /// A state that the system could have been in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Possibility {
+    /// Inside a transition, with the values that its guard saw.
     pub state: String,
+    /// What that transition has changed since.
+    pub updated: Vec<String>,
     /// The inputs that it had not read yet.
     pub unread: Vec<String>,
     /// Its outputs, each with its place in the model.
@@ -42,6 +45,23 @@ pub struct Possibility {
 }
 
 impl Judge<'_> {
+    /// For `events` that fail: the state that a silence has made the model leave by a `tau` step, if they would
+    /// not fail with `quiet` there.
+    pub fn forced_tau<'e>(&self, events: impl IntoIterator<Item = &'e Event>) -> Option<String> {
+        let mut lenient = self.fresh(self.assumption).ok()?;
+        lenient.memo.semantics.early_rests = Some(Vec::new());
+        let mut latest = None;
+        for event in events {
+            lenient.memo.semantics.early_rests.as_mut()?.clear();
+            if lenient.observe(event).ok()? == Verdict::Fail {
+                return None;
+            }
+            let rests = lenient.memo.semantics.early_rests.as_ref().filter(|_| *event == Event::Delta);
+            latest = rests.and_then(|rests| rests.first().copied()).or(latest);
+        }
+        latest.map(|location| self.model().location_name(location))
+    }
+
     /// `event` is the one that settled the verdict.
     pub fn explain(&mut self, event: &Event) -> Result<Explanation> {
         let (model, alphabet) = (self.model(), self.model().alphabet());
@@ -61,6 +81,7 @@ impl Judge<'_> {
                 (model.describe(state), model.objections(state, &self.memo.actions(input)[0]));
             explanation.possibilities.push(Possibility {
                 state,
+                updated: Vec::new(),
                 unread: Vec::new(),
                 allowed: Vec::new(),
                 allows_silence: false,
@@ -112,8 +133,12 @@ impl Judge<'_> {
                 .unread(reading)
                 .into_iter()
                 .map(|input| alphabet.event_text(self.memo.event(input)));
+            let seen = self.memo.origin(reading.state).unwrap_or(state);
+            let (before, mut updated) = (model.valuation(seen), model.valuation(state));
+            updated.retain(|value| !before.contains(value));
             let possibility = Possibility {
-                state: model.describe(state),
+                state: model.describe(&State { variables: seen.variables.clone(), ..state.clone() }),
+                updated,
                 allows_silence,
                 unread: unread.collect(),
                 allowed: model.expectations(state),

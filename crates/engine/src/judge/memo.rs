@@ -36,6 +36,8 @@ struct Facts {
     listens: Cell<Option<bool>>,
     channels: Cell<Option<ChannelSet>>,
     may_rest: Option<bool>,
+    /// The state from which a step has last led here.
+    came_from: Option<StateId>,
     internal: Option<Span>,
     /// With the channels on which they are only a sample.
     outputs: Option<(Span, ChannelSet)>,
@@ -58,7 +60,14 @@ pub struct Memo<'m> {
 /// What the numbers of a memo meant before it was cleared.
 pub struct Former {
     states: Vec<State>,
+    facts: Vec<Facts>,
     letters: Vec<Event>,
+}
+
+/// Where the transition began that `id` is in the middle of.
+fn origin(facts: &[Facts], id: StateId, is_named: impl Fn(StateId) -> bool) -> Option<StateId> {
+    let earlier = std::iter::successors(Some(id), |id| facts[*id as usize].came_from);
+    earlier.take(facts.len()).find(|id| is_named(*id)).filter(|origin| *origin != id)
 }
 
 impl<'m> Memo<'m> {
@@ -89,9 +98,11 @@ impl<'m> Memo<'m> {
 
     /// Forgets everything. `keep` must give each number that is still in use a new one.
     pub fn clear(&mut self, keep: impl FnOnce(&mut Memo, &Former)) {
-        let former =
-            Former { states: self.states.drain(..).collect(), letters: self.letters.drain(..).collect() };
-        self.facts.clear();
+        let former = Former {
+            states: self.states.drain(..).collect(),
+            facts: self.facts.drain(..).collect(),
+            letters: self.letters.drain(..).collect(),
+        };
         self.after.clear();
         self.edges.clear();
         self.outputs.clear();
@@ -101,7 +112,17 @@ impl<'m> Memo<'m> {
     }
 
     pub fn keep_state(&mut self, former: &Former, id: &mut StateId) {
+        let named = self.model().state_count();
+        let origin = origin(&former.facts, *id, |id| (former.states[id as usize].location as usize) < named);
+        let origin = origin.map(|origin| self.number(former.states[origin as usize].clone()));
         *id = self.number(former.states[*id as usize].clone());
+        self.facts[*id as usize].came_from = origin;
+    }
+
+    /// For a point inside a transition: the state that its guard saw.
+    pub fn origin(&self, id: StateId) -> Option<&State> {
+        let named = self.model().state_count();
+        origin(&self.facts, id, |id| (self.state(id).location as usize) < named).map(|id| self.state(id))
     }
 
     pub fn keep_letter(&mut self, former: &Former, letter: &mut Letter) {
@@ -179,7 +200,9 @@ impl<'m> Memo<'m> {
                 *self.facts[id as usize].internal.insert(span)
             }
         };
-        Ok(&self.edges[range(span)])
+        let edges = &self.edges[range(span)];
+        edges.iter().for_each(|edge| self.facts[edge.target as usize].came_from = Some(id));
+        Ok(edges)
     }
 
     pub fn after(&mut self, id: StateId, letter: Letter) -> Result<&[Edge]> {
@@ -194,7 +217,9 @@ impl<'m> Memo<'m> {
                 span
             }
         };
-        Ok(&self.edges[range(span)])
+        let edges = &self.edges[range(span)];
+        edges.iter().for_each(|edge| self.facts[edge.target as usize].came_from = Some(id));
+        Ok(edges)
     }
 
     /// See [`Semantics::outputs`].
@@ -208,6 +233,7 @@ impl<'m> Memo<'m> {
                 for offer in offers {
                     let output =
                         (self.model().alphabet().channel(&offer.action) as u8, self.edge(offer.step));
+                    self.facts[output.1.target as usize].came_from = Some(id);
                     self.outputs.push(output);
                 }
                 *self.facts[id as usize].outputs.insert(((start, self.outputs.len() as u32), unlisted))

@@ -3,6 +3,7 @@
 //! The tester never sees who won a race, so the judge keeps every reading of the events that the
 //! assumption allows. Live tests, logs and shrinking all use this one judge.
 
+mod debt;
 mod explain;
 mod game;
 mod lags;
@@ -15,6 +16,7 @@ use std::fmt;
 
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
 
+pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
 use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
@@ -65,6 +67,8 @@ struct Position {
     /// Whether some reading is known to explain every output, if need be with more still in flight.
     witnessed: bool,
     outputs_since_input: usize,
+    /// The inputs since [`Judge::presume_read`].
+    doubtful_inputs: usize,
 }
 
 /// A channel that may always speak keeps ever older readings alive, since its next output could have been
@@ -107,6 +111,8 @@ pub struct Judge<'m> {
     waiting: Vec<(Reading, Trail)>,
     moves: Vec<(Via, Edge)>,
     never_refuses: bool,
+    /// The outputs that can come before any input, once that has been asked.
+    unasked: Option<debt::Outputs>,
     pub coverage: Coverage,
 }
 
@@ -129,6 +135,7 @@ impl<'m> Judge<'m> {
             tried: Search::default(),
             waiting: Vec::new(),
             never_refuses: model.never_refuses(),
+            unasked: None,
             assumption,
             limit,
             starts: vec![model.initial()],
@@ -166,7 +173,7 @@ impl<'m> Judge<'m> {
 
     /// From now on, each run may begin in any of `states`.
     pub fn starting_in(mut self, states: Vec<State>) -> Result<Judge<'m>> {
-        self.starts = states;
+        (self.starts, self.unasked) = (states, None);
         self.rewind().map(|()| self)
     }
 
@@ -273,6 +280,7 @@ impl<'m> Judge<'m> {
     fn advance(&mut self, event: &Event) -> Result<Verdict> {
         let widened = self.model().alphabet().widen(event);
         let event = widened.as_ref().unwrap_or(event);
+        self.position.doubtful_inputs += usize::from(matches!(event, Event::Input(_)));
         self.position.outputs_since_input = match event {
             Event::Input(_) => 0,
             Event::Output(_) => self.position.outputs_since_input.saturating_add(1),
@@ -355,6 +363,7 @@ impl Position {
             crossing: None,
             witnessed: true,
             outputs_since_input: usize::MAX,
+            doubtful_inputs: 0,
         }
     }
 

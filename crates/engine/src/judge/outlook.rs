@@ -80,7 +80,7 @@ impl Judge<'_> {
                 && !self.memo.listens(reading.state)
                 && !self.memo.channels(reading.state)?.is_empty();
         }
-        let unanswered = unread + usize::from(is_answering);
+        let unanswered = unread.min(self.position.doubtful_inputs) + usize::from(is_answering);
         self.estimates.unanswered.set(Some(unanswered));
         Ok(unanswered)
     }

@@ -7,6 +7,8 @@
 
 use std::collections::VecDeque;
 
+use sparring_model::model::Backlog;
+use sparring_model::solve::Answer;
 use sparring_model::{ChannelId, ChannelSet, Event, Result};
 
 use super::memo::{Edge, Letter};
@@ -253,8 +255,23 @@ impl Judge<'_> {
         Ok(if self.position.readings.is_empty() { Verdict::Fail } else { Verdict::Pass })
     }
 
+    /// Whether some values of the outputs in flight let `reading` explain all that was received.
+    fn explains(&self, reading: &Reading) -> Answer<()> {
+        let Traffic { inputs, outputs, .. } = &self.position.traffic;
+        let mut backlog = Backlog::default();
+        for ((inputs, outputs), lag) in inputs.iter().zip(outputs).zip(reading.lags.iter()) {
+            let unread = inputs.range(inputs.len() - lag.unread as usize..);
+            backlog.inputs.push(unread.map(|(at, own)| (*at, self.memo.actions(*own)[0].clone())).collect());
+            let unexplained = outputs.range(outputs.len() - lag.unexplained as usize..);
+            backlog
+                .outputs
+                .push(unexplained.map(|(at, own)| (*at, self.memo.actions(*own).into())).collect());
+        }
+        self.model().explains(self.memo.state(reading.state), &backlog)
+    }
+
     /// Drops the waiting readings that cannot explain what was received, whatever is still in flight.
-    /// A reading stays if the search runs out of budget, or meets an output with open values.
+    /// A reading stays if the search runs out of budget.
     fn prune(&mut self, waiting: &mut Vec<(Reading, Trail)>, thorough: bool) -> Result<Verdict> {
         let may_refuse = self.may_refuse();
 
@@ -268,9 +285,14 @@ impl Judge<'_> {
             {
                 return Ok(Verdict::Inconclusive);
             }
-            if reading.is_current() || self.guessed_moves(&reading, &mut moves)? {
+            if reading.is_current() {
                 alive.push(index);
                 self.position.witnessed = true;
+            } else if self.guessed_moves(&reading, &mut moves)? {
+                let answer =
+                    if self.position.witnessed { Answer::Found(()) } else { self.explains(&reading) };
+                self.position.witnessed |= answer == Answer::Found(());
+                if answer.is_none() { moves.clear() } else { alive.push(index) }
             }
             for (via, step) in moves.drain(..) {
                 edges.push((

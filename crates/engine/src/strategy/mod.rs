@@ -62,6 +62,9 @@ pub trait Strategy {
     /// Told that the system is back in its initial state.
     fn restarted(&mut self) {}
 
+    /// Told that this run could not be judged, for no fault of the system or the model.
+    fn run_was_lost(&mut self) {}
+
     /// The races that it heads for, if that is its criterion.
     fn races(&self) -> Option<&[RaceGoal]> {
         None

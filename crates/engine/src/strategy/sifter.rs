@@ -9,8 +9,8 @@ use sparring_model::{Event, Model, Result};
 
 use super::{Move, Strategy, Timing};
 use crate::assumption::Assumption;
-use crate::faults::Tally;
 use crate::faults::product::{Found, Product, Spot, translate};
+use crate::faults::{FaultDomain, Tally};
 use crate::judge::{Judge, Risk, Verdict};
 
 /// A fault is given up after this many plans for it, since the system may never choose what would settle it.
@@ -54,7 +54,7 @@ impl<'a> Sifter<'a> {
     pub fn new(
         model: &'a dyn Model,
         faults: &'a [Arc<dyn Model>],
-        sampled: bool,
+        domain: FaultDomain,
         assumption: Assumption,
         reset_cost: Option<u32>,
         seed: u64,
@@ -71,7 +71,12 @@ impl<'a> Sifter<'a> {
             plan: VecDeque::new(),
             budget: FIRST_BUDGET,
             fruitless: 0,
-            tally: Tally { total: faults.len() as u64, sampled, ..Tally::default() },
+            tally: Tally {
+                domain,
+                total: faults.len() as u64,
+                sampled: domain == FaultDomain::Mutants,
+                ..Tally::default()
+            },
             is_fresh: true,
             is_silent: false,
         }

@@ -7,7 +7,9 @@ use crate::judge::{Judge, Risk};
 
 pub struct Words<I> {
     words: I,
-    /// The rest of this word, the next input last.
+    /// The word that this run plays, the words to play again, and the rest of the next. Each has its first input last.
+    playing: Vec<Action>,
+    again: Vec<Vec<Action>>,
     rest: Vec<Action>,
     is_fresh: bool,
     is_silent: bool,
@@ -18,7 +20,16 @@ pub struct Words<I> {
 
 impl<I: Iterator<Item = Result<Vec<Action>>>> Words<I> {
     pub fn new(words: I) -> Words<I> {
-        Words { words, rest: Vec::new(), is_fresh: true, is_silent: false, begun: 0, cut_short: 0 }
+        Words {
+            words,
+            playing: Vec::new(),
+            again: Vec::new(),
+            rest: Vec::new(),
+            is_fresh: true,
+            is_silent: false,
+            begun: 0,
+            cut_short: 0,
+        }
     }
 }
 
@@ -31,17 +42,24 @@ impl<I: Iterator<Item = Result<Vec<Action>>>> Strategy for Words<I> {
             match self.rest.last() {
                 Some(_) if !self.is_fresh => return Ok(Move::Reset),
                 Some(input) if judge.risk(input)? != Risk::Unspecified => {
+                    if self.playing.is_empty() {
+                        self.playing.clone_from(&self.rest);
+                    }
                     return Ok(Move::Send(input.clone(), Timing::Now));
                 }
                 Some(_) => self.cut_short += 1,
                 None => {}
+            }
+            if let Some(word) = self.again.pop() {
+                (self.rest, self.is_fresh) = (word, self.is_fresh && self.playing.is_empty());
+                continue;
             }
             let Some(word) = self.words.next().transpose()? else {
                 self.rest.clear();
                 return Ok(Move::Stop);
             };
             self.rest = word.into_iter().rev().collect();
-            (self.is_fresh, self.begun) = (self.begun == 0, self.begun + 1);
+            (self.is_fresh, self.begun) = (self.is_fresh && self.playing.is_empty(), self.begun + 1);
         }
     }
 
@@ -56,7 +74,15 @@ impl<I: Iterator<Item = Result<Vec<Action>>>> Strategy for Words<I> {
             self.rest.clear();
             self.cut_short += 1;
         }
+        self.playing.clear();
         self.is_silent = false;
+    }
+
+    fn run_was_lost(&mut self) {
+        if self.is_fresh {
+            self.rest.clear();
+        }
+        self.again.push(std::mem::take(&mut self.playing));
     }
 
     fn obstacle(&self) -> Option<String> {

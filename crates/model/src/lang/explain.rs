@@ -17,13 +17,16 @@ impl Machine {
         if let Some(composition) = self.composition() {
             return self.describe_processes(composition, state);
         }
-        let text = self.location_label(state.location);
+        let (text, values) = (self.location_label(state.location), self.variables_of(state));
+        if values.is_empty() { text } else { format!("{text}, with {}", values.join(", ")) }
+    }
+
+    pub(super) fn variables_of(&self, state: &State) -> Vec<String> {
         let values = self.program.main.variables.iter().zip(state.variables.values());
-        let values: Vec<String> = values
+        values
             .filter(|(variable, _)| !variable.is_control)
             .map(|(variable, value)| format!("{} = {}", variable.name, clip(&value.to_string(), VALUE_WIDTH)))
-            .collect();
-        if values.is_empty() { text } else { format!("{text}, with {}", values.join(", ")) }
+            .collect()
     }
 
     /// " with a = 1, b = 2", for the names that `expr` reads.

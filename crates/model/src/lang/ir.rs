@@ -82,6 +82,25 @@ impl Program {
         if self.composition.is_some() { Program { main: self.written.clone(), ..self } } else { self }
     }
 
+    /// Whether each state allows silence and every output with any values, so that no run can go wrong.
+    pub fn allows_anything(&self) -> bool {
+        let is_free = |state: &NamedState, trigger: Trigger| {
+            self.main.rules[state.rules.clone()].iter().any(|rule| match &rule.stages[..] {
+                [only] if only.trigger == trigger && only.guard.is_none() => {
+                    only.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+                }
+                _ => false,
+            })
+        };
+        let outputs = || self.alphabet.directed(Direction::Output).map(|(id, _)| id);
+        outputs().next().is_some()
+            && self.main.rules.iter().all(|rule| rule.stages.len() == 1)
+            && self.main.states.iter().all(|state| {
+                is_free(state, Trigger::Quiet)
+                    && outputs().all(|id| is_free(state, Trigger::Action(Direction::Output, id)))
+            })
+    }
+
     pub fn parameter_names(&self) -> impl Iterator<Item = &str> {
         self.parameters.iter().map(|parameter| parameter.name.as_str())
     }

@@ -15,8 +15,11 @@ use crate::action::{Action, ActionId, Alphabet, ChannelSet, Direction, Route};
 use crate::chooser::Chooser;
 use crate::diagnostic::{Result, clip};
 use crate::graphwalker::Link;
-use crate::model::{Frame, Model, Objection, Offer, Requirement, State, Step, Transition, TransitionId};
+use crate::model::{
+    Backlog, Frame, Model, Objection, Offer, Requirement, State, Step, Transition, TransitionId,
+};
 use crate::plan::{Aim, Found};
+use crate::solve::Answer;
 use crate::value::Value;
 
 /// A rule, and one of its stages.
@@ -463,6 +466,14 @@ impl Model for Machine {
 
     fn plan(&self, from: &State, aim: Aim, barred: &[TransitionId], chooser: &mut Chooser) -> Found {
         super::symbolic::plan(self, from, aim, barred, chooser)
+    }
+
+    fn explains(&self, state: &State, backlog: &Backlog) -> Answer<()> {
+        super::symbolic::explains(self, state, backlog)
+    }
+
+    fn valuation(&self, state: &State) -> Vec<String> {
+        self.variables_of(state)
     }
 
     fn solver_hint(&self) -> Option<&'static str> {

@@ -14,6 +14,8 @@ use crate::outcome::Result;
 
 /// The simulated time that one message takes.
 const TICK: Duration = Duration::from_micros(100);
+/// After this many outputs in a row, each takes a hundred ticks, so that a heartbeat soon fills the patience.
+const BURST: u32 = 300;
 /// The most outputs in flight.
 const WINDOW: usize = 6;
 
@@ -27,6 +29,7 @@ pub struct Against<'m> {
     in_flight: Vec<VecDeque<Message>>,
     unspecified: Option<String>,
     clock: Duration,
+    outputs_in_a_row: u32,
 }
 
 impl<'m> Against<'m> {
@@ -38,7 +41,15 @@ impl<'m> Against<'m> {
     ) -> Against<'m> {
         let in_flight = vec![VecDeque::new(); specification.channels().len()];
         let player = Player::new(system, seed ^ 0xA6A1_4575);
-        Against { specification, player, assumption, in_flight, unspecified: None, clock: Duration::ZERO }
+        Against {
+            specification,
+            player,
+            assumption,
+            in_flight,
+            unspecified: None,
+            clock: Duration::ZERO,
+            outputs_in_a_row: 0,
+        }
     }
 
     fn flying(&self) -> usize {
@@ -78,15 +89,15 @@ impl Adapter for Against<'_> {
         self.clock
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<()> {
         self.player.reset();
         self.in_flight.iter_mut().for_each(VecDeque::clear);
-        self.unspecified = None;
+        (self.unspecified, self.outputs_in_a_row) = (None, 0);
         Ok(())
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
-        self.clock += TICK;
+        (self.clock, self.outputs_in_a_row) = (self.clock + TICK, 0);
         let text = self.specification.text(input);
         let input = self.player.model().alphabet().parse_or_foreign(Direction::Input, &text);
         if self.assumption == Assumption::Queued {
@@ -105,7 +116,7 @@ impl Adapter for Against<'_> {
     }
 
     fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
-        if timeout.is_zero() {
+        if timeout.is_zero() || self.outputs_in_a_row > BURST && timeout < TICK {
             return Ok(Arrival::Nothing);
         }
         if self.flying() == 0 && self.unspecified.is_none() {
@@ -119,7 +130,9 @@ impl Adapter for Against<'_> {
         if let Some(message) =
             self.player.chooser.pick(&busy).and_then(|channel| self.in_flight[*channel].pop_front())
         {
-            self.clock += TICK.min(timeout).mul_f64(self.player.chooser.random.random_range(0.5..1.0));
+            self.outputs_in_a_row = self.outputs_in_a_row.saturating_add(1);
+            let tick = if self.outputs_in_a_row > BURST { 100 * TICK } else { TICK };
+            self.clock += tick.min(timeout).mul_f64(self.player.chooser.random.random_range(0.5..1.0));
             return Ok(Arrival::Message(message));
         }
         self.clock += timeout;

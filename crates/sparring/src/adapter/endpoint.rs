@@ -1,6 +1,7 @@
 //! Where a system is, and how it is started, reached and reset.
 
-use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use regex::bytes::Regex;
@@ -10,6 +11,7 @@ use sparring_model::ChannelId;
 use super::Activity;
 use super::process::{Exit, Process};
 use super::stream::{self, Stream};
+use super::watchdog::Watchdog;
 use crate::interrupt;
 use crate::outcome::{Problem, Result};
 
@@ -43,6 +45,9 @@ pub struct Endpoint {
     /// How long the system may take to close its side.
     drain_timeout: Duration,
     process: Option<Process>,
+    watchdog: Arc<Watchdog>,
+    /// How often it has started a server that does not say when it is ready.
+    pub starts: u64,
     was_reached: bool,
     /// Whether the process has been started and not yet reached.
     is_fresh: bool,
@@ -63,6 +68,8 @@ impl Endpoint {
             start_timeout,
             drain_timeout,
             process: None,
+            watchdog: Watchdog::new(),
+            starts: 0,
             was_reached: false,
             is_fresh: false,
         }
@@ -77,13 +84,13 @@ impl Endpoint {
         self.start_timeout
     }
 
-    /// Replaces `streams` by `count` new ones to a system in its initial state.
-    pub fn reset(&mut self, streams: &mut Vec<Stream>, count: usize) -> Result<()> {
+    /// Replaces `streams` by `count` new ones to a system in its initial state. See [`super::Adapter::reset`].
+    pub fn reset(&mut self, streams: &mut Vec<Stream>, count: usize, under_way: Duration) -> Result<()> {
         streams.iter_mut().for_each(Stream::close);
         if self.is_child() || self.server.as_ref().is_some_and(|server| server.restarts) {
             self.process = None;
         } else {
-            self.drain(streams, |stream| stream.inbox.clear())?;
+            self.drain(streams, under_way, |stream| stream.inbox.clear())?;
         }
         streams.clear();
         let has_died = self
@@ -105,8 +112,14 @@ impl Endpoint {
     }
 
     /// Waits until the system has closed its side too, since a closed client can stay in effect until then.
-    pub fn drain(&mut self, streams: &mut [Stream], mut each_time: impl FnMut(&mut Stream)) -> Result<()> {
-        let deadline = Instant::now() + self.drain_timeout;
+    /// One that does not close gets `least`, or more.
+    pub fn drain(
+        &mut self,
+        streams: &mut [Stream],
+        least: Duration,
+        mut each_time: impl FnMut(&mut Stream),
+    ) -> Result<()> {
+        let deadline = Instant::now() + self.drain_timeout.max(least);
         while !streams.iter().all(Stream::has_ended) {
             if !stream::pump(streams, deadline)? || Instant::now() >= deadline {
                 // A system that does not close gets less time from now on.
@@ -125,7 +138,8 @@ impl Endpoint {
             // The client that was just ended may have connected again first.
             while accept(listener, Some(Duration::ZERO), || false).is_ok() {}
         }
-        let process = self.process.insert(Process::detached(&server.command)?);
+        let process = self.process.insert(Process::detached(&server.command, &self.watchdog)?);
+        self.starts += u64::from(server.ready.is_none());
         self.is_fresh = true;
         let deadline = Instant::now() + self.start_timeout;
         while let Some(ready) = server.ready.as_ref().filter(|ready| !ready.is_match(&process.printed())) {
@@ -139,7 +153,7 @@ impl Endpoint {
 
     fn run_reset_command(&self) -> Result<()> {
         let Some(command) = &self.reset_command else { return Ok(()) };
-        let process = Process::detached(command)?;
+        let process = Process::detached(command, &self.watchdog)?;
         let deadline = Instant::now() + self.start_timeout;
         loop {
             interrupt::check()?;
@@ -162,7 +176,7 @@ impl Endpoint {
         let socket = match &self.address {
             Address::Child(command) => {
                 self.process = None;
-                let (process, stream) = Process::piped(command)?;
+                let (process, stream) = Process::piped(command, &self.watchdog)?;
                 self.process = Some(process);
                 return Ok(stream);
             }
@@ -210,10 +224,10 @@ impl Endpoint {
     }
 
     pub fn activity(&self, streams: &[Stream]) -> Activity {
-        let activity = |stream: &Stream| match (stream.backlog(), self.is_child() && !stream.has_spoken()) {
-            ((0, _), true) => Activity::Unheard,
-            ((_, 0), _) => Activity::None,
-            ((sent, unread), true) if sent == unread => Activity::Starting,
+        let activity = |stream: &Stream| match stream.backlog() {
+            (0, _) if self.is_child() && !stream.has_spoken() => Activity::Unheard,
+            (_, 0) => Activity::None,
+            (sent, unread) if self.is_child() && sent == unread => Activity::Starting,
             _ => Activity::Behind,
         };
         streams
@@ -236,10 +250,10 @@ fn has_failed(process: &Process) -> bool {
     exit.is_some_and(|exit| exit != Exit::Status(0))
 }
 
-/// `HOST:PORT`, or a port on the loopback address.
+/// `HOST:PORT`, or a port on either loopback address.
 pub fn resolve(address: &str) -> Result<Vec<SocketAddr>> {
     if let Ok(port) = address.trim_start_matches(':').parse::<u16>() {
-        return Ok(vec![([127, 0, 0, 1], port).into()]);
+        return Ok(vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]);
     }
     if address.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_err()) {
         return Err(Problem::usage(format!("`{address}` is not an address"))
@@ -259,22 +273,24 @@ pub fn connect(
 ) -> Result<Stream> {
     let deadline = Instant::now() + retry_for;
     loop {
-        let mut failure = "the host has no address".to_owned();
+        let mut failures = Vec::new();
         for address in addresses {
             interrupt::check()?;
             // Retrying a free port can connect a socket to itself.
             match TcpStream::connect_timeout(address, timeout) {
                 Ok(socket) if socket.local_addr().is_ok_and(|own| own == *address) => {
-                    failure = format!("nothing listens on {address}")
+                    failures.push(format!("nothing listens on {address}"))
                 }
                 result => match result.and_then(Stream::over_tcp) {
                     Ok(stream) => return Ok(stream),
-                    Err(error) => failure = format!("cannot connect to {address}: {error}"),
+                    Err(error) => failures.push(format!("cannot connect to {address}: {error}")),
                 },
             }
         }
         if Instant::now() >= deadline || give_up() {
-            return Err(Problem::unreachable(failure));
+            let mut failures = failures.into_iter();
+            let first = failures.next().unwrap_or_else(|| "the host has no address".to_owned());
+            return Err(failures.fold(Problem::unreachable(first), Problem::help));
         }
         std::thread::sleep(Duration::from_millis(2));
     }

@@ -139,9 +139,9 @@ impl Adapter for JsonLines<'_> {
         self.epoch.elapsed()
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, under_way: Duration) -> Result<()> {
         if self.restarts || self.streams.is_empty() {
-            self.endpoint.reset(&mut self.streams, 1)?;
+            self.endpoint.reset(&mut self.streams, 1, under_way)?;
         }
         self.is_ready = false;
         self.arrived.clear();

@@ -84,7 +84,7 @@ impl Adapter for Manual<'_> {
         self.clock
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<()> {
         prompt("\nBring the system to its initial state, and press Enter.").map(drop)
     }
 

@@ -6,8 +6,8 @@ pub mod http;
 mod json_lines;
 mod manual;
 pub mod process;
-pub mod strays;
 pub mod stream;
+pub mod watchdog;
 mod wired;
 
 use std::time::Duration;
@@ -38,7 +38,7 @@ pub enum Activity {
     None,
     /// It has done nothing since it was started, and has been sent nothing.
     Unheard,
-    /// It has done nothing since it was started, and has not read what it was sent.
+    /// It has read nothing of what it was sent since it was started.
     Starting,
     /// It has not read all that it was sent.
     Behind,
@@ -51,7 +51,14 @@ pub trait Adapter {
     fn now(&self) -> Duration;
 
     /// Brings the system to its initial state. The first call starts it.
-    fn reset(&mut self) -> Result<()>;
+    ///
+    /// For `under_way`, an input of the last run may still take effect. A reset that could overtake it must wait.
+    fn reset(&mut self, under_way: Duration) -> Result<()>;
+
+    /// How often it has started a server that may take connections before it can serve them.
+    fn starts(&self) -> u64 {
+        0
+    }
 
     /// Never blocks. Gives the bytes for the trace.
     fn send(&mut self, input: &Action) -> Result<Vec<u8>>;

@@ -1,7 +1,6 @@
 //! A shell command in a process group of its own, which ends with it.
 
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -11,8 +10,8 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::escape;
 
-use super::strays::Mark;
 use super::stream::Stream;
+use super::watchdog::{Mark, Watchdog};
 use crate::outcome::{Problem, Result};
 
 /// How long a process may take to obey SIGTERM.
@@ -34,28 +33,36 @@ pub struct Process {
     drain: JoinHandle<()>,
     /// `None` for a command whose daemon may be the system, and so must outlive it.
     mark: Option<Mark>,
+    watchdog: Arc<Watchdog>,
 }
 
 impl Process {
     /// With a stream to its standard input and output.
-    pub fn piped(command: &str) -> Result<(Process, Stream)> {
+    pub fn piped(command: &str, watchdog: &Arc<Watchdog>) -> Result<(Process, Stream)> {
         let attempt = || -> io::Result<(Process, Stream)> {
             let ((their_input, writer), (reader, their_output)) = (io::pipe()?, io::pipe()?);
             rustix::io::ioctl_fionbio(&writer, true)?;
-            let process = Process::spawn(command, their_input.into(), Some(their_output.into()), None)?;
+            let process =
+                Process::spawn(command, their_input.into(), Some(their_output.into()), None, watchdog)?;
             Ok((process, Stream::new(reader.into(), writer.into())))
         };
         attempt().map_err(|error| cannot_start(command, &error))
     }
 
     /// All that it prints goes to its tail.
-    pub fn detached(command: &str) -> Result<Process> {
-        Process::spawn(command, Stdio::null(), None, None).map_err(|error| cannot_start(command, &error))
+    pub fn detached(command: &str, watchdog: &Arc<Watchdog>) -> Result<Process> {
+        Process::spawn(command, Stdio::null(), None, None, watchdog)
+            .map_err(|error| cannot_start(command, &error))
     }
 
     /// Like [`Process::detached`], with one more variable in its environment.
-    pub fn with_variable(command: &str, name: &str, value: &str) -> Result<Process> {
-        Process::spawn(command, Stdio::null(), None, Some((name, value)))
+    pub fn with_variable(
+        command: &str,
+        name: &str,
+        value: &str,
+        watchdog: &Arc<Watchdog>,
+    ) -> Result<Process> {
+        Process::spawn(command, Stdio::null(), None, Some((name, value)), watchdog)
             .map_err(|error| cannot_start(command, &error))
     }
 
@@ -64,6 +71,7 @@ impl Process {
         input: Stdio,
         output: Option<Stdio>,
         variable: Option<(&str, &str)>,
+        watchdog: &Arc<Watchdog>,
     ) -> io::Result<Process> {
         let (mut errors, their_errors) = io::pipe()?;
         let is_system = output.is_some() || variable.is_some();
@@ -80,16 +88,10 @@ impl Process {
             }
         })?;
         let mut shell = Command::new("/bin/sh");
-        let mark = Some(Mark::put_on(&mut shell)).filter(|_| is_system);
-        let child = shell
-            .args(["-c", command])
-            .envs(variable)
-            .stdin(input)
-            .stdout(output)
-            .stderr(their_errors)
-            .process_group(0)
-            .spawn()?;
-        Ok(Process { command: command.to_owned(), child, tail, drain, mark })
+        let mark = Some(watchdog.mark(&mut shell)).filter(|_| is_system);
+        shell.args(["-c", command]).envs(variable).stdin(input).stdout(output).stderr(their_errors);
+        let child = watchdog.spawn(&mut shell, true)?;
+        Ok(Process { command: command.to_owned(), child, tail, drain, mark, watchdog: watchdog.clone() })
     }
 
     /// How it ended, waiting at most `timeout`. It is not reaped, so its id cannot pass to another process.
@@ -158,9 +160,10 @@ impl Drop for Process {
         wait_for(GRACE, || self.drain.is_finished().then_some(()));
         let _ = rustix::process::kill_process_group(group, Signal::KILL);
         let _ = self.child.kill();
+        self.watchdog.release(&self.child);
         let _ = self.child.wait();
         if wait_for(GRACE / 4, || self.drain.is_finished().then_some(())).is_none() {
-            self.mark.iter().for_each(Mark::end_strays);
+            self.mark.iter().for_each(|mark| self.watchdog.end_strays(*mark));
         }
     }
 }

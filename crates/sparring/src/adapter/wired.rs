@@ -21,6 +21,8 @@ pub struct ResetLine {
     /// The line that confirms it. Without one, the tester waits for `settle` of silence before it sends its own.
     pub reply: Option<String>,
     pub settle: Duration,
+    /// Without a reply, how long the other channels wait for the line to take effect.
+    pub patience: Duration,
 }
 
 pub struct Wired<'m> {
@@ -87,8 +89,9 @@ impl<'m> Wired<'m> {
     /// The old connection ends first, so that a channel stays in order across the two.
     fn reopen(&mut self, index: usize) -> Result<()> {
         self.streams[index].close();
-        self.endpoint
-            .drain(&mut self.streams[index..=index], |stream| stream.inbox.truncate(16 * MAX_LINE))?;
+        self.endpoint.drain(&mut self.streams[index..=index], Duration::ZERO, |stream| {
+            stream.inbox.truncate(16 * MAX_LINE)
+        })?;
         self.collect(index)?;
         self.decoders[index].clear();
         self.streams[index] = self.endpoint.open(index)?;
@@ -96,10 +99,11 @@ impl<'m> Wired<'m> {
         Ok(())
     }
 
-    /// Discards output until there has been none for `settle`.
-    fn settle(&mut self, settle: Duration) -> Result<()> {
-        let deadline = Instant::now() + self.endpoint.start_timeout().max(2 * settle);
-        while stream::pump(&mut self.streams, Instant::now() + settle)?
+    /// Discards output for `least`, and until there has been none for `settle`.
+    fn settle(&mut self, least: Duration, settle: Duration) -> Result<()> {
+        let earliest = Instant::now() + least;
+        let deadline = earliest + self.endpoint.start_timeout().max(2 * settle);
+        while stream::pump(&mut self.streams, earliest.max(Instant::now() + settle))?
             && !self.streams.iter().any(Stream::has_ended)
         {
             self.streams.iter_mut().for_each(|stream| stream.inbox.clear());
@@ -163,7 +167,11 @@ impl Adapter for Wired<'_> {
         !self.arrived.is_empty()
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn starts(&self) -> u64 {
+        self.endpoint.starts
+    }
+
+    fn reset(&mut self, under_way: Duration) -> Result<()> {
         self.burst_end = None;
         self.streams.iter_mut().for_each(Stream::flush);
         let (line, reply, settle) = match &self.reset_line {
@@ -172,13 +180,13 @@ impl Adapter for Wired<'_> {
         };
         // Only the first channel confirms the reset, so the others could still deliver something old.
         if line.is_some() && !self.streams.is_empty() && (reply.is_none() || self.streams.len() > 1) {
-            self.settle(settle)?;
+            self.settle(under_way, settle)?;
         }
         if line.is_none()
             || self.streams.is_empty()
             || self.streams.iter().any(|stream| stream.has_ended() || stream.is_closed())
         {
-            self.endpoint.reset(&mut self.streams, self.decoders.len())?;
+            self.endpoint.reset(&mut self.streams, self.decoders.len(), under_way)?;
             // A process that has just been started needs no line, and might greet twice.
             if self.endpoint.is_child() {
                 return self.forget();
@@ -186,7 +194,16 @@ impl Adapter for Wired<'_> {
         }
         if let Some(line) = line {
             self.streams[0].write(line.as_bytes());
-            reply.map(|reply| self.await_reply(&reply)).transpose()?;
+            match (reply, &self.reset_line) {
+                (Some(reply), _) => self.await_reply(&reply)?,
+                (None, Some(reset)) if self.streams.len() > 1 => {
+                    let end = Instant::now() + reset.patience;
+                    while Instant::now() < end && self.streams.iter().all(|own| own.inbox.len() < MAX_LINE) {
+                        stream::pump(&mut self.streams, end)?;
+                    }
+                }
+                (None, _) => {}
+            }
         }
         self.forget()
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use sparring_engine::faults::FaultDomain;
 use sparring_model::load::{self, ModelFile};
 use sparring_model::mutants::{self, Kind};
 
@@ -14,7 +15,7 @@ const KEPT: usize = 60;
 pub struct Domain {
     pub names: Vec<String>,
     pub models: Vec<Loaded>,
-    pub is_sample: bool,
+    pub kind: FaultDomain,
 }
 
 /// Each path is a model, or a folder of them.
@@ -45,7 +46,7 @@ pub fn given(paths: &[PathBuf], common: &Common) -> Result<Domain> {
     Ok(Domain {
         names: files.iter().map(|file| file.display().to_string()).collect(),
         models,
-        is_sample: false,
+        kind: FaultDomain::Given,
     })
 }
 
@@ -69,7 +70,7 @@ pub fn mutants(file: &ModelFile, common: &Common) -> Result<Domain> {
         .filter(|(at, _)| share.has(*at))
         .map(|(_, own)| own)
         .unzip();
-    Ok(Domain { names, models, is_sample: all.is_sample })
+    Ok(Domain { names, models, kind: all.kind })
 }
 
 /// At most `most` of each kind.
@@ -79,5 +80,5 @@ pub fn drawn(file: &ModelFile, kinds: &[Kind], most: usize, common: &Common) -> 
     let (names, models) = all
         .filter_map(|mutant| Some((mutant.description.clone(), mutant.instantiate(&common.set).ok()?)))
         .unzip();
-    Ok(Domain { names, models, is_sample: samples.iter().any(|sample| !sample.is_all) })
+    Ok(Domain { names, models, kind: FaultDomain::Mutants })
 }

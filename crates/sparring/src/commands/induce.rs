@@ -62,7 +62,9 @@ fn read(path: &Path, alphabet: &Alphabet) -> Result<Vec<(Observed, Vec<usize>)>>
     Ok(runs
         .into_iter()
         .zip(names)
-        .map(|((events, numbers), name)| (Observed { name, command: command.clone(), events }, numbers))
+        .map(|((events, numbers), name)| {
+            (Observed { forced: false, name, command: command.clone(), events }, numbers)
+        })
         .collect())
 }
 

@@ -14,12 +14,14 @@ use sparring_model::{Diagnostic, Error, Event, lang};
 
 use crate::cli::Common;
 use crate::outcome::{Result, Status};
-use crate::report::failure::{Diagnosis, race_hint};
+use crate::report::failure::{Diagnosis, race_hint, tau_hint};
 use crate::report::{self, DIM, RED, labelled};
 use crate::trace::Header;
 
 /// How many events before the verdict are shown.
 const CONTEXT: usize = 10;
+/// A run of up to this many events is judged again for a hint.
+const RECALLED: usize = 10_000;
 /// The most bytes of a pipe that are held in memory.
 const MAX_KEPT: usize = 1 << 30;
 
@@ -116,7 +118,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let mut lenient =
         (common.assumption() != Assumption::Queued).then(|| judge.fresh(Assumption::Queued)).transpose()?;
     let mut recent: VecDeque<(usize, Event)> = VecDeque::new();
-    let mut events = 0u64;
+    let (mut events, mut run) = (0u64, Some(Vec::new()));
     while let Some(line) = lines.next_line()? {
         let while_judging =
             |error: Error| error.help(format!("this came up at {}:{}", line.file, line.number));
@@ -125,6 +127,8 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
                 events += 1;
                 let verdict = judge.observe(&event).map_err(while_judging)?;
                 lenient.take_if(|lenient| lenient.observe(&event).is_err());
+                run.take_if(|run| run.len() == RECALLED);
+                run.iter_mut().for_each(|run| run.push(event.clone()));
                 if recent.len() == CONTEXT {
                     recent.pop_front();
                 }
@@ -137,18 +141,22 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
                 judge.finish().and_then(|_| judge.reset()).map_err(while_judging)?;
                 lenient.take_if(|lenient| lenient.reset().is_err());
                 recent.clear();
+                run = Some(Vec::new());
             }
             Some(Entry::Header(_)) | None => {}
         }
     }
 
-    let verdict = judge.finish()?;
+    let verdict = if events == 0 { Verdict::Inconclusive } else { judge.finish()? };
     let settled = recent.back().filter(|_| verdict != Verdict::Pass);
     let mut diagnosis = settled.map(|(_, event)| Diagnosis::settled(&mut judge, event)).transpose()?;
     if let (Some(diagnosis), Verdict::Fail, Some(Verdict::Pass | Verdict::Inconclusive)) =
         (&mut diagnosis, verdict, lenient.map(|lenient| lenient.verdict()))
     {
         diagnosis.hints.push(race_hint(common.assumption()));
+    }
+    if let (Some(diagnosis), Verdict::Fail, Some(run)) = (&mut diagnosis, verdict, &run) {
+        diagnosis.hints.extend(judge.forced_tau(run).as_deref().map(tau_hint));
     }
     let line = settled.map(|(line, _)| *line);
     if common.json {
@@ -176,6 +184,12 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
             ));
         }
         report::say(format_args!("\n{}", diagnosis.details().trim_end()));
+    } else if events == 0 {
+        report::say(format_args!(
+            "{}  {} has no event, so nothing was judged",
+            report::verdict(verdict),
+            lines.name()
+        ));
     } else {
         report::say(format_args!(
             "{}  the model allows the {} under `{}`",

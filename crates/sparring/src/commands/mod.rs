@@ -34,18 +34,23 @@ pub mod weave;
 
 use crate::cli::{Cli, Command};
 use crate::outcome::{Result, Status};
+use crate::report::page::replacing;
 
 pub fn run(Cli { command, common }: Cli) -> Result<Status> {
     match command {
         Command::Init(options) => init::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
-        Command::Test(options) => options.run(&common, test::run),
+        Command::Test(test) => replacing(test.options.out.as_deref(), "test", &test.options.model, || {
+            test.run(&common, test::run)
+        }),
         Command::Replay(options) => replay::run(&options, &common),
         Command::Solve(options) => solve::run(&options, &common),
         Command::Arena(options) => arena::run(&options, &common),
         Command::Draw(options) => draw::run(&options, &common),
         Command::Generate(options) => generate::run(&options, &common),
-        Command::Run(options) => options.run(&common, run::run),
+        Command::Run(run) => {
+            replacing(run.options.out.as_deref(), "run", &run.options.file, || run.run(&common, run::run))
+        }
         Command::Merge(options) => crate::spread::merge::run(&options, &common),
         Command::Completions(options) => completions::run(&options, &common),
         Command::Suite(options) => suite::run(&options, &common),
@@ -56,7 +61,9 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Conforms(options) => conforms::run(&options, &common),
         Command::Weave(options) => weave::run(&options, &common),
         Command::Induce(options) => induce::run(&options, &common),
-        Command::Force(options) => force::run(&options, &common),
+        Command::Force(options) => {
+            replacing(options.out.as_deref(), "force", &options.model, || force::run(&options, &common))
+        }
         Command::Judge(options) => judge::run(&options, &common),
         Command::Simulate(options) => simulate::run(&options, &common),
     }

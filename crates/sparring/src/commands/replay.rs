@@ -12,7 +12,8 @@ use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
 use crate::report::failure::{Diagnosis, table};
 use crate::report::{self, labelled};
-use crate::runner::Progress;
+use crate::runner::campaign::{NO_INPUT, untested};
+use crate::runner::{Cause, Progress};
 use crate::shrink::{Failure, Replay};
 use crate::trace::{self, Header};
 
@@ -49,9 +50,12 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let times = if options.system.can_reset() { options.times.unwrap_or(usual) } else { 1 };
 
     let (mut failure, mut failed, mut conclusive, mut runs) = (None, 0, 0, 0);
-    let start = std::time::Instant::now();
+    let (start, mut debt) = (std::time::Instant::now(), None);
     // Unless told how often, it does not spend long on confirming a failure.
-    while runs < times && !(options.times.is_none() && failed > 0 && start.elapsed().as_secs() >= 2) {
+    while runs < times
+        && debt.is_none()
+        && !(options.times.is_none() && failed > 0 && start.elapsed().as_secs() >= 2)
+    {
         session.varies = runs >= 3 && failed == 0;
         let progress = match replay.play(&mut session, &replay.lines, Ending::Silence) {
             Err(_) if failed > 0 => break,
@@ -61,15 +65,26 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
         // A run in which an input no longer applied has not repeated the trace.
         let is_whole = trace::count_inputs(&session.records) == replay.lines.len();
         conclusive += u32::from(progress == Progress::Finished && is_whole);
+        debt = session.cause.clone().filter(|cause| matches!(cause, Cause::Owed(_)));
         if progress == Progress::Failed {
             failed += 1;
             failure.get_or_insert_with(|| Failure::of(&mut session));
         }
     }
-    let verdict = match (&failure, conclusive) {
+    let reason = match debt {
+        _ if failure.is_some() => None,
+        Some(debt) => Some(debt.text()),
+        None if conclusive == 0 => Some(session.cause.as_ref().map_or_else(
+            || "the system took another way, on which the model does not specify these inputs".to_owned(),
+            Cause::text,
+        )),
+        // A saved failure may need no input, as a wrong greeting does.
+        None => (untested(&session) && header.verdict != Some(Verdict::Fail)).then(|| NO_INPUT.to_owned()),
+    };
+    let verdict = match (&failure, &reason) {
         (Some(_), _) => Verdict::Fail,
-        (None, 0) => Verdict::Inconclusive,
-        (None, _) => Verdict::Pass,
+        (None, Some(_)) => Verdict::Inconclusive,
+        (None, None) => Verdict::Pass,
     };
     let diagnosis =
         failure.as_ref().map(|failure| Diagnosis::of(&session.judge, &failure.records)).transpose()?;
@@ -77,17 +92,15 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     if common.json {
         report::json(&json!({
             "verdict": verdict,
+            "reason": reason,
             "reproduces": { "failed": failed, "of": runs },
             "trace": trace::texts(model.alphabet(), records),
             "explanation": diagnosis.as_ref().map(Diagnosis::to_json),
         }));
         return Ok(verdict.into());
     }
-    let headline = match (&diagnosis, verdict) {
-        (Some(diagnosis), _) => &diagnosis.headline,
-        (_, Verdict::Pass) => "the model allows what the system did",
-        _ => "the system took another way, on which the model does not specify these inputs",
-    };
+    let headline = diagnosis.as_ref().map(|own| &own.headline).or(reason.as_ref());
+    let headline = headline.map_or("the model allows what the system did", String::as_str);
     report::say(format_args!(
         "{}  {headline}\n\n{}",
         report::verdict(verdict),

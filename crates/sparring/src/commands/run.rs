@@ -14,17 +14,19 @@ use sparring_engine::{Assumption, Verdict};
 use sparring_model::diagnostic::count;
 use sparring_model::lang::Machine;
 use sparring_model::load::ModelFile;
-use sparring_model::{Alphabet, Model};
+use sparring_model::{Alphabet, Direction, Model};
 
 use super::system::System;
 use crate::cli::Common;
 use crate::interrupt;
 use crate::outcome::{Problem, Result, Status};
+use crate::report::actions::ActionCounts;
 use crate::report::failure::{Diagnosis, table};
 use crate::report::page::story::Story;
 use crate::report::progress::ProgressLine;
 use crate::report::{self, labelled, quote};
-use crate::runner::{Counts, Progress, Session};
+use crate::runner::campaign::NO_INPUT;
+use crate::runner::{Cause, Counts, Progress, Session};
 use crate::shrink::Failure;
 use crate::spread::{self, Stamp};
 use crate::suite::{Saved, SuiteFile, SymbolicFile};
@@ -38,7 +40,7 @@ const TRIES: u32 = 5;
   sparring run suite.json --tcp 127.0.0.1:1883")]
 pub struct Options {
     /// A file that `sparring generate` wrote
-    file: PathBuf,
+    pub file: PathBuf,
     /// Run only the tests with these numbers, from 1
     #[arg(long, value_name = "N[,N…]", value_delimiter = ',')]
     only: Vec<usize>,
@@ -50,7 +52,7 @@ pub struct Options {
     keep_going: bool,
     /// Write report.html, junit.xml, result.json and failing traces here [default: traces go to a new folder in sparring-out]
     #[arg(long, short, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     #[command(flatten)]
     system: System,
 }
@@ -68,6 +70,10 @@ struct Outcome {
     /// Of the failure, for a report.
     story: Option<Story>,
     counts: Counts,
+    actions: ActionCounts,
+    /// Whether it has ended with something owed.
+    has_debt: bool,
+    seconds: f64,
 }
 
 /// What one try comes to.
@@ -78,7 +84,6 @@ enum Try {
 }
 
 pub fn run(options: &Options, common: &Common) -> Result<Status> {
-    spread::begin(options.out.as_deref(), common)?;
     let common = &Common { seed: Some(common.seed()), ..common.clone() };
     match Saved::read(&options.file)? {
         Saved::Explicit(file) => explicit(options, common, &file),
@@ -175,12 +180,14 @@ fn repeat(
         1
     };
     let (mut verdict, mut tries, mut hopeless) = (Verdict::Inconclusive, 0, None);
-    while verdict == Verdict::Inconclusive && hopeless.is_none() && tries < most {
+    let (start, mut has_debt) = (std::time::Instant::now(), false);
+    while verdict == Verdict::Inconclusive && hopeless.is_none() && !has_debt && tries < most {
         tries += 1;
         match once(session, tries)? {
             Try::Ended(ended) => verdict = ended,
             Try::Hopeless(reason) => hopeless = Some(reason),
         }
+        has_debt = matches!(session.cause, Some(Cause::Owed(_)));
     }
     let failure = match verdict {
         Verdict::Fail => Some((Failure::of(session), Diagnosis::of(&session.judge, &session.records)?)),
@@ -189,15 +196,19 @@ fn repeat(
     let trace = trace::texts(session.judge.model().alphabet(), &session.records);
     let reason = hopeless.or_else(|| {
         let last = trace[trace.len().saturating_sub(6)..].join(" ");
-        (verdict == Verdict::Inconclusive).then(|| match &session.unspecified {
-            Some(input) => format!("the model that plays the system does not specify {input}"),
-            None if session.lost.is_some() => session.lost.clone().unwrap_or_default(),
+        (verdict == Verdict::Inconclusive).then(|| match &session.cause {
+            Some(cause) => cause.text(),
             None => {
                 format!("the system took another way in {tries} of {tries} tries; the last ended in {last}")
             }
         })
     });
+    let actions = ActionCounts::new(session.judge.model().alphabet(), &session.action_counts);
+    session.action_counts.fill(0);
     Ok(Outcome {
+        actions,
+        has_debt,
+        seconds: start.elapsed().as_secs_f64(),
         story: options
             .out
             .as_ref()
@@ -248,8 +259,18 @@ fn run_all(
     let total = |part: fn(&Counts) -> u64| outcomes.iter().map(|outcome| part(&outcome.counts)).sum::<u64>();
     let tally = |verdict: Verdict| outcomes.iter().filter(|outcome| outcome.verdict == verdict).count();
     let [passed, failed, inconclusive] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(tally);
+    let mut actions = ActionCounts::default();
+    outcomes.iter().for_each(|outcome| actions.add(&outcome.actions));
+    let has_inputs = alphabet.directed(Direction::Input).next().is_some();
+    let debts = outcomes.iter().filter(|outcome| outcome.has_debt).count();
+    let shortfall = match () {
+        () if failed > 0 => None,
+        () if debts > 0 => Some(format!("{} ended with something owed", count(debts, "test"))),
+        () => (passed > 0 && has_inputs && total(|counts| counts.inputs) == 0).then(|| NO_INPUT.to_owned()),
+    };
     let verdict = match (passed, failed) {
         (_, 1..) => Verdict::Fail,
+        _ if shortfall.is_some() => Verdict::Inconclusive,
         (1.., _) if outcomes.len() == chosen.len() => Verdict::Pass,
         // There are more shards than tests.
         _ if chosen.is_empty() && tests > 0 => Verdict::Pass,
@@ -279,6 +300,9 @@ fn run_all(
             "outputs": total(|counts| counts.outputs),
             "resets": outcomes.iter().map(|outcome| outcome.tries).sum::<u32>().saturating_sub(1),
             "races": total(|counts| counts.races),
+            "actions": actions,
+            "debts": debts,
+            "reason": shortfall,
             "trace": failures().next().map(|(outcome, _)| &outcome.trace),
             "tests": each.collect::<Vec<_>>(),
             "files": archive.files, });
@@ -311,9 +335,11 @@ fn run_all(
     let skipped = chosen.len() - outcomes.len();
     let skipped = if skipped > 0 { format!(", {skipped} not run") } else { String::new() };
     report::say(format_args!(
-        "{}  {passed} passed, {failed} failed, {inconclusive} inconclusive{skipped}",
-        report::verdict(verdict)
+        "{}  {passed} passed, {failed} failed, {inconclusive} inconclusive{skipped}{}",
+        report::verdict(verdict),
+        shortfall.map(|shortfall| format!("; {shortfall}")).unwrap_or_default()
     ));
+    actions.print();
     archive
         .files
         .iter()

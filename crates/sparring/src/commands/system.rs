@@ -100,7 +100,8 @@ enum Reset {
 
 pub fn bind(address: &str) -> Result<TcpListener> {
     let failed = |error: std::io::Error| Problem::unreachable(format!("cannot listen on {address}: {error}"));
-    let listener = TcpListener::bind(&resolve(address)?[..]).map_err(failed)?;
+    let listener =
+        TcpListener::bind(&*resolve(address)?.into_iter().take(1).collect::<Vec<_>>()).map_err(failed)?;
     report::note(format_args!("listening on {}", listener.local_addr().map_err(failed)?));
     Ok(listener)
 }
@@ -170,6 +171,7 @@ impl System {
                     line: line.clone(),
                     reply: self.reset_reply.clone(),
                     settle: waits.quiet,
+                    patience: waits.patience(waits.quiet),
                 };
                 Box::new(Wired::new(
                     alphabet,

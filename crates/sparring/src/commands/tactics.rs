@@ -209,7 +209,7 @@ impl Play {
                         (Some(domain), _) => Box::new(Sifter::new(
                             model,
                             &domain.models,
-                            domain.is_sample,
+                            domain.kind,
                             assumption,
                             reset_cost,
                             seed,

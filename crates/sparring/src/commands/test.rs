@@ -39,11 +39,11 @@ Examples:
 )]
 pub struct Options {
     /// A .spar, .aut, .dot or .kiss2 file, a use-case table, or a GraphWalker model
-    model: PathBuf,
+    pub model: PathBuf,
     /// Stop after this many events, silences included
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     steps: Option<u64>,
-    /// Stop after this long
+    /// Stop after this long, and wait for what is owed; shrinking a failure has --shrink-time besides
     #[arg(long, value_name = "TIME", value_parser = positive_duration)]
     time: Option<Duration>,
     /// Stop once this share of the criterion is covered, or the rest cannot be reached
@@ -65,7 +65,7 @@ pub struct Options {
     shrink_time: Duration,
     /// Write report.html, junit.xml, result.json and the traces here [default: traces go to a new folder in sparring-out]
     #[arg(long, short, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     #[command(flatten)]
     goal: GoalOptions,
     #[command(flatten)]
@@ -79,7 +79,6 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(options: &Options, common: &Common) -> Result<Status> {
-    spread::begin(options.out.as_deref(), common)?;
     let file = options.goal.open(common, &options.model)?;
     let (model, against) = common.bind(&file, options.system.against.as_deref())?;
     let common = &Common { seed: Some(common.seed()), ..common.clone() };
@@ -98,21 +97,21 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     if let Some(generator) = &options.generator {
         let inputs = super::offline::inputs(&file, &options.model, generator.as_deref(), common)?;
         let mut words = Words::new(std::iter::once(Ok(inputs)));
-        return test(options, common, &*model, against.as_deref(), stops, stamp, &mut words);
+        return test(options, common, (&file, &*model), against.as_deref(), stops, stamp, &mut words);
     }
     let domain = options.play.domain(&file, &*model, common, stops)?;
     let (can_reset, is_manual) = (options.system.can_reset(), options.system.manual);
     let bout =
         Bout { model: &*model, goal: goal.as_ref(), domain: domain.as_ref(), stops, can_reset, is_manual };
     options.play.with_strategy(bout, common, |model, strategy| {
-        test(options, common, model, against.as_deref(), stops, stamp, strategy)
+        test(options, common, (&file, model), against.as_deref(), stops, stamp, strategy)
     })
 }
 
 fn test(
     options: &Options,
     common: &Common,
-    model: &dyn Model,
+    (file, model): (&ModelFile, &dyn Model),
     against: Option<&dyn Model>,
     stops: Stops,
     stamp: Option<Stamp>,
@@ -143,10 +142,13 @@ fn test(
             )
         });
     });
-    let summary = summary.map_err(|problem| match session.counts.events() {
+    let mut summary = summary.map_err(|problem| match session.counts.events() {
         0 => problem,
         events => problem.help(format!("this came after {}, with --seed {seed}", count(events, "event"))),
     })?;
+    if allows_anything(file)? {
+        summary.note_that_anything_goes();
+    }
     scribe.close(&session, strategy, &summary, stops.goal);
 
     let header = Header { seed: Some(seed), verdict: Some(summary.verdict), ..common.header(&options.model) };
@@ -179,6 +181,16 @@ fn test(
     }
     scribe.publish(&findings, &result, common);
     Ok(findings.summary.verdict.into())
+}
+
+pub fn allows_anything(file: &ModelFile) -> Result<bool> {
+    Ok(match file {
+        ModelFile::Program(program) => program.allows_anything(),
+        _ => file
+            .instantiate(&[])?
+            .as_automaton()
+            .map_or(Ok(false), sparring_engine::semantics::allows_anything)?,
+    })
 }
 
 /// Saves, shrinks and explains the failure that `session` holds. Also gives its original number of events.

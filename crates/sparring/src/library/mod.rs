@@ -44,7 +44,8 @@ pub enum Verdict {
     Pass,
     /// The system did what the model does not allow.
     Fail,
-    /// The purpose was not reached, or every run met an input that the model does not specify.
+    /// Nothing went wrong, but it is no pass: no input was sent, a reply is still owed, the purpose was not
+    /// reached, or every run met an input that the model does not specify.
     Inconclusive,
 }
 
@@ -183,11 +184,14 @@ impl Test {
             let waits = Waits::new(self.quiet_after.max(Duration::from_micros(1)), None, Duration::ZERO);
             let mut session =
                 Session::new(adapter, common.judge_with(model, play.coverage(model))?, waits, seed);
-            let summary = Campaign { stops, run_length: Some(RUN_LENGTH as usize) }.run(
+            let mut summary = Campaign { stops, run_length: Some(RUN_LENGTH as usize) }.run(
                 &mut session,
                 strategy,
                 &mut |_, _| {},
             )?;
+            if crate::commands::test::allows_anything(&file)? {
+                summary.note_that_anything_goes();
+            }
             let (inputs, coverage) = (session.counts.inputs, session.judge.coverage.progress());
             let (verdict, text, trace) = match summary.verdict {
                 _ if summary.ended == Ended::Failure => {
@@ -207,7 +211,8 @@ impl Test {
                 _ => (
                     Verdict::Inconclusive,
                     summary
-                        .first_inconclusive
+                        .shortfall
+                        .or(summary.first_inconclusive)
                         .or(strategy.obstacle())
                         .unwrap_or_else(|| "the purpose is not reached".to_owned()),
                     None,

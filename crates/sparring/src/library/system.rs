@@ -115,7 +115,7 @@ impl<S: System, F: FnMut(Outputs) -> S> Adapter for InProcess<'_, S, F> {
         self.epoch.elapsed() + self.skipped.unwrap_or_default()
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<()> {
         let (sender, said) = channel();
         (self.system, self.panic, self.outputs, self.said) = (None, None, Outputs(sender), said);
         self.system = Some((self.start)(self.outputs.clone()));

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use sparring_engine::Judge;
-use sparring_engine::faults::Tally;
+use sparring_engine::faults::{FaultDomain, Tally};
 use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::reach::Reach;
 use sparring_engine::semantics::Answer;
@@ -143,8 +143,14 @@ pub fn describe_races(races: &[RaceGoal]) -> String {
     text
 }
 
-/// Rounded down, so that 100% means all.
+/// Such as `80% of single faults ruled out`. It is rounded down, so that 100% means all.
 pub fn ruled_out(tally: Tally) -> String {
     let percent = (1_000 * tally.ruled_out).checked_div(tally.total).unwrap_or(1_000) as f64 / 10.0;
-    format!("{percent}% of {}single faults ruled out", if tally.sampled { "sampled " } else { "" })
+    let faults = match tally.domain {
+        FaultDomain::SingleFaults if tally.sampled => "sampled single faults",
+        FaultDomain::SingleFaults => "single faults",
+        FaultDomain::Mutants => "a sample of mutants",
+        FaultDomain::Given => "the given faults",
+    };
+    format!("{percent}% of {faults} ruled out")
 }

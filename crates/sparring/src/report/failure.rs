@@ -30,6 +30,13 @@ pub fn race_hint(assumption: Assumption) -> String {
     )
 }
 
+pub fn tau_hint(state: &str) -> String {
+    format!(
+        "a silence forced a `tau` step in state {state}, since a state that has one cannot rest.\n\
+         If the system may wait there, `quiet` in that state would allow it."
+    )
+}
+
 impl Diagnosis {
     /// `judge` has just settled its verdict on `last`.
     pub fn settled(judge: &mut Judge, last: &Event) -> Result<Diagnosis> {
@@ -58,6 +65,12 @@ impl Diagnosis {
         let settled =
             judge.observe_all(trace::events(records))?.map_or(&Event::Delta, |at| &records[at].event);
         let mut diagnosis = Diagnosis::settled(&mut judge, settled)?;
+        if let Some(debt) = records.last().and_then(|last| last.debt.as_deref()) {
+            diagnosis.headline = debt.to_owned();
+        }
+        if judge.verdict() == Verdict::Fail {
+            diagnosis.hints.extend(like.forced_tau(trace::events(records)).as_deref().map(tau_hint));
+        }
         let mut queued = like.fresh(Assumption::Queued)?;
         if judge.verdict() == Verdict::Fail
             && queued.observe_all(trace::events(records)).is_ok()
@@ -77,6 +90,9 @@ impl Diagnosis {
                 let _ = write!(text, ", with {} still unread", clip(&possibility.unread.join(" "), WIDTH));
             }
             text.push('\n');
+            if !possibility.updated.is_empty() {
+                let _ = writeln!(text, "  updated  {}", possibility.updated.join(", "));
+            }
             for objection in &possibility.objections {
                 let by = objection.process.as_ref().map(|name| format!("by {name}, ")).unwrap_or_default();
                 let _ = writeln!(
@@ -115,6 +131,7 @@ impl Diagnosis {
             });
             json!({
                 "state": possibility.state,
+                "updated": possibility.updated,
                 "unread": possibility.unread,
                 "allowed": outputs.chain(possibility.allows_silence.then_some("delta")).collect::<Vec<_>>(),
                 "refused": refused.collect::<Vec<_>>(),
@@ -149,6 +166,7 @@ pub fn table(alphabet: &Alphabet, records: &[Record], marks_last: bool) -> Strin
         ]);
         let since = index.checked_sub(1).map(|before| records[before].at).unwrap_or_default();
         let mut note = match record.event {
+            Event::Delta if record.debt.is_some() => format!("{DIM}nothing else came{DIM:#}  "),
             Event::Delta => format!("{DIM}silent for {}{DIM:#}  ", time(record.at.saturating_sub(since))),
             _ if record.raced => format!("{DIM}racing{DIM:#}"),
             _ => String::new(),

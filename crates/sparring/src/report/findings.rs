@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use sparring_engine::Assumption;
 use sparring_engine::faults::Tally;
 use sparring_engine::strategy::{RaceGoal, Strategy};
+use sparring_engine::{Assumption, Verdict};
 use sparring_model::Model;
 use sparring_model::diagnostic::count;
 
+use super::actions::ActionCounts;
 use super::coverage::{Criterion, Uncovered};
-use super::failure::{Diagnosis, table};
+use super::failure::{Diagnosis, table, tau_hint};
 use super::requirements::Requirements;
 use crate::report::{self, labelled, quote};
 use crate::runner::campaign::{Ended, Summary, progress};
@@ -21,6 +22,7 @@ use crate::trace;
 pub struct Findings {
     pub summary: Summary,
     counts: Counts,
+    pub actions: ActionCounts,
     seed: u64,
     criterion: Criterion,
     /// Covered and total: of the criterion, of the states, and of the transitions.
@@ -37,10 +39,24 @@ pub struct Findings {
     pub files: Vec<PathBuf>,
 }
 
-fn notes(summary: &Summary, session: &Session) -> Vec<String> {
+pub fn notes(summary: &Summary, session: &Session) -> Vec<String> {
     let late = session.lates.iter().map(|late| {
         let [delay, raised] = [late.delay, late.raised_to].map(report::time);
-        format!("{} came late, {delay} after the event before; silence now takes {raised}", late.event)
+        let cause = match late.was_late {
+            true => format!("{} came late, {delay} after the event before", late.event),
+            false => {
+                format!("{} shows that the system was not at rest during an earlier silence", late.event)
+            }
+        };
+        let hint = late.forced_tau.as_deref().map(|state| format!("\n{}", tau_hint(state)));
+        format!("{cause}; silence now takes {raised}{}", hint.unwrap_or_default())
+    });
+    let overrun = session.overrun.iter().map(|worst| {
+        let [took, within] = [worst.took, worst.within].map(report::time);
+        format!(
+            "{} took {took}, past its `within` of {within}. That is no deadline: it only says how long silence must last",
+            worst.event
+        )
     });
     let inconclusive = summary.first_inconclusive.iter().map(|why| {
         format!(
@@ -49,7 +65,7 @@ fn notes(summary: &Summary, session: &Session) -> Vec<String> {
             count(summary.runs, "run")
         )
     });
-    late.chain(inconclusive).collect()
+    late.chain(overrun).chain(inconclusive).collect()
 }
 
 impl Findings {
@@ -63,6 +79,7 @@ impl Findings {
         let coverage = &session.judge.coverage;
         Findings {
             counts: session.counts,
+            actions: ActionCounts::new(session.judge.model().alphabet(), &session.action_counts),
             seed,
             criterion,
             coverage: [
@@ -98,6 +115,9 @@ impl Findings {
             "resets": counts.resets,
             "races": counts.races,
             "late": counts.late,
+            "awaited": counts.awaited,
+            "actions": self.actions,
+            "reason": (self.summary.verdict == Verdict::Inconclusive).then(|| self.headline()),
             "inconclusive_runs": self.summary.inconclusive_runs,
             "ended": self.summary.ended,
             "coverage": {
@@ -123,6 +143,9 @@ impl Findings {
         if let Some((_, diagnosis, _)) = &self.failure {
             return diagnosis.headline.clone();
         }
+        if let Some(shortfall) = &self.summary.shortfall {
+            return shortfall.clone();
+        }
         let (covered, total) = self.coverage[0];
         let why = match self.summary.ended {
             Ended::Steps => "all steps are used",
@@ -138,7 +161,9 @@ impl Findings {
             Ended::Exhausted => "the tester has no way left to cover more",
             Ended::NoReset => "the test cannot go on without a reset",
             Ended::Interrupted => "interrupted",
-            Ended::Finished | Ended::Failure => self.obstacle.as_deref().unwrap_or("the test is over"),
+            Ended::Finished | Ended::Failure | Ended::Debt => {
+                self.obstacle.as_deref().unwrap_or("the test is over")
+            }
         };
         let missed = self.goal.as_ref().filter(|_| self.summary.steps_to_goal.is_none());
         let missed = missed.map(|goal| format!(", but {goal} is not reached")).unwrap_or_default();
@@ -149,10 +174,10 @@ impl Findings {
     pub fn remarks(&self) -> Vec<(&'static str, String)> {
         let Some((shrunk, _, events)) = &self.failure else { return Vec::new() };
         let said = shrunk.failure.remarks.iter().map(|remark| ("system", remark.clone()));
-        let length = shrunk.reproduces.map(|(failed, of)| {
-            let (from, to) = (count(*events, "event"), shrunk.failure.records.len());
-            ("shrunk", format!("from {from} to {to}; reproduces {failed} of {of}"))
-        });
+        let (from, to) = (count(*events, "event"), shrunk.failure.records.len());
+        let recurs = shrunk.reproduces.map(|(failed, of)| format!("; reproduces {failed} of {of}"));
+        let length = (recurs.is_some() || to != *events)
+            .then(|| ("shrunk", format!("from {from} to {to}{}", recurs.unwrap_or_default())));
         let stopped =
             shrunk.problem.iter().map(|problem| ("shrinking stopped", problem.error().summary().to_owned()));
         said.chain(length).chain(stopped).collect()
@@ -197,6 +222,7 @@ impl Findings {
             "played",
             &format!("{parts} in {}, with --seed {}", report::time(self.summary.elapsed), self.seed),
         ));
+        self.actions.print();
         let covered = format!("{covered} of {}", count(total, self.criterion.noun()));
         let rest = match &self.races {
             Some(races) if self.failure.is_none() => report::coverage::describe_races(races),

@@ -1,5 +1,6 @@
 //! What people and scripts read. Results go to standard output, and all else to standard error.
 
+pub mod actions;
 pub mod coverage;
 pub mod exploration;
 pub mod failure;

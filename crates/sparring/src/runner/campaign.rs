@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::Strategy;
 use sparring_engine::{Verdict, goal};
-use sparring_model::Event;
+use sparring_model::{Direction, Event};
 
-use super::{Progress, Session};
+use super::{Cause, Progress, Session};
 use crate::outcome::{Problem, Result};
 
 /// Without a stop condition, a test that has covered what it can goes on for this many events, or this long.
@@ -17,8 +17,8 @@ const DEFAULT_TIME: Duration = Duration::from_secs(10);
 pub const RUN_LENGTH: u32 = 20_000;
 /// A run with this many readings is slow to judge, and a reset clears them.
 const CROWDED: usize = 2_000;
-/// The most outputs that the end of a run waits for.
-const WIND_DOWN: usize = 64;
+/// The most steps that the end of a test keeps for the replies to one input.
+const MOST_REPLIES: u64 = 8;
 /// Each state is left alone once, to see whether it speaks out of turn; at most once in this many events.
 const EVENTS_PER_IDLE_CHECK: u64 = 25;
 
@@ -48,6 +48,8 @@ pub enum Ended {
     /// The strategy has played all its moves.
     Finished,
     NoReset,
+    /// The system has not given what it owes, and the model lets it put that off.
+    Debt,
     Interrupted,
 }
 
@@ -65,6 +67,8 @@ pub struct Summary {
     pub inconclusive_runs: u64,
     /// Why the first of those was.
     pub first_inconclusive: Option<String>,
+    /// Why a test in which nothing went wrong is no pass.
+    pub shortfall: Option<String>,
     /// The events and resets that it took to reach the goal.
     pub steps_to_goal: Option<u64>,
     pub elapsed: Duration,
@@ -88,6 +92,7 @@ impl Campaign {
         strategy: &mut dyn Strategy,
         watch: &mut dyn FnMut(&Session, &dyn Strategy),
     ) -> Result<Summary> {
+        session.budget = self.stops.steps.unwrap_or(u64::MAX);
         let mut runner = Runner {
             campaign: self,
             session,
@@ -103,6 +108,7 @@ impl Campaign {
             runs: 0,
             inconclusive_runs: 0,
             first_inconclusive: None,
+            shortfall: None,
             steps_to_goal: None,
             elapsed: Duration::ZERO,
         };
@@ -112,6 +118,7 @@ impl Campaign {
                 Err(Problem::Interrupted) => break Ended::Interrupted,
                 Err(problem) => return Err(problem),
                 Ok(Progress::Failed) => break Ended::Failure,
+                Ok(_) if matches!(runner.session.cause, Some(Cause::Owed(_))) => break Ended::Debt,
                 Ok(_) if runner.steps_to_goal.is_some() => break Ended::Goal,
                 Ok(Progress::Finished) => break Ended::Finished,
                 Ok(Progress::Inconclusive) => {
@@ -126,9 +133,17 @@ impl Campaign {
                 break ended;
             }
         };
+        summary.shortfall = match summary.ended {
+            Ended::Debt => runner.session.cause.as_ref().map(Cause::text),
+            // More shards than tests leave some with nothing to play.
+            Ended::Finished if runner.session.judge.coverage.is_shared() => None,
+            Ended::Failure | Ended::Interrupted => None,
+            _ => untested(runner.session).then(|| NO_INPUT.to_owned()),
+        };
         summary.verdict = match summary.ended {
             Ended::Failure => Verdict::Fail,
             Ended::Interrupted => Verdict::Inconclusive,
+            _ if summary.shortfall.is_some() => Verdict::Inconclusive,
             Ended::Goal => Verdict::Pass,
             _ if self.stops.goal => Verdict::Inconclusive,
             Ended::NoReset if self.stops.script => Verdict::Inconclusive,
@@ -141,6 +156,26 @@ impl Campaign {
         };
         (summary.elapsed, summary.steps_to_goal) = (runner.start.elapsed(), runner.steps_to_goal);
         Ok(summary)
+    }
+}
+
+pub const NO_INPUT: &str = "no input was sent, so nothing was tested";
+
+/// Whether no input has been sent, although the model has some.
+pub fn untested(session: &Session) -> bool {
+    session.counts.inputs == 0 && session.judge.model().alphabet().directed(Direction::Input).next().is_some()
+}
+
+impl Summary {
+    /// No test can tell anything against a model that allows every output and silence everywhere.
+    pub fn note_that_anything_goes(&mut self) {
+        if self.verdict == Verdict::Pass && self.ended != Ended::Goal {
+            self.verdict = Verdict::Inconclusive;
+            self.shortfall = Some(
+                "the model lets the system do anything: each state allows silence and every output"
+                    .to_owned(),
+            );
+        }
     }
 }
 
@@ -202,7 +237,7 @@ impl Runner<'_, '_> {
             }
             let unanswered = self.session.judge.unanswered()? as u64;
             // The last steps go to the answers that are still owed.
-            let must_listen = self.steps_left() <= unanswered + 1 && !self.session.is_silent();
+            let must_listen = self.steps_left() <= (unanswered + 1) * self.replies_per_input();
             let progress = match must_listen || unanswered == 0 && self.takes_idle_check() {
                 true => self.session.observe(1, self.strategy)?,
                 false => self.session.step(self.strategy)?,
@@ -221,6 +256,11 @@ impl Runner<'_, '_> {
         }
     }
 
+    fn replies_per_input(&self) -> u64 {
+        let counts = self.session.counts;
+        if counts.inputs == 0 { 1 } else { counts.outputs.div_ceil(counts.inputs).clamp(1, MOST_REPLIES) }
+    }
+
     fn takes_idle_check(&mut self) -> bool {
         let is_due = self.session.counts.events() >= EVENTS_PER_IDLE_CHECK * (1 + self.idled.len() as u64);
         is_due && !self.campaign.stops.goal && self.is_new_to_idle()
@@ -231,37 +271,31 @@ impl Runner<'_, '_> {
         !self.session.judge.model().is_mealy() && self.idled.insert(self.session.judge.location())
     }
 
-    /// Collects the answers that are owed. Then it waits for silence, if that can tell something.
+    /// Collects what is owed. Then it waits for silence, if that can tell something.
     fn wind_down(&mut self, is_last: bool) -> Result<Progress> {
-        for _ in 0..WIND_DOWN {
-            let is_owed = self.session.judge.unanswered()? > 0;
-            if self.campaign.stops.goal && !is_owed && !is_last {
-                break;
-            }
-            let has_spoken =
-                self.session.records.last().is_some_and(|last| matches!(last.event, Event::Output(_)));
-            if self.steps_left() == 0
-                || self.session.is_silent()
-                || !is_owed && !is_last && has_spoken && !self.is_new_to_idle()
-            {
-                break;
-            }
-            let progress = self.session.observe(1, self.strategy)?;
-            self.look_for_goal();
-            match progress {
-                Progress::Going if is_owed => {}
-                progress => return Ok(progress),
-            }
+        let is_brief = self.campaign.stops.goal && !is_last;
+        if is_brief && self.session.judge.unanswered()? == 0 {
+            return Ok(Progress::Going);
         }
-        Ok(Progress::Going)
+        let mut progress = self.session.settle(self.strategy)?;
+        self.look_for_goal();
+        let has_spoken =
+            self.session.records.last().is_some_and(|last| matches!(last.event, Event::Output(_)));
+        if progress == Progress::Going
+            && !is_brief
+            && self.steps_left() > 0
+            && !self.session.is_silent()
+            && (is_last || !has_spoken || self.is_new_to_idle())
+        {
+            progress = self.session.observe(1, self.strategy)?;
+            self.look_for_goal();
+        }
+        Ok(progress)
     }
 
     fn why_inconclusive(&mut self) -> Result<String> {
-        if let Some(cause) = &self.session.lost {
-            return Ok(cause.clone());
-        }
-        if let Some(input) = &self.session.unspecified {
-            return Ok(format!("the model that plays the system does not specify {input}"));
+        if let Some(cause) = &self.session.cause {
+            return Ok(cause.text());
         }
         let last = self.session.records.last().map_or(Event::Delta, |last| last.event.clone());
         let explanation = self.session.judge.explain(&last)?;

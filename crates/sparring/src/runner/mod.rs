@@ -2,10 +2,11 @@
 
 mod aim;
 pub mod campaign;
+mod debts;
 mod session;
 mod silence;
 #[cfg(test)]
 mod tests;
 
-pub use session::{Counts, Progress, Session};
+pub use session::{Cause, Counts, Progress, Session};
 pub use silence::Waits;

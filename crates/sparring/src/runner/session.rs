@@ -1,6 +1,6 @@
 //! One system, one judge, and the run in progress.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::{Move, Strategy, Timing};
 use sparring_engine::{Assumption, Judge, Verdict};
@@ -16,7 +16,7 @@ use crate::trace::{self, Record};
 /// After this many outputs that were there already, the strategy gets a turn, so a flood cannot starve it.
 const MAX_POLLED: usize = 16;
 /// The most extra patience for inputs that the system may still be working through.
-const MAX_BACKLOG: Duration = Duration::from_secs(30);
+pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
 /// A pause shorter than this is not worth a system call.
 const NO_PAUSE: Duration = Duration::from_micros(100);
 
@@ -28,6 +28,8 @@ pub struct Counts {
     pub races: u64,
     pub resets: u64,
     pub late: u64,
+    /// The events after the last step of the budget, while something was still owed. No other count has them.
+    pub awaited: u64,
 }
 
 impl Counts {
@@ -46,26 +48,66 @@ pub enum Progress {
     Finished,
 }
 
+/// Why a run is inconclusive although the judge has no objection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Which input was not specified, and where.
+    Unspecified(String),
+    /// Why the adapter lost track of an input.
+    Lost(String),
+    /// What the system still owes.
+    Owed(String),
+}
+
+impl Cause {
+    pub fn text(&self) -> String {
+        match self {
+            Cause::Unspecified(text) | Cause::Lost(text) | Cause::Owed(text) => text.clone(),
+        }
+    }
+}
+
+/// The output that has passed its `within` by the most.
+#[derive(Clone, Debug)]
+pub struct Overrun {
+    pub event: String,
+    pub took: Duration,
+    pub within: Duration,
+}
+
 pub struct Session<'m> {
-    adapter: Box<dyn Adapter + 'm>,
+    pub(super) adapter: Box<dyn Adapter + 'm>,
     pub judge: Judge<'m>,
     pub waits: Waits,
     pub counts: Counts,
+    /// By action.
+    pub action_counts: Vec<u64>,
+    /// The most events that are counted.
+    pub budget: u64,
+    /// Once this has passed, a run ends at its next step.
+    pub deadline: Option<Instant>,
     /// The events of this run.
     pub records: Vec<Record>,
-    /// The first few late events.
+    /// The first few silences that were too short.
     pub lates: Vec<Late>,
+    pub overrun: Option<Overrun>,
     /// Whether recorded pauses are varied rather than repeated.
     pub varies: bool,
-    /// The input that a model playing the system does not specify, if that ended the run.
-    pub unspecified: Option<String>,
-    /// Why the adapter lost track of an input, if that ended the run.
-    pub lost: Option<String>,
+    pub cause: Option<Cause>,
     aim: Aim,
     began: Option<Duration>,
+    /// When a server was started that has not answered yet, by the adapter's clock.
+    loading_since: Option<Duration>,
     polled: usize,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
-    busy_until: Duration,
+    pub(super) busy_until: Duration,
+    /// Until when an input that nothing has acknowledged may still take effect.
+    doubtful_until: Duration,
+    pub(super) last_input_at: Option<Duration>,
+    /// The last input or sign of progress, while something may be owed.
+    pub(super) waiting_since: Option<Duration>,
+    /// When the tester first saw that the patience for that had run out.
+    pub(super) overdue_since: Option<Duration>,
 }
 
 impl<'m> Session<'m> {
@@ -75,31 +117,87 @@ impl<'m> Session<'m> {
         }
         Session {
             adapter,
+            action_counts: vec![0; judge.model().alphabet().signatures().count()],
             judge,
             waits,
             counts: Counts::default(),
+            budget: u64::MAX,
+            deadline: None,
             records: Vec::new(),
             lates: Vec::new(),
+            overrun: None,
             varies: false,
-            unspecified: None,
-            lost: None,
+            cause: None,
             aim: Aim::new(seed),
             began: None,
+            loading_since: None,
             polled: 0,
             busy_until: Duration::ZERO,
+            doubtful_until: Duration::ZERO,
+            last_input_at: None,
+            waiting_since: None,
+            overdue_since: None,
         }
     }
 
     /// Starts or resets the system, and begins a new run.
     pub fn begin(&mut self) -> Result<()> {
         interrupt::check()?;
+        self.note_doubt()?;
         self.judge.reset()?;
-        self.adapter.reset()?;
+        let (starts, before) = (self.adapter.starts(), self.adapter.now());
+        self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))?;
+        if self.adapter.starts() > starts {
+            self.loading_since = Some(before);
+        }
         self.counts.resets += u64::from(self.began.replace(self.adapter.now()).is_some());
         self.records.clear();
-        self.lost = None;
-        (self.polled, self.busy_until, self.unspecified) = (0, Duration::ZERO, None);
+        (self.polled, self.busy_until, self.doubtful_until) = Default::default();
+        (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
         Ok(())
+    }
+
+    /// Call this before the inputs so far are taken for read with no proof.
+    pub(super) fn note_doubt(&mut self) -> Result<()> {
+        if let Some(sent) = self.last_input_at
+            && (self.judge.verdict() != Verdict::Pass || self.judge.unanswered()? > 0)
+        {
+            let read = self.loading_until().unwrap_or_default().max(sent);
+            self.doubtful_until = read + self.waits.patience(self.waits.quiet);
+        }
+        Ok(())
+    }
+
+    pub(super) fn give_up(&mut self, cause: Cause) -> Progress {
+        self.cause = Some(cause);
+        Progress::Inconclusive
+    }
+
+    pub(super) fn patience(&mut self) -> Result<Duration> {
+        let quiet = self.judge.quiet_after(self.waits.quiet)?;
+        Ok(self.waits.patience(quiet))
+    }
+
+    /// The extra patience, for a wait from `since` on, for inputs that the system may still be working through.
+    pub(super) fn backlog(&self, since: Duration) -> Duration {
+        self.busy_until.saturating_sub(since + self.waits.quiet).min(MAX_BACKLOG)
+    }
+
+    /// `Some` while the system may still be starting: when in this run its time for that ends.
+    pub(super) fn loading_until(&self) -> Option<Duration> {
+        let is_child = matches!(self.adapter.activity(), Activity::Starting | Activity::Unheard);
+        let started = self.began.filter(|_| is_child).or(self.loading_since)?;
+        let until = (started + self.waits.start).saturating_sub(self.began.unwrap_or_default());
+        Some(until).filter(|until| self.now() < *until)
+    }
+
+    /// A system that has let its whole time to start pass does not get that long in later runs.
+    pub(super) fn stop_waiting_for_start(&mut self) {
+        if self.loading_since.is_some()
+            || matches!(self.adapter.activity(), Activity::Starting | Activity::Unheard)
+        {
+            self.waits.start = Duration::ZERO;
+        }
     }
 
     pub fn remarks(&mut self) -> Vec<String> {
@@ -107,7 +205,7 @@ impl<'m> Session<'m> {
     }
 
     /// Since the run began.
-    fn now(&self) -> Duration {
+    pub(super) fn now(&self) -> Duration {
         self.adapter.now().saturating_sub(self.began.unwrap_or_default())
     }
 
@@ -119,12 +217,17 @@ impl<'m> Session<'m> {
         self.records.last().is_some_and(|last| last.event == Event::Delta)
     }
 
-    /// Plays a whole run, up to the strategy's end or a verdict.
+    /// Plays a whole run, up to the strategy's end and what is owed then, or to a verdict.
     pub fn play(&mut self, strategy: &mut dyn Strategy) -> Result<Progress> {
         self.begin()?;
         loop {
             match self.step(strategy)? {
                 Progress::Going => {}
+                Progress::Finished => {
+                    return self
+                        .settle(strategy)
+                        .map(|end| if end == Progress::Going { Progress::Finished } else { end });
+                }
                 progress => return Ok(progress),
             }
         }
@@ -133,6 +236,9 @@ impl<'m> Session<'m> {
     /// Takes an output that is there already, or else plays the strategy's move.
     pub fn step(&mut self, strategy: &mut dyn Strategy) -> Result<Progress> {
         interrupt::check()?;
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(Progress::WantsReset);
+        }
         // Answers are only read when the strategy asks, so the same seed gives the same run on a deterministic system.
         if self.polled < MAX_POLLED && self.judge.unanswered()? == 0 {
             self.polled += 1;
@@ -153,24 +259,45 @@ impl<'m> Session<'m> {
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
         match self.adapter.receive(timeout)? {
             Arrival::Nothing => Ok(None),
-            Arrival::Unspecified(input) => {
-                self.unspecified = Some(input);
-                Ok(Some(Progress::Inconclusive))
-            }
+            Arrival::Unspecified(input) => Ok(Some(self.give_up(Cause::Unspecified(format!(
+                "the model that plays the system does not specify {input}"
+            ))))),
             Arrival::Lost(cause) => {
-                self.lost = Some(cause);
-                Ok(Some(Progress::Inconclusive))
+                strategy.run_was_lost();
+                Ok(Some(self.give_up(Cause::Lost(cause))))
             }
             Arrival::Message(message) => {
                 let now = self.now();
-                if self.judge.unanswered()? == 0 {
-                    self.aim.learn(self.judge.location(), now.saturating_sub(self.last_event_at()));
+                let (unanswered, took) = (self.judge.unanswered()?, now.saturating_sub(self.last_event_at()));
+                if unanswered == 0 {
+                    self.aim.learn(self.judge.location(), took);
                 }
-                let record =
-                    Record { bytes: message.bytes, ..Record::new(Event::Output(message.actions), now) };
-                self.record(record, strategy).map(Some)
+                let event = Event::Output(message.actions);
+                self.note_overrun(&event, took)?;
+                let progress =
+                    self.record(Record { bytes: message.bytes, ..Record::new(event, now) }, strategy)?;
+                if self.loading_since.is_some() && self.judge.unanswered()? < unanswered {
+                    self.loading_since = None;
+                }
+                Ok(Some(progress))
             }
         }
+    }
+
+    fn note_overrun(&mut self, output: &Event, took: Duration) -> Result<()> {
+        // The first event of a run includes the time that the system takes to start.
+        let is_first = self.records.iter().all(|record| matches!(record.event, Event::Input(_)));
+        if !self.judge.model().has_times() || is_first || output.meanings()[0].is_foreign() {
+            return Ok(());
+        }
+        let alphabet = self.judge.model().alphabet();
+        let own = alphabet.signature(output.meanings()[0].id).within;
+        let within = own.map_or_else(|| self.judge.quiet_after(Duration::ZERO), Ok)?;
+        let worst = self.overrun.as_ref().map_or(Duration::ZERO, |worst| worst.took - worst.within);
+        if !within.is_zero() && took > within + worst {
+            self.overrun = Some(Overrun { event: alphabet.event_text(output), took, within });
+        }
+        Ok(())
     }
 
     fn listen_until(&mut self, deadline: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
@@ -201,6 +328,9 @@ impl<'m> Session<'m> {
 
     /// Waits for an output, and records `delta` if none comes.
     pub fn observe(&mut self, stretch: u32, strategy: &mut dyn Strategy) -> Result<Progress> {
+        if let Some(progress) = self.audit(strategy)? {
+            return Ok(progress);
+        }
         let quiet = self.judge.quiet_after(self.waits.quiet)?;
         if self.adapter.is_person() {
             self.adapter.expect(self.judge.next_outputs()?);
@@ -236,16 +366,11 @@ impl<'m> Session<'m> {
                 (since, wait) = (now, patience);
             } else if wait < patience + backlog && !self.judge.allows_silence()? {
                 wait = patience + backlog;
-            } else if activity == Activity::Unheard
-                && now < self.waits.start
+            } else if let Some(until) = self.loading_until()
                 && !self.judge.allows_silence()?
             {
-                wait = self.waits.start.saturating_sub(since);
+                wait = until.saturating_sub(since);
             } else {
-                if matches!(activity, Activity::Starting | Activity::Unheard) && now >= self.waits.start {
-                    // It has had its time once; later runs need not wait that long again.
-                    self.waits.start = Duration::ZERO;
-                }
                 break;
             }
         }
@@ -256,43 +381,48 @@ impl<'m> Session<'m> {
                 strategy,
             );
         }
+        let is_allowed = self.judge.allows_silence()?;
+        if !is_allowed || self.has_unread() {
+            self.stop_waiting_for_start();
+        }
+        if is_allowed && self.has_unread() {
+            let cause = format!("the system has not read its input for {}", crate::report::time(now - asked));
+            return Ok(self.give_up(Cause::Owed(cause)));
+        }
         self.adapter.note_silence();
-        let firm = self.waits.is_firm(wait, quiet) && now >= self.busy_until;
+        self.note_doubt()?;
+        let firm =
+            self.waits.is_firm(wait, quiet) && now >= self.busy_until && self.loading_until().is_none();
         self.record(Record { firm, ..Record::new(Event::Delta, now) }, strategy)
     }
 
-    fn record(&mut self, record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
+    pub(super) fn record(&mut self, record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
         let (event, at) = (record.event.clone(), record.at);
-        self.counts.races += u64::from(record.raced);
+        self.count(&record);
         self.records.push(record);
         let mut verdict = self.judge.observe(&event)?;
         if verdict == Verdict::Fail
-            && let Some((records, delay)) = without_early_silence(&self.judge, &self.records)?
+            && let Some((records, mut late)) = without_early_silence(&self.judge, &self.records)?
         {
             self.records = records;
             self.judge.rewind()?;
             self.judge.observe_all(trace::events(&self.records))?;
             verdict = self.judge.verdict();
-            self.waits.raise(delay);
-            self.counts.late += 1;
-            let event = self.judge.model().alphabet().event_text(&event);
-            self.lates.extend((self.lates.len() < 5).then_some(Late {
-                event,
-                delay,
-                raised_to: self.waits.quiet,
-            }));
+            self.waits.raise(late.delay);
+            self.counts.late += u64::from(late.was_late);
+            late.raised_to = self.waits.quiet;
+            self.lates.extend((self.lates.len() < 5).then_some(late));
         }
         match event {
             Event::Input(_) => {
-                self.counts.inputs += 1;
+                (self.last_input_at, self.waiting_since, self.overdue_since) = (Some(at), Some(at), None);
                 self.busy_until = self.busy_until.max(at) + self.waits.quiet;
             }
             Event::Output(_) => {
-                self.counts.outputs += 1;
                 self.busy_until =
                     self.busy_until.min(at + self.waits.quiet * self.judge.unanswered()? as u32);
             }
-            Event::Delta => self.counts.silences += 1,
+            Event::Delta => self.waiting_since = None,
         }
         strategy.observed(&event);
         Ok(match verdict {
@@ -300,5 +430,22 @@ impl<'m> Session<'m> {
             Verdict::Fail => Progress::Failed,
             Verdict::Inconclusive => Progress::Inconclusive,
         })
+    }
+
+    fn count(&mut self, record: &Record) {
+        let counts = &mut self.counts;
+        if counts.events() >= self.budget {
+            counts.awaited += 1;
+            return;
+        }
+        counts.races += u64::from(record.raced);
+        *match record.event {
+            Event::Input(_) => &mut counts.inputs,
+            Event::Output(_) => &mut counts.outputs,
+            Event::Delta => &mut counts.silences,
+        } += 1;
+        if let Some((_, action)) = record.event.action().filter(|(_, action)| !action.is_foreign()) {
+            self.action_counts[action.id.0 as usize] += 1;
+        }
     }
 }

@@ -48,14 +48,18 @@ pub struct Late {
     /// From the last event before that silence.
     pub delay: Duration,
     pub raised_to: Duration,
+    /// Whether it was an output that could have come before the silence. If not, the system was still at work.
+    pub was_late: bool,
+    /// The state in which the silence forced a `tau` step, if that was the cause.
+    pub forced_tau: Option<String>,
 }
 
 /// `records` fail at their last event. Looks for the fewest recent silences without which they do not,
-/// and gives the records without those, and the time from the event before the last of them.
+/// and gives the records without those.
 ///
 /// A firm silence stays, unless only outputs follow it. That keeps a system from hiding a fault behind
 /// lateness for ever, since `quiet` grows until every silence is firm.
-pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option<(Vec<Record>, Duration)>> {
+pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option<(Vec<Record>, Late)>> {
     let Some((last, earlier)) = records.split_last() else { return Ok(None) };
     let last_input = earlier.iter().rposition(|record| matches!(record.event, Event::Input(_)));
     let is_doubtful = |at: usize| {
@@ -76,12 +80,21 @@ pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option
             Err(error) if error.is_limit() && count > 8 => break,
             Err(error) => return Err(error),
             Ok(_) => {
-                let before =
-                    earlier[..dropped[count - 1]].iter().rfind(|record| record.event != Event::Delta);
-                return Ok(Some((
-                    kept,
-                    last.at.saturating_sub(before.map_or(Duration::ZERO, |record| record.at)),
-                )));
+                let struck = dropped[count - 1];
+                let before = earlier[..struck].iter().rfind(|record| record.event != Event::Delta);
+                let (old, new) = kept.split_at(struck + 1 - count);
+                let outputs = || trace::events(new).filter(|event| matches!(event, Event::Output(_)));
+                again.rewind()?;
+                let was_late = last.event != Event::Delta
+                    && matches!(again.observe_all(trace::events(old).chain(outputs())), Ok(None));
+                let late = Late {
+                    event: judge.model().alphabet().event_text(&last.event),
+                    delay: last.at.saturating_sub(before.map_or(Duration::ZERO, |record| record.at)),
+                    raised_to: Duration::ZERO,
+                    was_late,
+                    forced_tau: judge.forced_tau(trace::events(records)).filter(|_| !was_late),
+                };
+                return Ok(Some((kept, late)));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! The runner against simulated channels, on a simulated clock.
 
+mod verdicts;
+
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
@@ -61,7 +63,7 @@ impl Adapter for SlowChannels<'_> {
         self.clock
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<()> {
         self.player.reset();
         self.inputs.iter_mut().chain(&mut self.outputs).for_each(VecDeque::clear);
         Ok(())

@@ -3,6 +3,7 @@
 mod threads;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sparring_engine::induction::Paths;
@@ -13,6 +14,7 @@ use sparring_model::log::{self, Entry};
 use sparring_model::{Diagnostic, Event};
 
 use crate::adapter::process::{Exit, Process};
+use crate::adapter::watchdog::Watchdog;
 use crate::outcome::{Problem, Result};
 use crate::trace::Record;
 use threads::{Message, Threads};
@@ -60,6 +62,8 @@ pub struct Run {
     pub end: End,
     /// Why the schedule could not be followed.
     pub obstacle: Option<String>,
+    /// Whether there was a schedule, and it was followed.
+    pub was_forced: bool,
     /// Whether a step ended after a later one had begun, so that their order is a guess.
     pub has_overlap: bool,
     /// The processes that are inside a step at the end.
@@ -100,17 +104,24 @@ struct Scheduler<'a, 'm> {
     has_passed: bool,
 }
 
-pub fn run(command: &str, paths: &mut Paths, schedule: &[Line], bounds: Bounds) -> Result<Run> {
+pub fn run(
+    command: &str,
+    paths: &mut Paths,
+    schedule: &[Line],
+    bounds: Bounds,
+    watchdog: &Arc<Watchdog>,
+) -> Result<Run> {
     let composition = paths
         .model()
         .composition()
         .ok_or_else(|| Problem::usage("the model has no processes, so there is no schedule to force"))?;
     let threads = Threads::listen()?;
-    let process = Process::with_variable(command, sparring_probe::VARIABLE, &threads.address)?;
+    let process = Process::with_variable(command, sparring_probe::VARIABLE, &threads.address, watchdog)?;
     let run = Run {
         records: Vec::new(),
         end: End::Lingers,
         obstacle: None,
+        was_forced: false,
         has_overlap: false,
         blocked: Vec::new(),
         set: paths.initial,
@@ -144,7 +155,8 @@ pub fn run(command: &str, paths: &mut Paths, schedule: &[Line], bounds: Bounds) 
         scheduler.give_up(*process, event, "the run ended first");
     }
     let blocked = scheduler.blocked.iter().chain(&scheduler.holder).map(|request| request.process).collect();
-    Ok(Run { end, blocked, remarks: process.remarks(), ..scheduler.run })
+    let was_forced = !schedule.is_empty() && scheduler.run.obstacle.is_none();
+    Ok(Run { end, blocked, was_forced, remarks: process.remarks(), ..scheduler.run })
 }
 
 /// The index of the process with this name. Spaces do not count.

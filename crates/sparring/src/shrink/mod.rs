@@ -129,7 +129,9 @@ pub fn shrink(
         Ok(replay) => replay,
         Err(problem) => return Shrunk { failure: original, reproduces: None, problem: Some(problem) },
     };
-    let deadline = Instant::now() + budget;
+    // The last part of the time is for measuring how often the result fails.
+    let deadline = Instant::now() + budget - (budget / 10).min(REPLAY_TIME);
+    session.deadline = Some(Instant::now() + budget);
     let mut shrinker = Shrinker {
         session,
         best: original,
@@ -141,7 +143,11 @@ pub fn shrink(
         reproduces: None,
         watch,
     };
-    let problem = shrinker.run().err();
+    let mut problem = shrinker.run().err();
+    if problem.is_none() && Instant::now() >= deadline {
+        problem = Some(Problem::usage("its time was up; --shrink-time gives it more"));
+    }
+    shrinker.session.deadline = None;
     Shrunk { failure: shrinker.best, reproduces: shrinker.reproduces, problem }
 }
 
@@ -184,7 +190,7 @@ fn is_hasty(line: &Line) -> bool {
 impl Shrinker<'_, '_> {
     fn run(&mut self) -> Result<()> {
         let lines = self.replay.lines.clone();
-        if !(self.fails(&lines, false)? && self.fails(&lines, false)?) {
+        if !(self.fails(&lines, false)? && !self.is_spent() && self.fails(&lines, false)?) {
             self.tries = FIRST_TRIES;
         }
         loop {
@@ -207,7 +213,14 @@ impl Shrinker<'_, '_> {
         self.runs >= MAX_RUNS || Instant::now() >= self.deadline
     }
 
+    fn is_over(&self) -> bool {
+        self.session.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     fn fails(&mut self, lines: &[Line], varies: bool) -> Result<bool> {
+        if self.is_over() {
+            return Ok(false);
+        }
         self.runs += 1;
         self.session.varies = varies;
         Ok(self.replay.play(self.session, lines, Ending::Answers)? == Progress::Failed)
@@ -221,10 +234,15 @@ impl Shrinker<'_, '_> {
         let (lines, start) = (self.replay.lines.clone(), Instant::now());
         let (mut failed, mut replays) = (0, 0);
         while replays < 3 || replays < REPLAYS && start.elapsed() < REPLAY_TIME {
-            failed += usize::from(self.fails(&lines, false)?);
-            replays += 1;
+            let fails = self.fails(&lines, false)?;
+            // A replay that was cut short says nothing.
+            if !fails && self.is_over() {
+                break;
+            }
+            (failed, replays) = (failed + usize::from(fails), replays + 1);
         }
-        Ok(*self.reproduces.insert((failed, replays)))
+        self.reproduces = (replays > 0).then_some((failed, replays));
+        Ok((failed, replays))
     }
 
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.
@@ -252,7 +270,7 @@ impl Shrinker<'_, '_> {
                         self.reproduces.take(),
                     );
                     let (now_failed, now_replays) = self.measure()?;
-                    if now_failed * replays < failed * now_replays {
+                    if now_replays == 0 || now_failed * replays < failed * now_replays {
                         (self.best, self.replay, self.reproduces) = before;
                     }
                 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::merge::{self, Part, RESULT};
+use crate::adapter::watchdog::Watchdog;
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
 use crate::{interrupt, store};
@@ -17,18 +18,22 @@ const PLACEHOLDER: &str = "{job}";
 const GLANCE: Duration = Duration::from_millis(10);
 
 /// A job ends its own system when it is told to end.
-struct Job(Child);
+struct Job<'a>(Child, &'a Watchdog);
 
-impl Job {
+impl Job<'_> {
+    fn status(&mut self) -> std::io::Result<Option<ExitStatus>> {
+        self.0.try_wait().inspect(|status| status.iter().for_each(|_| self.1.release(&self.0)))
+    }
+
     fn end(&mut self) {
-        if let Ok(None) = self.0.try_wait() {
+        if let Ok(None) = self.status() {
             // It has not been reaped, so the id is still its own.
             let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
         }
     }
 }
 
-impl Drop for Job {
+impl Drop for Job<'_> {
     fn drop(&mut self) {
         self.end();
         let _ = self.0.wait();
@@ -36,7 +41,7 @@ impl Drop for Job {
 }
 
 /// Takes an option out of `words`, and gives its values.
-fn take(words: &mut Vec<OsString>, name: &str) -> Vec<String> {
+pub fn take(words: &mut Vec<OsString>, name: &str) -> Vec<String> {
     let (mut values, mut rest) = (Vec::new(), std::mem::take(words).into_iter());
     while let Some(word) = rest.next() {
         let text = word.to_str().unwrap_or_default();
@@ -72,6 +77,8 @@ pub fn run(jobs: u32, common: &Common) -> Result<Status> {
         .or_else(|| (1..).map(numbered).find(|folder| !folder.exists()))
         .unwrap_or_default();
     store::create_folder(&folder)?;
+    let earlier = (1..).map(|job| folder.join(format!("shard-{job}"))).take_while(|own| own.is_dir());
+    earlier.for_each(|own| crate::report::page::remove(&own));
     // A pipe can only be read once.
     let tests = match tests {
         Some(name) if !Path::new(&name).is_file() => {
@@ -89,6 +96,7 @@ pub fn run(jobs: u32, common: &Common) -> Result<Status> {
         name => name.map(PathBuf::from),
     };
     interrupt::catch()?;
+    let watchdog = Watchdog::new();
     let (mut running, mut results) = (Vec::new(), Vec::new());
     for job in 1..=jobs {
         let own = folder.join(format!("shard-{job}"));
@@ -108,17 +116,15 @@ pub fn run(jobs: u32, common: &Common) -> Result<Status> {
             .arg(&own);
         tests.iter().for_each(|path| _ = command.arg("--tests").arg(path));
         command.env("SPARRING_JOB", job.to_string()).stdin(Stdio::null()).stdout(Stdio::null());
-        running.push(Job(command
-            .stderr(File::create(own.join("stderr.txt")).map_err(failed)?)
-            .spawn()
-            .map_err(failed)?));
+        command.stderr(File::create(own.join("stderr.txt")).map_err(failed)?);
+        running.push(Job(watchdog.spawn(&mut command, false).map_err(failed)?, &watchdog));
         results.push(own);
     }
     // The first job that fails or cannot go on ends the others.
     let mut first: Option<(usize, Option<i32>)> = None;
     let statuses = loop {
         let statuses =
-            running.iter_mut().map(|job| job.0.try_wait()).collect::<Result<Vec<_>, _>>().map_err(failed)?;
+            running.iter_mut().map(|job| job.status()).collect::<Result<Vec<_>, _>>().map_err(failed)?;
         let ended = statuses.iter().enumerate().filter_map(|(at, status)| Some((at, (*status)?.code())));
         let is_ours = interrupt::check().is_err();
         first = first.or(ended
@@ -144,10 +150,9 @@ pub fn run(jobs: u32, common: &Common) -> Result<Status> {
         return Err(Problem::Interrupted);
     }
     let ended = results.iter().zip(&statuses).filter(|(_, status)| has_verdict(status));
-    let parts = ended
-        .map(|(own, _)| own.join(RESULT))
-        .filter(|file| first.is_none() || file.is_file() && !super::is_outdated(file));
-    let parts = parts.map(|file| Part::read(&file)).collect::<Result<Vec<_>>>()?;
+    let parts =
+        ended.map(|(own, _)| Part::read(&own.join(RESULT))).filter(|part| first.is_none() || part.is_ok());
+    let parts = parts.collect::<Result<Vec<_>>>()?;
     if parts.is_empty() {
         return Err(Problem::usage(format!("a job failed, but could not write to {}", folder.display())));
     }

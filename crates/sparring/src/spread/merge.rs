@@ -12,12 +12,13 @@ use sparring_model::diagnostic::count;
 use super::Stamp;
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
+use crate::report::actions::ActionCounts;
 use crate::report::page::{self, merged::Shard};
 use crate::report::{self, labelled};
-use crate::store;
 use crate::suite::read_text;
 
-pub const RESULT: &str = "result.json";
+pub use crate::report::page::RESULT;
+
 const SUMMED: [&str; 10] = [
     "inputs",
     "outputs",
@@ -59,12 +60,6 @@ pub struct Part {
 
 impl Part {
     pub fn read(path: &Path) -> Result<Part> {
-        if super::is_outdated(path) {
-            return Err(Problem::usage(format!(
-                "the last run that was to write {} has not finished",
-                path.display()
-            )));
-        }
         let refuse = |cause: String| {
             Problem::usage(format!("{} is not the result of a shard: {cause}", path.display()))
         };
@@ -74,7 +69,7 @@ impl Part {
             refuse(
                 json["error"]
                     .as_str()
-                    .map_or_else(|| error.to_string(), |own| format!("it ended with: {own}")),
+                    .map_or_else(|| error.to_string(), |own| format!("its run has not finished: {own}")),
             )
         })?;
         Ok(Part { path: path.to_owned(), head, json })
@@ -93,17 +88,18 @@ fn files(path: &Path) -> Vec<PathBuf> {
 }
 
 pub fn run(options: &Options, common: &Common) -> Result<Status> {
-    let mut parts: Vec<Part> = options
-        .results
-        .iter()
-        .flat_map(|path| files(path))
-        .map(|path| Part::read(&path))
-        .collect::<Result<_>>()?;
-    parts.sort_by_key(|part| part.head.shard.index);
-    check(&parts)?;
-    check_complete(&parts)?;
-    options.out.as_deref().map(store::create_folder).transpose()?;
-    join(parts, options.out.as_deref(), common)
+    let files: Vec<PathBuf> = options.results.iter().flat_map(|path| files(path)).collect();
+    let parts = files.iter().map(|path| Part::read(path)).collect::<Result<Vec<Part>>>();
+    let out = options.out.as_deref();
+    // The result that is there may be a shard's, which an error must not cost.
+    let is_input = crate::destination::spare(out.map(|out| out.join(RESULT)).as_deref(), &files).is_err();
+    page::replacing(out.filter(|_| !is_input), "merge", Path::new("shards"), || {
+        let mut parts = parts?;
+        parts.sort_by_key(|part| part.head.shard.index);
+        check(&parts)?;
+        check_complete(&parts)?;
+        join(parts, out, common)
+    })
 }
 
 /// Refuses parts that are not different shards of one test.
@@ -150,14 +146,21 @@ fn verdict(parts: &[Part]) -> Verdict {
         () if any(Verdict::Fail) => Verdict::Fail,
         () if parts[0].json["passed"].is_u64() => {
             let has_passed = parts.iter().any(|part| part.json["passed"] != 0);
-            if has_passed && parts.iter().all(|part| part.json["not_run"] == 0) {
+            let is_whole =
+                |part: &Part| part.json["not_run"] == 0 && part.json["debts"].as_u64().unwrap_or(0) == 0;
+            let is_untested = parts.iter().all(|part| part.json["inputs"] == 0)
+                && parts.iter().any(|part| part.json["reason"].is_string());
+            if has_passed && parts.iter().all(is_whole) && !is_untested {
                 Verdict::Pass
             } else {
                 Verdict::Inconclusive
             }
         }
+        () if parts.iter().any(|part| part.json["ended"] == "debt") => Verdict::Inconclusive,
         () if any(Verdict::Inconclusive)
-            && !parts.iter().any(|part| part.json["goal"]["reached"] == true) =>
+            && !parts
+                .iter()
+                .any(|part| part.json["goal"]["reached"] == true && part.head.verdict == Verdict::Pass) =>
         {
             Verdict::Inconclusive
         }
@@ -180,6 +183,12 @@ pub fn join(parts: Vec<Part>, out: Option<&Path>, common: &Common) -> Result<Sta
         merged[key] =
             parts.iter().filter_map(|part| part.json[key].as_u64()).fold(0, u64::saturating_add).into();
     }
+    let mut actions = ActionCounts::default();
+    parts
+        .iter()
+        .flat_map(|part| ActionCounts::deserialize(&part.json["actions"]))
+        .for_each(|own| actions.add(&own));
+    merged["actions"] = json!(actions);
     if parts[0].json["coverage"].is_object() {
         merged["coverage"] = json!({ "covered": covered, "total": total, "criterion": "transitions" });
     }
@@ -228,6 +237,7 @@ pub fn join(parts: Vec<Part>, out: Option<&Path>, common: &Common) -> Result<Sta
     let played = [("inputs", "input"), ("outputs", "output"), ("races", "race")]
         .map(|(key, noun)| count(merged[key].as_u64().unwrap_or(0), noun));
     report::say(labelled("played", &played.join(", ")));
+    actions.print();
     merged["coverage"]
         .is_object()
         .then(|| report::say(labelled("covered", &format!("{covered} of {}", count(total, "transition")))));

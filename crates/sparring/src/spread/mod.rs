@@ -21,7 +21,7 @@ use crate::{report, store};
 #[group(skip)]
 pub struct Spread<T: Args> {
     #[command(flatten)]
-    options: T,
+    pub options: T,
     /// Do only the I-th of N parts; `sparring merge` joins their results
     #[arg(long, value_name = "I/N", value_parser = shard, help_heading = "Several systems")]
     shard: Option<Share>,
@@ -71,28 +71,12 @@ pub struct Stamp {
     pub transitions: usize,
 }
 
-/// Stands beside a shard's result from when a run begins until that run has replaced it.
-const UNFINISHED: &str = "unfinished";
-
-/// Makes the folder for the results. An earlier result stays there, but no longer counts for `merge`.
-pub fn begin(out: Option<&Path>, common: &Common) -> Result<()> {
-    let Some(folder) = out else { return Ok(()) };
-    store::create_folder(folder)?;
-    common.shard.map_or(Ok(()), |_| store::write(&folder.join(UNFINISHED), |_| Ok(())))
-}
-
-fn is_outdated(result: &Path) -> bool {
-    result.ends_with(merge::RESULT) && result.with_file_name(UNFINISHED).exists()
-}
-
 /// Stamps a shard's result, and writes any result to `out`. A verdict stands even if that fails.
 pub fn keep(result: &mut Json, stamp: Option<Stamp>, out: Option<&Path>) {
     stamp.into_iter().for_each(|stamp| result["shard"] = json!(stamp));
     let write = |out: &Path| store::write(&out.join(merge::RESULT), |file| writeln!(file, "{result:#}"));
-    match out.map(|folder| (folder, write(folder))) {
-        Some((folder, Ok(()))) => _ = std::fs::remove_file(folder.join(UNFINISHED)),
-        Some((_, Err(problem))) => report::warn(&Diagnostic::warning(problem.error().summary())),
-        None => {}
+    if let Some(Err(problem)) = out.map(write) {
+        report::warn(&Diagnostic::warning(problem.error().summary()));
     }
 }
 

@@ -4,6 +4,7 @@ mod bounds;
 mod collections;
 mod distance;
 mod execute;
+mod in_flight;
 mod outline;
 mod paths;
 mod plan;
@@ -12,6 +13,7 @@ mod values;
 
 use std::sync::Arc;
 
+pub use in_flight::explains;
 pub use plan::{plan, plan_parameters};
 
 use super::eval::Env;

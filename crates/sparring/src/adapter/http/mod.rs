@@ -227,7 +227,7 @@ impl Adapter for Client<'_> {
         self.epoch.elapsed()
     }
 
-    fn reset(&mut self) -> Result<()> {
+    fn reset(&mut self, under_way: Duration) -> Result<()> {
         self.waiting.iter_mut().for_each(VecDeque::clear);
         self.arrived.clear();
         // Only a request that is under way could still take effect in the next run.
@@ -235,7 +235,7 @@ impl Adapter for Client<'_> {
         self.streams.retain(|_| is_busy.next() == Some(true));
         drop(is_busy);
         // The one new connection shows that the server is there.
-        let outcome = self.endpoint.reset(&mut self.streams, 1);
+        let outcome = self.endpoint.reset(&mut self.streams, 1, under_way);
         self.streams.clear();
         outcome?;
         self.reset.clone().map_or(Ok(()), |request| self.ask_to_reset(request))

@@ -5,6 +5,7 @@ mod verdict;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -15,6 +16,7 @@ use sparring_model::diagnostic::count;
 use sparring_model::{Event, Model};
 
 use super::induce::actions;
+use crate::adapter::watchdog::Watchdog;
 use crate::cli::{Common, positive_duration};
 use crate::obligations::{self, Ledger, Listed, Observed};
 use crate::outcome::{Problem, Result, Status};
@@ -22,7 +24,7 @@ use crate::report::progress::ProgressLine;
 use crate::report::{self, labelled};
 use crate::schedule::{self, Bounds, End, Line, Run};
 use crate::trace::{self, Archive, Header};
-use crate::{interrupt, store};
+use crate::{interrupt, spread};
 use verdict::Failure;
 
 const SHOWN: usize = 5;
@@ -37,7 +39,7 @@ Examples:
 )]
 pub struct Options {
     /// A .spar model with processes
-    model: PathBuf,
+    pub model: PathBuf,
     /// A shell command that runs one test of the program; repeat it for each
     #[arg(long, value_name = "COMMAND", required = true)]
     run: Vec<String>,
@@ -69,7 +71,7 @@ pub struct Options {
     start_timeout: Duration,
     /// Write report.html, junit.xml and the log of every run here [default: only a failure, in a new folder in sparring-out]
     #[arg(long, short, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
 }
 
 struct Campaign<'a> {
@@ -84,6 +86,10 @@ struct Campaign<'a> {
     infeasible: Vec<(Listed, String)>,
     /// The first cause of a run that settled nothing, and how many there were.
     inconclusive: Option<(String, usize)>,
+    /// Why it is no pass, if nothing has failed.
+    shortfall: Option<String>,
+    watchdog: Arc<Watchdog>,
+    start: Instant,
 }
 
 /// What ends a campaign early.
@@ -96,7 +102,6 @@ enum Stop {
 pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let header = options.replay.as_deref().map(Header::read).transpose()?.unwrap_or_default();
     let common = &common.or_saved(&header)?;
-    options.out.as_deref().map(store::create_folder).transpose()?;
     interrupt::catch()?;
     let mut revealed = actions(&Ledger::read(options.wanted.obligations.as_deref())?.runs);
     loop {
@@ -116,6 +121,9 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
             discharged: 0,
             infeasible: Vec::new(),
             inconclusive: None,
+            shortfall: None,
+            watchdog: Watchdog::new(),
+            start: Instant::now(),
         };
         let outcome = match &options.replay {
             Some(path) => campaign.replay(
@@ -157,6 +165,7 @@ impl Campaign<'_> {
             &mut self.induction.paths,
             schedule,
             Bounds { patience, timeout, start, steps },
+            &self.watchdog,
         )
     }
 
@@ -178,13 +187,9 @@ impl Campaign<'_> {
                 }
                 Some(format!("{}, but that hung on its timing and did not repeat", failure.headline))
             }
-            (_, End::Lingers) => {
-                Some("the model was at rest, and the program did not exit within --timeout".to_owned())
-            }
-            (_, End::Unspecified) => {
-                Some("the program took an input that the model does not specify".to_owned())
-            }
-            _ => None,
+            (_, End::Unspecified) => Some(verdict::UNSPECIFIED.to_owned()),
+            _ => verdict::debt(&run, &mut self.induction.paths)?
+                .inspect(|debt| _ = self.shortfall.get_or_insert_with(|| debt.clone())),
         };
         if let Some(cause) = cause {
             self.inconclusive.get_or_insert((cause, 0)).1 += 1;
@@ -194,6 +199,7 @@ impl Campaign<'_> {
         self.ledger.runs.push(Observed {
             name,
             command: Some(command.to_owned()),
+            forced: run.was_forced,
             events: trace::texts(model.alphabet(), &run.records),
         });
         Ok(None)
@@ -271,21 +277,42 @@ impl Campaign<'_> {
         self.ledger.obligations =
             induced.obligations.iter().map(|each| self.ledger.describe(&self.induction, each)).collect();
         options.wanted.obligations.iter().try_for_each(|path| self.ledger.write(path))?;
-        let verdict = match &self.inconclusive {
+        if self.discharged == 0 && !self.ledger.runs.iter().any(|run| run.forced) && stop.is_none() {
+            let why = match () {
+                () if self.forced > 0 => "the program could follow none",
+                () if !self.ledger.obligations.is_empty() => "the budget allowed none",
+                () if self.induction.induce(Selection::All, &tried)?.obligations.is_empty() => {
+                    "the model has no other order of these runs"
+                }
+                () => {
+                    "every other order only swaps steps that are independent in the model.\n\
+                     Give it the variables that the processes share"
+                }
+            };
+            self.shortfall.get_or_insert(format!("no schedule was forced: {why}"));
+        }
+        if let Some((cause, _)) =
+            self.inconclusive.as_ref().filter(|(_, runs)| *runs == options.run.len() + self.forced)
+        {
+            self.shortfall.get_or_insert(format!("no run has settled anything. In the first, {cause}"));
+        }
+        self.shortfall.take_if(|_| stop.is_some());
+        let verdict = match &self.shortfall {
             _ if stop.is_some() => Verdict::Fail,
-            Some((_, runs)) if *runs == options.run.len() + self.forced => Verdict::Inconclusive,
-            _ => Verdict::Pass,
+            Some(_) => Verdict::Inconclusive,
+            None => Verdict::Pass,
         };
         let file = stop.as_ref().and_then(|failure| self.save(failure));
         let open = &self.ledger.obligations;
-        if self.common.json {
+        let mut result = {
             let infeasible: Vec<_> = self
                 .infeasible
                 .iter()
                 .map(|(obligation, cause)| json!({ "obligation": obligation, "cause": cause }))
                 .collect();
-            report::json(&json!({
+            json!({
                 "verdict": verdict,
+                "reason": self.shortfall,
                 "tests": options.run.len(),
                 "forced": self.forced,
                 "discharged": self.discharged,
@@ -296,12 +323,21 @@ impl Campaign<'_> {
                 "trace": stop.as_ref().map(|failure| trace::texts(model.alphabet(), &failure.records)),
                 "failure": stop.as_ref().map(Failure::to_json),
                 "file": file,
-            }));
+            })
+        };
+        spread::keep(&mut result, None, options.out.as_deref());
+        if self.common.json {
+            report::json(&result);
             self.publish(verdict, stop.as_ref(), file.as_deref());
             return Ok(Ok(verdict.into()));
         }
         match &stop {
             Some(failure) => failure.print(model.alphabet()),
+            None if self.shortfall.is_some() => report::say(format_args!(
+                "{}  {}\n",
+                report::verdict(verdict),
+                self.shortfall.as_deref().unwrap_or_default()
+            )),
             None if open.is_empty() => report::say(format_args!(
                 "{}  no fault found; no obligation is left\n",
                 report::verdict(verdict)
@@ -372,29 +408,41 @@ impl Campaign<'_> {
             let failure = Failure::of(&run, command, &self.induction.paths, self.common)?;
             failed += u32::from(failure.is_some());
             first = first.or(failure);
+            let debt = verdict::debt(&run, &mut self.induction.paths)?;
+            let unspecified = (run.end == End::Unspecified).then(|| verdict::UNSPECIFIED.to_owned());
+            self.shortfall = self.shortfall.take().or(debt).or(unspecified);
             obstacles.extend(run.obstacle);
         }
-        let verdict = match &first {
-            Some(_) => Verdict::Fail,
-            None if obstacles.len() == self.options.times as usize => Verdict::Inconclusive,
-            None => Verdict::Pass,
+        if obstacles.len() == self.options.times as usize {
+            self.shortfall = Some(format!("the schedule is infeasible: {}", obstacles[0]));
+        } else if schedule.is_empty() {
+            self.shortfall = Some("no schedule was forced: the file has no step".to_owned());
+        }
+        self.shortfall.take_if(|_| first.is_some());
+        let verdict = match (&first, &self.shortfall) {
+            (Some(_), _) => Verdict::Fail,
+            (None, Some(_)) => Verdict::Inconclusive,
+            (None, None) => Verdict::Pass,
         };
         let failure = first.map(|failure| Failure { reproduces: (failed, self.options.times), ..failure });
-        match (&failure, obstacles.first()) {
-            (_, obstacle) if self.common.json => report::json(&json!({
-                "verdict": verdict,
-                "reproduces": { "failed": failed, "of": self.options.times },
-                "trace": failure.as_ref().map(|failure| trace::texts(model.alphabet(), &failure.records)),
-                "failure": failure.as_ref().map(Failure::to_json),
-                "infeasible": obstacle,
-            })),
-            (Some(failure), _) => failure.print(model.alphabet()),
-            (_, Some(cause)) if verdict == Verdict::Inconclusive => {
-                report::say(format_args!("{}  the schedule is infeasible: {cause}", report::verdict(verdict)))
-            }
-            _ => report::say(format_args!(
-                "{}  the program followed the schedule, and nothing went wrong",
-                report::verdict(verdict)
+        let mut result = json!({
+            "verdict": verdict,
+            "reason": self.shortfall,
+            "reproduces": { "failed": failed, "of": self.options.times },
+            "trace": failure.as_ref().map(|failure| trace::texts(model.alphabet(), &failure.records)),
+            "failure": failure.as_ref().map(Failure::to_json),
+            "infeasible": obstacles.first(),
+        });
+        spread::keep(&mut result, None, self.options.out.as_deref());
+        match &failure {
+            _ if self.common.json => report::json(&result),
+            Some(failure) => failure.print(model.alphabet()),
+            None => report::say(format_args!(
+                "{}  {}",
+                report::verdict(verdict),
+                self.shortfall
+                    .as_deref()
+                    .unwrap_or("the program followed the schedule, and nothing went wrong")
             )),
         }
         self.publish(verdict, failure.as_ref(), Some(path));

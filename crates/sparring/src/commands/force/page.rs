@@ -50,12 +50,8 @@ impl Campaign<'_> {
     /// `file` holds the schedule of `failure`.
     pub(super) fn publish(&self, verdict: Verdict, failure: Option<&Failure>, file: Option<&Path>) {
         page::publish(self.options.out.as_deref(), self.common, || {
-            let headline = match (failure, verdict) {
-                (Some(failure), _) => &failure.headline,
-                (_, Verdict::Pass) => "no fault found",
-                _ if self.options.replay.is_some() => "the schedule is infeasible",
-                _ => "no run has settled anything",
-            };
+            let headline = failure.map(|failure| &failure.headline).or(self.shortfall.as_ref());
+            let headline = headline.map_or("no fault found", String::as_str);
             let counts = json!({ "forced": self.forced, "discharged": self.discharged });
             let counts = if self.options.replay.is_some() { json!({}) } else { counts };
             let mut page = Page::new("force", &self.options.model, verdict, headline.to_owned(), &counts);
@@ -63,6 +59,7 @@ impl Campaign<'_> {
                 name: "schedules".to_owned(),
                 verdict: Some(verdict),
                 message: headline.to_owned(),
+                seconds: Some(self.start.elapsed().as_secs_f64()),
                 ..Case::default()
             };
             let retraced = attempt("the report's coverage", || self.retrace(failure));

@@ -16,6 +16,30 @@ use crate::trace::Record;
 /// A longer run shows only its end.
 const SHOWN: usize = 40;
 
+pub const UNSPECIFIED: &str = "the program took an input that the model does not specify";
+
+/// What the program still owes at the end of a run that has not failed.
+pub fn debt(run: &Run, paths: &mut Paths) -> Result<Option<String>> {
+    let Some(composition) = paths.model().composition() else { return Ok(None) };
+    if run.end == End::Lingers {
+        return Ok(Some("the model was at rest, and the program did not exit within --timeout".to_owned()));
+    }
+    let has_exited = run.end == End::Exited(Exit::Status(0));
+    for (index, process) in composition.processes.iter().enumerate().filter(|_| has_exited) {
+        let has_begun = run.records.iter().any(|record| record.process.as_ref() == Some(&process.name));
+        let may_end = process.finals.is_empty()
+            || paths.states(run.set).iter().any(|state| process.finals.contains(&process.location(state)));
+        if has_begun && !may_end && !paths.moves_of(run.set, index)?.is_empty() {
+            let state = process.location_name(&paths.states(run.set)[0]);
+            return Ok(Some(format!(
+                "the program exited while {} still owed a step in state {state}",
+                process.name
+            )));
+        }
+    }
+    Ok(None)
+}
+
 pub struct Failure {
     pub kind: &'static str,
     pub headline: String,

@@ -39,6 +39,7 @@ fn case(options: &Options, common: &Common, outcome: Outcome) -> Case {
         verdict: Some(outcome.verdict),
         message: outcome.reason.unwrap_or_default(),
         story: outcome.story,
+        seconds: Some(outcome.seconds),
         ..Case::default()
     };
     if let Some((failure, diagnosis)) = outcome.failure {

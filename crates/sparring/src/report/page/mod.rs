@@ -30,6 +30,7 @@ use crate::{report, store};
 use curve::Curve;
 use story::Story;
 
+pub const RESULT: &str = "result.json";
 const HTML: &str = "report.html";
 const JUNIT: &str = "junit.xml";
 const SAVED: &str = "report.json";
@@ -177,4 +178,35 @@ pub fn publish(folder: Option<&Path>, common: &Common, make: impl FnOnce() -> Pa
     if written.is_some() && !common.json {
         report::say(labelled("report", &path.display().to_string()));
     }
+}
+
+/// Removes the result and the reports in `folder`.
+pub fn remove(folder: &Path) {
+    // One that cannot be removed cannot be replaced either, and that is reported.
+    [RESULT, JUNIT, SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+}
+
+/// Puts `cause` in place of the result in `folder`.
+pub fn void(folder: &Path, command: &str, subject: &Path, cause: &str) {
+    [SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+    let result = serde_json::json!({ "error": cause });
+    let written = [
+        (RESULT, store::write(&folder.join(RESULT), |out| writeln!(out, "{result:#}"))),
+        (JUNIT, store::write(&folder.join(JUNIT), |out| junit::error(command, subject, cause, out))),
+    ];
+    let stale = written.iter().filter(|(_, written)| written.is_err());
+    stale.for_each(|(name, _)| _ = std::fs::remove_file(folder.join(name)));
+}
+
+/// Runs `work`, which writes its result to `folder`. However that ends, no earlier result is left to stand for it.
+pub fn replacing<T>(
+    folder: Option<&Path>,
+    command: &str,
+    subject: &Path,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let Some(folder) = folder else { return work() };
+    store::create_folder(folder)?;
+    void(folder, command, subject, "it is still running, or was killed");
+    work().inspect_err(|problem| void(folder, command, subject, problem.error().summary()))
 }

@@ -102,7 +102,8 @@ impl<'a> Scribe<'a> {
                     findings.remarks().into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
             }
             page.counts.push(("time".to_owned(), crate::report::time(findings.summary.elapsed)));
-            page.notes = findings.notes.iter().cloned().chain(findings.faults()).collect();
+            let rows = findings.actions.rows().into_iter().map(|(name, row)| format!("{name}: {row}"));
+            page.notes = findings.notes.iter().cloned().chain(findings.faults()).chain(rows).collect();
             (page.cases, page.curves) = (vec![case], vec![self.curve]);
             let races = findings.open_races().map(|race| {
                 let (text, reason) = coverage::race_words(race);
