@@ -99,3 +99,14 @@ fn every_split_of_a_line_is_a_meaning() {
     let meanings = [r#"file("a", "tar.gz") or file("a.tar", "gz")"#, r#"file("b", "c")"#];
     assert_eq!(decode(&machine, None, b"a.tar.gz\nb.c\n"), meanings);
 }
+
+#[test]
+fn a_plus_is_a_space_only_in_a_query() {
+    let machine = machine(
+        r#"output go(a: str, b: str, c: str, d: str) as "/{a:url}?b={b:url}&c={c:url}#{d:url}\n"  state S {}"#,
+    );
+    assert_eq!(
+        decode(&machine, None, b"/1+1?b=2+2&c=3%2B3%20#4+4\n"),
+        [r#"go("1+1", "2 2", "3+3 ", "4+4")"#]
+    );
+}

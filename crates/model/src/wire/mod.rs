@@ -2,6 +2,7 @@
 
 mod decoder;
 pub mod http;
+pub(crate) mod probe;
 mod template;
 
 pub use decoder::{Decoder, Message};

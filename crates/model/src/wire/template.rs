@@ -17,6 +17,11 @@ pub(super) fn url_escaped(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
+/// Whether the query of a URL is open after `text`. `None` if it neither opens nor ends one.
+fn ends_in_query(text: &str) -> Option<bool> {
+    text.chars().rfind(|c| c.is_whitespace() || "?#>\"".contains(*c)).map(|last| last == '?')
+}
+
 #[derive(Clone, Debug)]
 pub struct Template {
     /// As it was written.
@@ -39,6 +44,8 @@ enum Format {
     Json,
     /// The value's text, percent-encoded.
     Url,
+    /// The same in the query of a URL, where `+` is read as a space.
+    Query,
     /// The number of bytes in the value's text.
     Length,
 }
@@ -72,7 +79,7 @@ impl Template {
         let brace = || Some("write `{{` and `}}` for the braces themselves".to_owned());
         let mut parts = Vec::new();
         let mut literal = String::new();
-        let mut rest = text;
+        let (mut rest, mut in_query) = (text, false);
         while let Some(at) = rest.find(['{', '}']) {
             literal.push_str(&rest[..at]);
             rest = &rest[at..];
@@ -85,6 +92,7 @@ impl Template {
                 return Err((format!("unmatched `{}` in the template", &rest[..1]), brace()));
             };
             rest = after;
+            in_query = ends_in_query(&literal).unwrap_or(in_query);
             if !literal.is_empty() {
                 parts.push(Part::Text(std::mem::take(&mut literal)));
             }
@@ -101,6 +109,7 @@ impl Template {
             let format = match format {
                 "" => Format::Text,
                 "json" => Format::Json,
+                "url" if in_query => Format::Query,
                 "url" => Format::Url,
                 "len" => Format::Length,
                 _ => {
@@ -154,15 +163,37 @@ impl Template {
         matches!(self.parts.last(), Some(Part::Text(text)) if text.ends_with('\n'))
     }
 
+    pub(super) fn is_constant(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Text(_)))
+    }
+
+    /// Two parameters that touch, and of which neither shows where it starts or ends.
+    pub fn run_together(&self) -> Option<[usize; 2]> {
+        let endless = |part: &Part| match *part {
+            Part::Hole(i, Format::Text | Format::Url | Format::Query) => match self.types[i] {
+                Type::Int(low, high) => (low.to_string().len() != high.to_string().len()).then_some(i),
+                Type::Str => Some(i),
+                _ => None,
+            },
+            _ => None,
+        };
+        self.parts.windows(2).find_map(|pair| Some([endless(&pair[0])?, endless(&pair[1])?]))
+    }
+
     /// `{_}` is written as `0`.
     pub(super) fn render(&self, args: &[Value]) -> Result<Vec<u8>, String> {
+        self.render_with(args, "0")
+    }
+
+    /// `{_}` is written as `skipped`.
+    pub(super) fn render_with(&self, args: &[Value], skipped: &str) -> Result<Vec<u8>, String> {
         let mut text = String::new();
         for part in &self.parts {
             match *part {
                 Part::Text(ref literal) => text.push_str(literal),
-                Part::Skip => text.push('0'),
+                Part::Skip => text.push_str(skipped),
                 Part::Hole(i, Format::Json) => text.push_str(&notation::to_json(&args[i]).to_string()),
-                Part::Hole(i, Format::Url) => text.push_str(&url_escaped(&args[i].to_text())),
+                Part::Hole(i, Format::Url | Format::Query) => text.push_str(&url_escaped(&args[i].to_text())),
                 Part::Hole(i, Format::Length) => text.push_str(&args[i].to_text().len().to_string()),
                 Part::Hole(i, Format::Text) => {
                     let value = args[i].to_text();
@@ -262,6 +293,11 @@ impl Template {
             Format::Json => notation::from_json(&serde_json::from_str(text).ok()?, &self.types[i]).ok()?,
             Format::Url => {
                 notation::parse_text(&percent_decode(bytes).decode_utf8().ok()?, &self.types[i]).ok()?
+            }
+            Format::Query => {
+                let spaced = text.replace('+', " ");
+                notation::parse_text(&percent_decode(spaced.as_bytes()).decode_utf8().ok()?, &self.types[i])
+                    .ok()?
             }
             Format::Length => return text.parse().ok().map(|length| fit.lengths.push((i, length))),
         };

@@ -1,8 +1,10 @@
 //! HTTP, against the example's server and against small ones that misbehave on purpose.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::harness::*;
 
@@ -26,9 +28,9 @@ fn request(reader: &mut BufReader<TcpStream>) -> Option<String> {
 /// `answer` gets how many requests the connection has had. It gives the bytes, and whether to close after them.
 /// Gives the option for the tester, and the requests so far with those numbers.
 fn server(answer: impl Fn(usize) -> (&'static str, bool) + Copy + Send + 'static) -> (String, Log) {
-    let (listener, log) = (TcpListener::bind("127.0.0.1:0").unwrap(), Log::default());
-    let (address, shared) = (listener.local_addr().unwrap(), log.clone());
-    std::thread::spawn(move || {
+    let log = Log::default();
+    let shared = log.clone();
+    let option = listening(move |listener| {
         for mut reader in listener.incoming().flatten().map(BufReader::new) {
             let log = shared.clone();
             std::thread::spawn(move || {
@@ -43,7 +45,34 @@ fn server(answer: impl Fn(usize) -> (&'static str, bool) + Copy + Send + 'static
             });
         }
     });
-    (format!("--http {address}"), log)
+    (option, log)
+}
+
+/// `serve` gets the listener, on a thread of its own. Gives the option for the tester.
+fn listening(serve: impl FnOnce(TcpListener) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || serve(listener));
+    format!("--http {address}")
+}
+
+/// `answer` gets each request and its connection, which has a thread of its own.
+fn threaded(answer: impl Fn(&str, &mut TcpStream) + Clone + Send + 'static) -> String {
+    listening(move |listener| {
+        for mut reader in listener.incoming().flatten().map(BufReader::new) {
+            let answer = answer.clone();
+            std::thread::spawn(move || {
+                while let Some(text) = request(&mut reader) {
+                    answer(&text, reader.get_mut());
+                }
+            });
+        }
+    })
+}
+
+/// The tester may be gone already.
+fn say(socket: &mut TcpStream, bytes: impl AsRef<[u8]>) {
+    let _ = socket.write_all(bytes.as_ref());
 }
 
 type Log = Arc<Mutex<Vec<(usize, String)>>>;
@@ -66,13 +95,16 @@ fn values_are_escaped_for_where_they_go() {
         state S { a?(ODD) then ok!  b?(ODD) then ok!  c?(ODD) then ok! }"#;
     let (option, log) = server(|_| (PONG, false));
     test(model, &format!("{option}/api/ --cover transitions")).exits(0);
+    let host = option.replace("--http", "Host:");
     let all: String = log.lock().unwrap().iter().map(|(_, text)| text.clone() + "$").collect();
     let url = "a%2Fb%20c%26d%3D%22%C3%A9%22%25";
     for part in [
-        &format!("PUT /api/p/{url}?q={url} HTTP/1.1\r\nX-Plain: a/b c&d=\"é\"%\r\nX-Url: {url}\r\n"),
+        &format!(
+            "PUT /api/p/{url}?q={url} HTTP/1.1\r\n{host}\r\nX-Plain: a/b c&d=\"é\"%\r\nX-Url: {url}\r\n"
+        ),
         r#"{"x":"a/b c&d=\"é\"%","in list":["a/b c&d=\"é\"%",-1,null]}$"#,
         &format!("\r\n\r\nx={url}&n=1$"),
-        "POST /api/text HTTP/1.1\r\ncontent-type: text/odd\r\nHost: 127.0.0.1:",
+        &format!("POST /api/text HTTP/1.1\r\n{host}\r\ncontent-type: text/odd\r\nUser-Agent: sparring/"),
         "\r\n\r\na/b c&d=\"é\"%$",
     ] {
         assert!(all.contains(part), "no {part:?} in {all}");
@@ -118,8 +150,12 @@ fn every_framing_of_a_right_answer_passes() {
 fn a_wrong_answer_fails() {
     for (bytes, shown) in [
         ("HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{\"n\":2}", "!pong(2)"),
-        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\":\"1\"}", "<HTTP 200 {\"n\":\"1\"}>"),
+        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\":\"1\"}", "<HTTP 200 {\"n\":\"1\"};"),
         ("HTTP/1.1 500 Oops\r\nContent-Length: 7\r\n\r\n{\"n\":1}", "<HTTP 500"),
+        (
+            "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 7\r\n\r\n{\"n\":1}",
+            "a broken gzip body",
+        ),
         ("-ERR unknown command\r\n", "<no HTTP"),
         ("HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{\"n\":1}}", "<unasked: }>"),
     ] {
@@ -128,7 +164,7 @@ fn a_wrong_answer_fails() {
 }
 
 #[test]
-fn a_broken_connection_is_judged_and_a_refused_one_is_not() {
+fn a_broken_connection_is_judged_and_a_server_that_was_never_reached_is_not() {
     let judging = format!("{PING} output gone as close");
     for bytes in ["", "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{"] {
         let (option, _) = server(move |_| (bytes, true));
@@ -136,9 +172,159 @@ fn a_broken_connection_is_judged_and_a_refused_one_is_not() {
         test(&judging, &option).exits(1).says("!gone");
     }
     test(PING, &format!("--http {}", free_port())).exits(4).says("cannot connect");
-    let zipped =
-        server(|_| ("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 0\r\n\r\n", false));
-    test(PING, &zipped.0).exits(2).says("gzip");
+}
+
+#[test]
+fn a_server_that_refuses_connections_in_mid_run_has_gone() {
+    let dying = || {
+        listening(|listener| {
+            let mut readers = listener.incoming().flatten().map(BufReader::new);
+            let mut asked = readers.find_map(|mut reader| request(&mut reader).map(|_| reader)).unwrap();
+            drop(listener);
+            say(asked.get_mut(), PONG.replace("OK", "OK\r\nConnection: close"));
+        })
+    };
+    test(PING, &format!("{} --reset none", dying()))
+        .exits(1)
+        .says("!<closed>")
+        .says("refused the connection for GET /ping");
+    let mortal =
+        PING.replace("pong!(1) }", "pong!(1) -> Old } state Old { ping? then gone! -> Dead } state Dead {}");
+    test(&format!("{mortal} output gone as close"), &format!("{} --reset none", dying())).exits(0);
+}
+
+#[test]
+fn what_cannot_be_read_is_no_verdict() {
+    for (header, cause) in [
+        ("Content-Encoding: compress", "the encoding compress"),
+        ("Content-Type: text/plain; charset=ebcdic", "the charset ebcdic"),
+    ] {
+        let option = threaded(move |_, socket| say(socket, PONG.replace("OK", &format!("OK\r\n{header}"))));
+        test(PING, &option).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_compressed_body_is_judged_by_its_content() {
+    for (n, status) in [(1, 0), (2, 1)] {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        write!(encoder, "{{\"n\": {n}}}").unwrap();
+        let body = encoder.finish().unwrap();
+        let head =
+            format!("HTTP/1.1 200 OK\r\nContent-Encoding: GZip\r\nContent-Length: {}\r\n\r\n", body.len());
+        test(PING, &threaded(move |_, socket| say(socket, [head.as_bytes(), &body].concat()))).exits(status);
+    }
+}
+
+#[test]
+fn a_response_that_fits_no_output_names_the_nearest() {
+    let (option, _) = server(|_| ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\":\"1\"}", false));
+    let nearest = "the nearest output is `pong`, but $.n is \"1\", not a value of type `int`";
+    let folder = Folder::new().with("m.spar", format!("{PING} output missing as http 404"));
+    folder
+        .run(&format!("test m.spar {option} --patience 5s"))
+        .exits(1)
+        .says("GET /ping fits no output")
+        .says(nearest);
+    let result = folder.json(&format!("test m.spar {option} --patience 5s"), 1);
+    assert!(strings(&result["trace"]).last().unwrap().contains(nearest), "{result}");
+}
+
+#[test]
+fn a_408_answers_its_request_unless_it_may_be_a_farewell() {
+    const TIMEOUT: &str = "HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n";
+    let polling = "input poll as http \"GET /\"  output nothing as http 408  state S { poll? then nothing! }";
+    test(polling, &format!("{} --reset none", server(|_| (TIMEOUT, false)).0)).exits(0);
+    for (closes, status) in [(false, 1), (true, 3)] {
+        let (option, _) = server(move |earlier| if earlier == 0 { (PONG, false) } else { (TIMEOUT, closes) });
+        test(PING, &format!("{option} --reset none")).exits(status);
+    }
+}
+
+#[test]
+fn a_request_that_says_close_is_the_last_on_its_connection() {
+    let (option, log) = server(|_| (PONG, false));
+    test(&PING.replace("/ping\"", "/ping\" header \"connection: TE, Close\""), &option).exits(0);
+    let log = log.lock().unwrap();
+    assert!(log.len() > 1 && log.iter().all(|(earlier, _)| *earlier == 0), "{log:?}");
+}
+
+#[test]
+fn what_a_long_poll_sends_ahead_is_still_silence() {
+    let model = r#"
+        input wait on 0 as http "GET /wait"      output woken on 0 as http 200 json { n: 1 }
+        input ring on 1 as http "POST /ring"     output rung on 1 as http 204
+        state Idle { wait? -> Waiting }
+        state Waiting { ring? then rung! then woken! -> Done }
+        state Done {}"#;
+    for (ahead, rest) in [("HTTP/1.1 102 Processing\r\n\r\n", PONG), PONG.split_at(PONG.len() - 7)] {
+        let (waiting, bell) = std::sync::mpsc::channel();
+        let bell = Arc::new(Mutex::new(bell));
+        let option = threaded(move |text, socket| {
+            if text.starts_with("GET") {
+                say(socket, ahead);
+                waiting.send(socket.try_clone().unwrap()).unwrap();
+            } else {
+                say(socket, "HTTP/1.1 204 No Content\r\n\r\n");
+                say(&mut bell.lock().unwrap().recv().unwrap(), rest);
+            }
+        });
+        let folder = Folder::new().with("m.spar", model);
+        let result = folder.json(
+            &format!("test m.spar {option} --steps 8 --max-unanswered 1 --reset none --patience 2s"),
+            0,
+        );
+        assert_eq!(result["outputs"], 2, "{result}");
+    }
+}
+
+#[test]
+fn a_response_that_stalls_fails() {
+    for (length, shown) in [(PONG.len() - 7, "has a head, but no body"), (PONG.len() - 1, "<unfinished")] {
+        let (option, _) = server(move |_| (&PONG[..length], false));
+        Folder::new()
+            .with("m.spar", PING)
+            .run(&format!("test m.spar {option} --no-shrink"))
+            .exits(1)
+            .says(shown);
+    }
+}
+
+#[test]
+fn idle_connections_make_way_on_a_server_with_one_worker() {
+    let model = r#"
+        input ping(c: 0..=2) on c as http "GET /ping"
+        output pong(c: 0..=2) on c as http 200
+        state S { ping?(c) then pong!(c) }"#;
+    let option = listening(|listener| {
+        for mut reader in listener.incoming().flatten().map(BufReader::new) {
+            while request(&mut reader).is_some() {
+                say(reader.get_mut(), PONG);
+            }
+        }
+    });
+    test(model, &option).exits(0);
+}
+
+#[test]
+fn a_reset_waits_for_the_response_and_not_for_the_end_of_the_connection() {
+    let model = r#"
+        input work as http "POST /work"   output done as http 200
+        state Idle { work? -> Working }
+        state Working { quiet  done! -> Idle }"#;
+    let (finished, dropped) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let counts = (finished.clone(), dropped.clone());
+    let option = threaded(move |_, socket| {
+        socket.set_read_timeout(Some(Duration::from_millis(400))).unwrap();
+        let is_waiting = socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        socket.set_read_timeout(None).unwrap();
+        if is_waiting { &counts.0 } else { &counts.1 }.fetch_add(1, Ordering::SeqCst);
+        say(socket, PONG);
+    });
+    let folder = Folder::new().with("m.spar", model).with("tests.txt", "work\nwork\nwork\n");
+    folder.run(&format!("test m.spar {option} --tests tests.txt")).exits(0);
+    // Only the last is left behind, as the test ends.
+    assert!(finished.load(Ordering::SeqCst) >= 2 && dropped.load(Ordering::SeqCst) <= 1);
 }
 
 #[test]

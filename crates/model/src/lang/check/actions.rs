@@ -38,7 +38,6 @@ impl Checker<'_> {
             if let (Some((_, span)), Direction::Input) = (action.within, action.direction) {
                 self.error(span, "only an output or a state can have `within`");
             }
-            self.warn_of_prefix(name, &signature);
             match link {
                 Some(link) => links.push((name, link, signature)),
                 None => drop(self.program.alphabet.add(signature)),
@@ -47,25 +46,6 @@ impl Checker<'_> {
         links.into_iter().for_each(|(name, link, signature)| self.add_link(name, link, signature));
         if self.program.alphabet.channels().is_empty() {
             self.program.alphabet.add_channel("0");
-        }
-    }
-
-    fn warn_of_prefix(&mut self, name: &Name, new: &Signature) {
-        let clashes = |old: &Signature| match (&old.wire, &new.wire) {
-            (Wire::Template(a), Wire::Template(b)) if a.source != b.source => {
-                old.channels().intersects(new.channels())
-                    && (a.source.starts_with(&b.source) || b.source.starts_with(&a.source))
-            }
-            _ => false,
-        };
-        let outputs = self.program.alphabet.directed(Direction::Output).map(|(_, old)| old);
-        if let Some(old) = outputs.filter(|_| new.direction == Direction::Output).find(|old| clashes(old)) {
-            let warning = Diagnostic::warning(format!(
-                "of `{}` and `{}`, one begins with all the bytes of the other",
-                old.name, new.name
-            ));
-            let help = "the longer one wins where it fits, even if the system meant two messages";
-            self.program.warnings.push(warning.at(self.program.sources.place(name.span)).help(help));
         }
     }
 
@@ -163,12 +143,10 @@ impl Checker<'_> {
                 error.help("for the length of a value, write `{name:len}`")
             });
         } else if !template.ends_line() {
-            let warning = Diagnostic::warning("this template does not end in a line break")
-                .at(self.program.sources.place(text.span));
-            self.program.warnings.push(
-                warning.help(
-                    "the bytes are used exactly as written; add \"\\n\" if the system works line by line",
-                ),
+            self.warn(
+                text.span,
+                "this template does not end in a line break",
+                "the bytes are used exactly as written; add \"\\n\" if the system works line by line",
             );
         }
         Wire::Template(template)

@@ -17,7 +17,8 @@ impl Checker<'_> {
             self.sound(keyword, Body::new(&keyword.text, shape, is_request))
         });
         let Some(head) = head.filter(|_| self.errors.len() == before) else { return Wire::Line };
-        let http = Http { source: self.program.sources.slice(written.span).to_owned(), head, headers, body };
+        let source = self.program.sources.slice(written.span).to_owned();
+        let http = Http::new(source, head, headers, body, signature);
         for (index, (param, _)) in signature.params.iter().enumerate() {
             if !http.carries(index) && !matches!(signature.route, Route::Parameter(own, _) if own == index) {
                 let message = if is_request { "request" } else { "response" };

@@ -9,6 +9,8 @@ mod links;
 mod processes;
 mod rules;
 mod statements;
+mod wires;
+mod within;
 
 use indexmap::IndexMap;
 
@@ -137,6 +139,10 @@ pub fn check(
         checker.program.main.variables.iter_mut().for_each(|variable| variable.is_control = false);
     }
     checker.distinct(sections, "purpose or interruption");
+    if checker.errors.is_empty() {
+        checker.review_wires(items);
+        checker.review_within(items);
+    }
     checker.program
 }
 
@@ -155,6 +161,11 @@ impl Checker<'_> {
         if self.errors.len() < MAX_ERRORS {
             self.errors.push(add(self.program.sources.error(span, message)));
         }
+    }
+
+    fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        let warning = Diagnostic::warning(message).at(self.program.sources.place(span));
+        self.program.warnings.push(warning.help(help));
     }
 
     fn unknown<'n>(&mut self, what: &str, name: &Name, known: impl IntoIterator<Item = &'n str>) {

@@ -2,10 +2,8 @@
 
 use serde_json::Value as Json;
 
-use super::{Arguments, Flaw};
-use crate::action::Signature;
+use super::Flaw;
 use crate::notation;
-use crate::types::Type;
 use crate::value::Value;
 use crate::wire::template::url_escaped;
 
@@ -26,31 +24,6 @@ pub enum Shape {
     Object(Vec<(String, Shape)>),
 }
 
-/// `json` without the fields that the records of `ty` lack, and with 1.0 as 1.
-fn narrowed(json: &Json, ty: &Type) -> Json {
-    match (json, ty) {
-        (Json::Number(n), _) => {
-            let whole = n.as_f64().filter(|x| n.is_f64() && x.fract() == 0.0 && x.abs() < 2f64.powi(53));
-            whole.map_or_else(|| json.clone(), |x| (x as i64).into())
-        }
-        (Json::Array(items), Type::List(item) | Type::Set(item)) => {
-            items.iter().map(|each| narrowed(each, item)).collect()
-        }
-        (Json::Object(entries), Type::Map(_, value)) => {
-            entries.iter().map(|(key, each)| (key.clone(), narrowed(each, value))).collect()
-        }
-        (Json::Object(entries), Type::Record(record)) => (record.fields.iter())
-            .filter_map(|(name, ty)| Some((name.to_string(), narrowed(entries.get(&**name)?, ty))))
-            .collect(),
-        _ => json.clone(),
-    }
-}
-
-/// A parameter that occurs twice has one value.
-fn bind(slot: &mut Option<Value>, value: Result<Value, String>) -> bool {
-    value.is_ok_and(|value| *slot.get_or_insert_with(|| value.clone()) == value)
-}
-
 impl Shape {
     fn is_flat(&self) -> bool {
         !matches!(self, Shape::Array(_) | Shape::Object(_))
@@ -65,41 +38,25 @@ impl Shape {
         }
     }
 
-    fn json(&self, args: &[Value]) -> Json {
+    /// `_` is written as the string `skipped`.
+    fn json(&self, args: &[Value], skipped: &str) -> Json {
         match self {
             Shape::Parameter(index) => notation::to_json(&args[*index]),
             Shape::Literal(value) => value.clone(),
-            Shape::Any => Json::Null,
-            Shape::Array(items) => items.iter().map(|item| item.json(args)).collect(),
+            Shape::Any => skipped.into(),
+            Shape::Array(items) => items.iter().map(|item| item.json(args, skipped)).collect(),
             Shape::Object(fields) => {
-                fields.iter().map(|(key, value)| (key.clone(), value.json(args))).collect()
+                fields.iter().map(|(key, value)| (key.clone(), value.json(args, skipped))).collect()
             }
         }
     }
 
-    fn text(&self, args: &[Value]) -> String {
+    pub(super) fn text(&self, args: &[Value], skipped: &str) -> String {
         match self {
             Shape::Parameter(index) => args[*index].to_text(),
             Shape::Literal(Json::String(text)) => text.clone(),
-            _ => self.json(args).to_string(),
-        }
-    }
-
-    fn fit(&self, json: &Json, signature: &Signature, args: &mut Arguments) -> bool {
-        match (self, json) {
-            (Shape::Any, _) => true,
-            (Shape::Literal(value), _) => *value == narrowed(json, &Type::Unknown),
-            (Shape::Parameter(index), _) => {
-                let ty = &signature.params[*index].1;
-                bind(&mut args[*index], notation::from_json(&narrowed(json, ty), ty))
-            }
-            (Shape::Array(shapes), Json::Array(items)) if shapes.len() == items.len() => {
-                shapes.iter().zip(items).all(|(shape, item)| shape.fit(item, signature, args))
-            }
-            (Shape::Object(fields), Json::Object(entries)) => fields
-                .iter()
-                .all(|(key, shape)| entries.get(key).is_some_and(|value| shape.fit(value, signature, args))),
-            _ => false,
+            Shape::Any => skipped.to_owned(),
+            _ => self.json(args, skipped).to_string(),
         }
     }
 }
@@ -134,30 +91,15 @@ impl Body {
         }
     }
 
-    pub(super) fn render(&self, args: &[Value]) -> Vec<u8> {
+    pub(super) fn render(&self, args: &[Value], skipped: &str) -> Vec<u8> {
         let field = |(key, value): &(String, Shape)| {
-            format!("{}={}", url_escaped(key), url_escaped(&value.text(args)))
+            format!("{}={}", url_escaped(key), url_escaped(&value.text(args, skipped)))
         };
         match self {
-            Body::Json(shape) => shape.json(args).to_string(),
+            Body::Json(shape) => shape.json(args, skipped).to_string(),
             Body::Form(fields) => fields.iter().map(field).collect::<Vec<_>>().join("&"),
-            Body::Text(shape) => shape.text(args),
+            Body::Text(shape) => shape.text(args, skipped),
         }
         .into_bytes()
-    }
-
-    /// Binds the parameters that the body gives.
-    pub(super) fn fit(&self, bytes: &[u8], signature: &Signature, args: &mut Arguments) -> bool {
-        match self {
-            Body::Json(shape) => {
-                serde_json::from_slice(bytes).is_ok_and(|json| shape.fit(&json, signature, args))
-            }
-            Body::Text(Shape::Any) => true,
-            Body::Text(Shape::Parameter(index)) => std::str::from_utf8(bytes).is_ok_and(|text| {
-                bind(&mut args[*index], notation::parse_text(text, &signature.params[*index].1))
-            }),
-            Body::Text(constant) => constant.text(&[]).as_bytes() == bytes,
-            Body::Form(_) => false,
-        }
     }
 }

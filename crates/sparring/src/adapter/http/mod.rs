@@ -3,65 +3,64 @@
 //! A client has one request under way, and its later ones wait, so a channel stays in order however
 //! often the server closes a connection. No request is ever sent twice.
 
+mod coding;
 mod framing;
+mod pool;
+mod site;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use framing::Framed;
-pub use framing::Site;
+use framing::{Fault, Framed};
+use pool::{Exchange, News, Pool};
+use rustix::io::Errno;
+pub use site::Site;
 use sparring_model::action::Wire;
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::http::Request;
 use sparring_model::wire::{Decoder, Message, escape};
-use sparring_model::{Action, Alphabet, ChannelId, Direction};
+use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 
-use super::stream::{self, Stream};
+use super::stream::Stream;
 use super::{Activity, Adapter, Arrival, Endpoint};
 use crate::outcome::{Problem, Result};
 
-const MAX_RESPONSE: usize = 8 << 20;
-/// How much of a response a trace keeps.
-const KEPT: usize = 4 << 10;
-/// A connection that has been idle this long is not used again, since the server may be about to close it.
-const IDLE: Duration = Duration::from_millis(500);
-
-struct Connection {
-    channel: ChannelId,
-    /// The request that awaits its response.
-    request: Option<Vec<u8>>,
-    /// When its last response came.
-    answered: Option<Instant>,
-}
+/// How long a reset waits for the requests under way.
+const SETTLE: Duration = Duration::from_secs(2);
+/// How long a server takes to close a connection, once it has a reason.
+const CLOSING: Duration = Duration::from_millis(100);
 
 pub struct Client<'m> {
     alphabet: &'m Alphabet,
     endpoint: Endpoint,
     site: Site,
     reset: Option<Request>,
-    /// Opened when a request needs one, since a plain server serves nobody else while one is open.
-    connections: Vec<Connection>,
-    /// By connection.
-    streams: Vec<Stream>,
+    pool: Pool,
     /// By channel.
-    waiting: Vec<VecDeque<Vec<u8>>>,
-    /// False once the server has closed a connection just as it was used again.
-    reuses: bool,
-    arrived: VecDeque<Arrival>,
+    waiting: Vec<VecDeque<Exchange>>,
+    /// The inputs whose response a reset has waited for in vain, such as a long poll.
+    endless: Vec<ActionId>,
+    /// Each with what a person should know about it.
+    arrived: VecDeque<(Arrival, Option<String>)>,
+    /// The last such remark that was passed on in this run.
+    remark: Option<String>,
     epoch: Instant,
 }
 
-/// `GET /path`.
-fn title(request: &[u8]) -> String {
-    let words: Vec<_> =
-        request.splitn(3, |byte| *byte == b' ').take(2).map(String::from_utf8_lossy).collect();
-    clip(&words.join(" "), 120)
+fn foreign(text: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
+    Message { actions: [Action::foreign(&format!("<{text}>"), channel)].into(), bytes }
 }
 
-fn foreign(what: &str, bytes: &[u8], channel: ChannelId) -> Message {
-    let start = clip(&escape(&bytes[..bytes.len().min(400)]), 100);
-    let actions = [Action::foreign(&format!("<{what}: {start}>"), channel)].into();
-    Message { actions, bytes: bytes[..bytes.len().min(KEPT)].to_vec() }
+/// Bytes that are no response to a request.
+fn stray(what: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
+    foreign(&format!("{what}: {}", clip(&escape(&bytes), 100)), bytes, channel)
+}
+
+/// Whether a connection failed because nothing listens, and not for a cause on this side, such as no free port.
+fn is_refusal(problem: &Problem) -> bool {
+    let Problem::Unreachable(error) = problem else { return false };
+    let causes = [Errno::CONNREFUSED, Errno::CONNRESET].map(|errno| std::io::Error::from(errno).to_string());
+    causes.iter().map(String::as_str).chain(["nothing listens"]).any(|cause| error.summary().contains(cause))
 }
 
 impl<'m> Client<'m> {
@@ -83,142 +82,172 @@ impl<'m> Client<'m> {
                 format!("the {} `{}` is no HTTP message", signature.direction.noun(), signature.name);
             return Err(Problem::usage(message).help(format!("declare it as in `as http {example}`")));
         }
-        let (connections, streams, arrived) = Default::default();
-        let waiting = vec![VecDeque::new(); alphabet.channels().len()];
-        let epoch = Instant::now();
         Ok(Client {
             alphabet,
             endpoint,
             site,
             reset,
-            connections,
-            streams,
-            waiting,
-            reuses: true,
-            arrived,
-            epoch,
+            pool: Pool::default(),
+            waiting: vec![VecDeque::new(); alphabet.channels().len()],
+            endless: Vec::new(),
+            arrived: VecDeque::new(),
+            remark: None,
+            epoch: Instant::now(),
         })
     }
 
-    fn blame(&self, message: String) -> Problem {
-        self.endpoint.remarks().into_iter().fold(Problem::unreachable(message), Problem::help)
+    fn pass_on(&mut self, message: Message, remark: Option<String>) {
+        self.arrived.push_back((Arrival::Message(message), remark));
     }
 
-    fn hang_up(&mut self, at: usize) {
-        self.connections.remove(at);
-        self.streams.remove(at);
+    fn closing(&self, channel: ChannelId) -> Message {
+        Decoder::new(self.alphabet, Direction::Output, Some(channel)).closing()
+    }
+
+    /// A new connection, or `None` if the server has gone. The reset before this run reached it.
+    fn connect(&mut self) -> Result<Option<Stream>> {
+        match self.endpoint.open(0) {
+            Err(problem) if is_refusal(&problem) => Ok(None),
+            opened => opened.map(Some),
+        }
     }
 
     /// Sends the next request of each client that has none under way.
     fn dispatch(&mut self) -> Result<()> {
         for channel in 0..self.waiting.len() {
-            let mut own = self.connections.iter().position(|each| each.channel == channel);
-            if own.is_some_and(|at| self.connections[at].request.is_some()) {
+            if self.waiting[channel].is_empty() || self.pool.is_busy(channel) {
                 continue;
             }
-            let Some(request) = self.waiting[channel].pop_front() else { continue };
-            let is_stale =
-                |at: &mut usize| self.connections[*at].answered.is_some_and(|when| when.elapsed() > IDLE);
-            own.take_if(is_stale).into_iter().for_each(|at| self.hang_up(at));
-            if own.is_none() {
-                self.streams.push(self.endpoint.open(0)?);
-                self.connections.push(Connection { channel, request: None, answered: None });
+            if !self.pool.has_idle(channel) {
+                let Some(stream) = self.connect()? else {
+                    for exchange in std::mem::take(&mut self.waiting[channel]) {
+                        let remark =
+                            format!("the server refused the connection for {}", exchange.request.title);
+                        self.pass_on(self.closing(channel), Some(remark));
+                    }
+                    continue;
+                };
+                self.pool.add(channel, stream);
             }
-            let at = own.unwrap_or(self.streams.len() - 1);
-            self.streams[at].write(&request);
-            self.connections[at].request = Some(request);
+            self.waiting[channel]
+                .pop_front()
+                .into_iter()
+                .for_each(|exchange| self.pool.send(channel, exchange));
         }
         Ok(())
     }
 
-    /// Reads until `deadline` or the first bytes, passes on what is whole, and sends what can follow.
+    /// Reads until `deadline` at most, passes on what is whole, and sends what can follow.
     fn advance(&mut self, deadline: Instant) -> Result<()> {
-        stream::pump(&mut self.streams, deadline)?;
-        for at in (0..self.connections.len()).rev() {
-            if !self.collect(at)? {
-                self.hang_up(at);
+        for (channel, news) in self.pool.pump(deadline)? {
+            match news {
+                News::Response { exchange, framed, may_be_farewell } => {
+                    self.interpret(channel, &exchange, framed, may_be_farewell)?
+                }
+                News::Broken { exchange, was_idle } => self.broken(channel, &exchange, was_idle)?,
+                News::Fault(fault, bytes) => self.faulty(channel, fault, bytes)?,
+                News::Unasked(bytes) => self.pass_on(stray("unasked", bytes, channel), None),
             }
         }
         self.dispatch()
     }
 
-    /// False if the connection is of no more use.
-    fn collect(&mut self, at: usize) -> Result<bool> {
-        let (connection, stream) = (&mut self.connections[at], &mut self.streams[at]);
-        let (channel, has_ended) = (connection.channel, stream.has_ended());
-        if stream.inbox.trim_ascii().is_empty() {
-            stream.inbox.clear();
+    fn interpret(
+        &mut self,
+        channel: ChannelId,
+        exchange: &Exchange,
+        framed: Framed,
+        may_be_farewell: bool,
+    ) -> Result<()> {
+        let Framed { mut response, codings, start: bytes, .. } = framed;
+        if let Err(fault) = coding::decode(&mut response, &codings) {
+            return self.faulty(channel, fault, bytes);
         }
-        let is_head = connection.request.as_ref().is_some_and(|request| request.starts_with(b"HEAD "));
-        let framed = framing::response(&stream.inbox, is_head, has_ended);
-        let message = match (framed, connection.request.is_some()) {
-            // A server may say this as it closes an idle connection.
-            (Framed::Whole(response, ..), is_asked)
-                if response.status == 408 && connection.answered.is_some() =>
-            {
-                return if is_asked { self.broken(at, true) } else { Ok(false) };
+        let outputs = response.outputs(self.alphabet, channel)?;
+        if !outputs.is_empty() {
+            self.pass_on(Message { actions: outputs.into(), bytes }, None);
+        } else if may_be_farewell && self.pool.is_closed_by(channel, Instant::now() + CLOSING)? {
+            self.broken(channel, exchange, true)?;
+        } else {
+            let nearest =
+                response.nearest(self.alphabet, channel).map(|text| format!("; {text}")).unwrap_or_default();
+            let message = foreign(&(response.summary(self.alphabet, channel) + &nearest), bytes, channel);
+            self.pass_on(
+                message,
+                Some(format!("the response to {} fits no output{nearest}", exchange.request.title)),
+            );
+        }
+        Ok(())
+    }
+
+    fn faulty(&mut self, channel: ChannelId, fault: Fault, bytes: Vec<u8>) -> Result<()> {
+        match fault {
+            Fault::Malformed(cause) => {
+                self.pass_on(stray(&format!("no HTTP, for {cause}"), bytes, channel), None)
             }
-            (Framed::Whole(response, length, stays_open), true) => {
-                let bytes = stream.inbox.drain(..length).take(KEPT).collect();
-                let actions = response.outputs(self.alphabet, channel).into();
-                self.arrived.push_back(Arrival::Message(Message { actions, bytes }));
-                (connection.request, connection.answered) = (None, Some(Instant::now()));
-                return Ok(self.collect(at)? && stays_open && self.reuses);
-            }
-            (Framed::Partial, _) if stream.inbox.len() > MAX_RESPONSE => {
-                return Err(Problem::usage("a response is longer than the limit of 8 MiB"));
-            }
-            (Framed::Partial, true) if has_ended => {
-                let was_idle = stream.inbox.is_empty() && connection.answered.is_some();
-                return self.broken(at, was_idle);
-            }
-            (Framed::Partial, _) => return Ok(!has_ended),
-            (Framed::Unreadable(cause), _) => {
+            Fault::Unreadable(cause) => {
                 return Err(Problem::usage(format!("cannot read a response with {cause}")));
             }
-            (Framed::Malformed(cause), true) => {
-                foreign(&format!("no HTTP, for {cause}"), &stream.inbox, channel)
-            }
-            (_, false) => foreign("unasked", &stream.inbox, channel),
-        };
-        self.arrived.push_back(Arrival::Message(message));
-        Ok(false)
+        }
+        Ok(())
     }
 
     /// A request has lost its connection. If that `was_idle` before, the server may never have read it.
-    fn broken(&mut self, at: usize, was_idle: bool) -> Result<bool> {
-        let connection = &self.connections[at];
-        let request = title(connection.request.as_deref().unwrap_or_default());
-        let closing = Decoder::new(self.alphabet, Direction::Output, Some(connection.channel)).closing();
-        if was_idle && self.endpoint.open(0).is_ok() {
-            self.reuses = false;
+    fn broken(&mut self, channel: ChannelId, exchange: &Exchange, was_idle: bool) -> Result<()> {
+        let title = &exchange.request.title;
+        if was_idle && self.connect()?.is_some() {
+            self.pool.stop_reusing();
             self.waiting.iter_mut().for_each(VecDeque::clear);
-            self.arrived.push_back(Arrival::Lost(format!(
-                "the server closed a kept connection as {request} was sent; since then, each request has its own"
-            )));
+            let cause = format!(
+                "the server closed a kept connection as {title} was sent; since then, each request has its own"
+            );
+            self.arrived.push_back((Arrival::Lost(cause), None));
         } else {
-            self.arrived.push_back(Arrival::Message(closing));
+            let remark = format!("the connection ended before the response to {title} was whole");
+            self.pass_on(self.closing(channel), Some(remark));
         }
-        Ok(false)
+        Ok(())
+    }
+
+    /// Waits for the requests under way, which could else take effect in the next run, and ends all connections.
+    ///
+    /// Only a response shows that a request is over: a server may close in answer to a half-close, and work on.
+    fn settle(&mut self) -> Result<()> {
+        let deadline = Instant::now() + SETTLE;
+        loop {
+            self.pool.close_idle();
+            let awaited: Vec<ActionId> =
+                self.pool.inputs().filter(|input| !self.endless.contains(input)).collect();
+            if awaited.is_empty() || Instant::now() >= deadline {
+                self.endless.extend(awaited);
+                return self.pool.close_all(Instant::now() + CLOSING);
+            }
+            self.pool.pump(deadline)?;
+        }
     }
 
     fn ask_to_reset(&mut self, request: Request) -> Result<()> {
-        let (bytes, is_head) = (self.site.bytes(request.clone()), request.method == "HEAD");
-        let (mut streams, deadline) =
-            ([self.endpoint.open(0)?], Instant::now() + self.endpoint.start_timeout());
-        streams[0].write(&bytes);
+        let (request, deadline) =
+            (self.site.prepare(request), Instant::now() + self.endpoint.start_timeout());
+        let title = request.title.clone();
+        self.pool.add(0, self.endpoint.open(0)?);
+        self.pool.send(0, Exchange { request, input: None });
         let outcome = loop {
-            let is_over = streams[0].has_ended() || streams[0].inbox.len() > MAX_RESPONSE;
-            match framing::response(&streams[0].inbox, is_head, streams[0].has_ended()) {
-                Framed::Whole(response, ..) if response.status < 300 => return Ok(()),
-                Framed::Whole(response, ..) => break format!("the status {}", response.status),
-                Framed::Partial if !is_over && Instant::now() < deadline => {
-                    stream::pump(&mut streams, deadline)?
+            let is_last = Instant::now() >= deadline;
+            match self.pool.pump(deadline)?.into_iter().next() {
+                Some((_, News::Response { framed, .. })) if (200..300).contains(&framed.response.status) => {
+                    self.pool.close_idle();
+                    return Ok(());
                 }
+                Some((_, News::Response { framed, .. })) => {
+                    break format!("the status {}", framed.response.status);
+                }
+                None if !is_last => {}
                 _ => break "no whole response".to_owned(),
-            };
+            }
         };
-        Err(self.blame(format!("the reset request {} got {outcome}", title(&bytes))))
+        let problem = Problem::unreachable(format!("the reset request {title} got {outcome}"));
+        Err(self.endpoint.remarks().into_iter().fold(problem, Problem::help))
     }
 }
 
@@ -230,52 +259,52 @@ impl Adapter for Client<'_> {
     fn reset(&mut self) -> Result<()> {
         self.waiting.iter_mut().for_each(VecDeque::clear);
         self.arrived.clear();
-        // Only a request that is under way could still take effect in the next run.
-        let mut is_busy = self.connections.drain(..).map(|each| each.request.is_some());
-        self.streams.retain(|_| is_busy.next() == Some(true));
-        drop(is_busy);
+        self.remark = None;
+        self.settle()?;
         // The one new connection shows that the server is there.
-        let outcome = self.endpoint.reset(&mut self.streams, 1);
-        self.streams.clear();
-        outcome?;
+        self.endpoint.reset(&mut Vec::new(), 1)?;
         self.reset.clone().map_or(Ok(()), |request| self.ask_to_reset(request))
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
-        let bytes = self.site.bytes(Request::of(self.alphabet, input)?);
-        self.waiting[self.alphabet.channel(input)].push_back(bytes.clone());
+        let request = self.site.prepare(Request::of(self.alphabet, input)?);
+        let bytes = request.bytes.clone();
+        self.waiting[self.alphabet.channel(input)].push_back(Exchange { request, input: Some(input.id) });
         // The look shows whether the server has closed the connection in the meantime.
         self.advance(Instant::now()).map(|()| bytes)
     }
 
     fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
         let deadline = Instant::now() + timeout;
-        while self.arrived.is_empty() {
+        let mut is_last = false;
+        while self.arrived.is_empty() && !is_last {
+            // The last look comes after the deadline, so a tester that was held up never takes that for silence.
+            is_last = Instant::now() >= deadline;
             self.advance(deadline)?;
-            if Instant::now() >= deadline {
-                break;
-            }
         }
-        Ok(self.arrived.pop_front().unwrap_or(Arrival::Nothing))
+        let (arrival, remark) = self.arrived.pop_front().unwrap_or((Arrival::Nothing, None));
+        self.remark = remark.or(self.remark.take());
+        Ok(arrival)
     }
 
     fn activity(&self) -> Activity {
-        match self.streams.iter().map(|stream| stream.inbox.len()).sum() {
-            0 => self.endpoint.activity(&self.streams),
-            bytes => Activity::Midway(bytes),
+        match (self.pool.midway(), self.endpoint.activity(self.pool.streams())) {
+            // The connection on which it spoke may be gone.
+            (0, Activity::Starting | Activity::Unheard) if self.pool.has_heard() => Activity::None,
+            (0, activity) => activity,
+            (bytes, _) => Activity::Midway(bytes),
         }
     }
 
     fn cut_short(&mut self) -> Result<Option<Message>> {
-        let Some(at) = self.streams.iter().position(|stream| !stream.inbox.is_empty()) else {
-            return Ok(None);
-        };
-        let message = foreign("unfinished", &self.streams[at].inbox, self.connections[at].channel);
-        self.hang_up(at);
-        Ok(Some(message))
+        Ok(self.pool.give_up_stalled().map(|(channel, bytes)| stray("unfinished", bytes, channel)))
     }
 
     fn remarks(&mut self) -> Vec<String> {
-        self.endpoint.remarks()
+        let headless = self
+            .pool
+            .without_body()
+            .map(|title| format!("the response to {title} has a head, but no body yet"));
+        self.remark.iter().cloned().chain(headless).chain(self.endpoint.remarks()).collect()
     }
 }

@@ -1,0 +1,233 @@
+//! The open connections, at most one for each channel, and when each is kept or closed (RFC 9112, section 9).
+
+use std::time::{Duration, Instant};
+
+use sparring_model::{ActionId, ChannelId};
+
+use super::framing::{Fault, Framed, Reader};
+use super::site::Outgoing;
+use crate::adapter::stream::{self, Stream};
+use crate::outcome::Result;
+
+/// A connection that has been idle this long is closed, since the server may be about to do so.
+const IDLE: Duration = Duration::from_millis(500);
+/// If a new connection is not served for this long, the idle ones are closed: each may hold one of few workers.
+const STARVED: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub request: Outgoing,
+    /// `None` for the reset request.
+    pub input: Option<ActionId>,
+}
+
+pub enum News {
+    /// A server may send 408 as it closes an idle connection, so such a response may answer no request.
+    Response {
+        exchange: Exchange,
+        framed: Framed,
+        may_be_farewell: bool,
+    },
+    /// The connection ended first. It `was_idle` if it had been kept, and nothing has come on it since.
+    Broken {
+        exchange: Exchange,
+        was_idle: bool,
+    },
+    Fault(Fault, Vec<u8>),
+    Unasked(Vec<u8>),
+}
+
+struct Connection {
+    channel: ChannelId,
+    reader: Reader,
+    /// The request that awaits its response.
+    exchange: Option<Exchange>,
+    /// When it was opened, or when its last response came.
+    since: Instant,
+    /// Whether it has carried a response, and whether anything has come since.
+    is_kept: bool,
+    has_news: bool,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    connections: Vec<Connection>,
+    /// By connection.
+    streams: Vec<Stream>,
+    is_single_use: bool,
+    has_heard: bool,
+}
+
+impl Connection {
+    /// Adds what `stream` has brought to `news`. False if the connection is of no more use.
+    fn collect(&mut self, stream: &mut Stream, news: &mut Vec<(ChannelId, News)>) -> bool {
+        let (inbox, mut stays_open) = (std::mem::take(&mut stream.inbox), !stream.has_ended());
+        let (mut rest, channel) = (&inbox[..], self.channel);
+        let mut tell = |item| news.push((channel, item));
+        loop {
+            self.has_news |= !rest.trim_ascii_start().is_empty();
+            let is_head = self.exchange.as_ref().is_some_and(|exchange| exchange.request.is_head);
+            let read = self.reader.read(&mut rest, is_head);
+            let read =
+                read.map(|whole| whole.or_else(|| stream.has_ended().then(|| self.reader.finish())?));
+            match (read, self.exchange.take()) {
+                (Ok(Some(framed)), Some(exchange)) => {
+                    // The rest of a request that was answered early would come before the next.
+                    stays_open &= framed.stays_open && !exchange.request.closes && stream.backlog().1 == 0;
+                    let may_be_farewell = self.is_kept && framed.response.status == 408;
+                    (self.since, self.is_kept, self.has_news) = (Instant::now(), true, false);
+                    tell(News::Response { exchange, framed, may_be_farewell });
+                    continue;
+                }
+                (Ok(Some(framed)), None) if framed.response.status == 408 => {}
+                (Ok(Some(framed)), None) => tell(News::Unasked(framed.start)),
+                (Ok(None), Some(exchange)) if stream.has_ended() => {
+                    tell(News::Broken { exchange, was_idle: self.is_kept && !self.has_news })
+                }
+                (Ok(None), exchange) => {
+                    self.exchange = exchange;
+                    return stays_open;
+                }
+                (Err(fault), Some(_)) => tell(News::Fault(fault, self.reader.start().to_vec())),
+                (Err(_), None) => tell(News::Unasked(self.reader.start().to_vec())),
+            }
+            return false;
+        }
+    }
+}
+
+impl Pool {
+    pub fn streams(&self) -> &[Stream] {
+        &self.streams
+    }
+
+    /// Whether the server has sent anything since [`Pool::close_all`].
+    pub fn has_heard(&self) -> bool {
+        self.has_heard
+    }
+
+    fn find(&self, channel: ChannelId) -> Option<usize> {
+        self.connections.iter().position(|connection| connection.channel == channel)
+    }
+
+    pub fn is_busy(&self, channel: ChannelId) -> bool {
+        self.find(channel).is_some_and(|at| self.connections[at].exchange.is_some())
+    }
+
+    pub fn has_idle(&self, channel: ChannelId) -> bool {
+        self.find(channel).is_some() && !self.is_busy(channel)
+    }
+
+    /// The inputs that are under way.
+    pub fn inputs(&self) -> impl Iterator<Item = ActionId> {
+        self.connections.iter().filter_map(|connection| connection.exchange.as_ref()?.input)
+    }
+
+    /// How many bytes of unfinished responses have come.
+    pub fn midway(&self) -> usize {
+        self.connections.iter().map(|connection| connection.reader.midway()).sum()
+    }
+
+    /// The requests whose response has a head and no more.
+    pub fn without_body(&self) -> impl Iterator<Item = &str> {
+        let begun = self.connections.iter().filter(|connection| connection.reader.awaits_body());
+        begun.filter_map(|connection| Some(connection.exchange.as_ref()?.request.title.as_str()))
+    }
+
+    /// `channel` has no connection yet.
+    pub fn add(&mut self, channel: ChannelId, stream: Stream) {
+        let (reader, since) = (Reader::default(), Instant::now());
+        self.connections.push(Connection {
+            channel,
+            reader,
+            exchange: None,
+            since,
+            is_kept: false,
+            has_news: false,
+        });
+        self.streams.push(stream);
+    }
+
+    /// Panics unless `channel` has a connection.
+    pub fn send(&mut self, channel: ChannelId, exchange: Exchange) {
+        let at = self.find(channel).expect("the channel has a connection");
+        self.streams[at].write(&exchange.request.bytes);
+        self.connections[at].exchange = Some(exchange);
+    }
+
+    /// Waits for bytes, but may return before `deadline` without any.
+    pub fn pump(&mut self, deadline: Instant) -> Result<Vec<(ChannelId, News)>> {
+        let expiries = self.connections.iter().filter_map(|connection| self.expiry(connection));
+        let until = expiries.fold(deadline, Instant::min);
+        stream::pump(&mut self.streams, until)?;
+        self.has_heard |= self.streams.iter().any(Stream::has_spoken);
+        let mut news = Vec::new();
+        for at in (0..self.connections.len()).rev() {
+            let stays_open = self.connections[at].collect(&mut self.streams[at], &mut news);
+            if !stays_open {
+                self.close(at);
+            }
+        }
+        for at in (0..self.connections.len()).rev() {
+            if self.expiry(&self.connections[at]).is_some_and(|expiry| expiry <= Instant::now()) {
+                self.close(at);
+            }
+        }
+        Ok(news)
+    }
+
+    /// When `connection` is to be closed, if it is idle.
+    fn expiry(&self, connection: &Connection) -> Option<Instant> {
+        let all = self.connections.iter().zip(&self.streams);
+        let starving = all.filter(|(_, stream)| !stream.has_spoken()).map(|(other, _)| other.since + STARVED);
+        let own = connection.since + if self.is_single_use { Duration::ZERO } else { IDLE };
+        connection.exchange.is_none().then(|| starving.fold(own, Instant::min))
+    }
+
+    /// Whether the connection of `channel` is gone, or the server closes it by `deadline`.
+    pub fn is_closed_by(&mut self, channel: ChannelId, deadline: Instant) -> Result<bool> {
+        let Some(at) = self.find(channel) else { return Ok(true) };
+        stream::pump(&mut self.streams[at..=at], deadline)?;
+        let has_ended = self.streams[at].has_ended();
+        self.close(at);
+        Ok(has_ended)
+    }
+
+    /// Closes a connection that has stopped in mid-response, and gives its channel and the first bytes.
+    ///
+    /// A head alone is no stall, since a long poll may send it ahead.
+    pub fn give_up_stalled(&mut self) -> Option<(ChannelId, Vec<u8>)> {
+        let is_stalled =
+            |connection: &Connection| connection.reader.midway() > 0 && !connection.reader.awaits_body();
+        let connection = self.close(self.connections.iter().position(is_stalled)?);
+        Some((connection.channel, connection.reader.start().to_vec()))
+    }
+
+    /// From now on, each request has a connection of its own.
+    pub fn stop_reusing(&mut self) {
+        self.is_single_use = true;
+        self.close_idle();
+    }
+
+    fn close(&mut self, at: usize) -> Connection {
+        self.streams.remove(at);
+        self.connections.remove(at)
+    }
+
+    pub fn close_idle(&mut self) {
+        while let Some(at) = self.connections.iter().position(|connection| connection.exchange.is_none()) {
+            self.close(at);
+        }
+    }
+
+    /// Gives the server until `deadline` to close its side too, since a client can stay in effect until then.
+    pub fn close_all(&mut self, deadline: Instant) -> Result<()> {
+        self.streams.iter_mut().for_each(Stream::close);
+        while !self.streams.iter().all(Stream::has_ended) && Instant::now() < deadline {
+            stream::pump(&mut self.streams, deadline)?;
+            self.streams.iter_mut().for_each(|stream| stream.inbox.clear());
+        }
+        *self = Pool { is_single_use: self.is_single_use, ..Pool::default() };
+        Ok(())
+    }
+}
