@@ -6,8 +6,7 @@ pub(crate) mod suspects;
 pub(crate) mod view;
 
 /// What the faults are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FaultDomain {
     /// Each wrong output or target of one transition of an automaton.
     #[default]
@@ -21,6 +20,7 @@ pub enum FaultDomain {
 /// Progress through a fault domain. Faults that are found to conform leave the total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Tally {
+    #[serde(skip)]
     pub domain: FaultDomain,
     pub ruled_out: u64,
     pub total: u64,

@@ -80,6 +80,11 @@ impl Endpoint {
         matches!(self.address, Address::Child(_))
     }
 
+    /// Whether a reset ends the system and starts it again.
+    pub fn restarts(&self) -> bool {
+        self.is_child() || self.server.as_ref().is_some_and(|server| server.restarts)
+    }
+
     pub fn start_timeout(&self) -> Duration {
         self.start_timeout
     }
@@ -87,7 +92,7 @@ impl Endpoint {
     /// Replaces `streams` by `count` new ones to a system in its initial state. See [`super::Adapter::reset`].
     pub fn reset(&mut self, streams: &mut Vec<Stream>, count: usize, under_way: Duration) -> Result<()> {
         streams.iter_mut().for_each(Stream::close);
-        if self.is_child() || self.server.as_ref().is_some_and(|server| server.restarts) {
+        if self.restarts() {
             self.process = None;
         } else {
             self.drain(streams, under_way, |stream| stream.inbox.clear())?;

@@ -188,10 +188,11 @@ impl Adapter for JsonLines<'_> {
     }
 
     fn activity(&self) -> Activity {
-        match self.decoders.iter().map(Decoder::midway).sum::<usize>() + self.streams[0].inbox.len() {
-            0 => self.endpoint.activity(&self.streams),
-            bytes => Activity::Midway(bytes),
-        }
+        self.endpoint.activity(&self.streams)
+    }
+
+    fn midway(&self) -> usize {
+        self.decoders.iter().map(Decoder::midway).sum::<usize>() + self.streams[0].inbox.len()
     }
 
     fn cut_short(&mut self) -> Result<Option<Message>> {

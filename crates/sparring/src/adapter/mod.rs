@@ -42,8 +42,6 @@ pub enum Activity {
     Starting,
     /// It has not read all that it was sent.
     Behind,
-    /// This many bytes of a message have come.
-    Midway(usize),
 }
 
 pub trait Adapter {
@@ -66,6 +64,11 @@ pub trait Adapter {
     /// Returns as soon as something arrives.
     fn receive(&mut self, timeout: Duration) -> Result<Arrival>;
 
+    /// What there is to see at the end of a run, without waiting.
+    fn last_look(&mut self) -> Result<Arrival> {
+        self.receive(Duration::ZERO)
+    }
+
     /// True only if [`Adapter::receive`] has something without asking the system.
     fn has_arrived(&self) -> bool {
         false
@@ -84,6 +87,11 @@ pub trait Adapter {
 
     fn activity(&self) -> Activity {
         Activity::None
+    }
+
+    /// How many bytes of an unfinished message have come.
+    fn midway(&self) -> usize {
+        0
     }
 
     /// Gives up on the rest of an unfinished message.

@@ -265,10 +265,11 @@ impl Adapter for Wired<'_> {
     }
 
     fn activity(&self) -> Activity {
-        match self.decoders.iter().map(Decoder::midway).sum() {
-            0 => self.endpoint.activity(&self.streams),
-            bytes => Activity::Midway(bytes),
-        }
+        self.endpoint.activity(&self.streams)
+    }
+
+    fn midway(&self) -> usize {
+        self.decoders.iter().map(Decoder::midway).sum()
     }
 
     fn cut_short(&mut self) -> Result<Option<Message>> {

@@ -133,17 +133,9 @@ impl Campaign {
                 break ended;
             }
         };
-        summary.shortfall = match summary.ended {
-            Ended::Debt => runner.session.cause.as_ref().map(Cause::text),
-            // More shards than tests leave some with nothing to play.
-            Ended::Finished if runner.session.judge.coverage.is_shared() => None,
-            Ended::Failure | Ended::Interrupted => None,
-            _ => untested(runner.session).then(|| NO_INPUT.to_owned()),
-        };
         summary.verdict = match summary.ended {
             Ended::Failure => Verdict::Fail,
-            Ended::Interrupted => Verdict::Inconclusive,
-            _ if summary.shortfall.is_some() => Verdict::Inconclusive,
+            Ended::Interrupted | Ended::Debt => Verdict::Inconclusive,
             Ended::Goal => Verdict::Pass,
             _ if self.stops.goal => Verdict::Inconclusive,
             Ended::NoReset if self.stops.script => Verdict::Inconclusive,
@@ -154,6 +146,13 @@ impl Campaign {
             _ if summary.inconclusive_runs == summary.runs => Verdict::Inconclusive,
             _ => Verdict::Pass,
         };
+        // More shards than tests leave some with nothing to play.
+        let has_no_share = summary.ended == Ended::Finished && runner.session.judge.coverage.is_shared();
+        if summary.ended == Ended::Debt {
+            summary.shortfall = runner.session.cause.as_ref().map(Cause::text);
+        } else if summary.verdict == Verdict::Pass && untested(runner.session) && !has_no_share {
+            (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, Some(NO_INPUT.to_owned()));
+        }
         (summary.elapsed, summary.steps_to_goal) = (runner.start.elapsed(), runner.steps_to_goal);
         Ok(summary)
     }

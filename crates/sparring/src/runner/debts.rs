@@ -59,7 +59,8 @@ impl Session<'_> {
                 progress => return Ok(progress),
             }
         }
-        Ok(self.listen(Duration::ZERO, strategy)?.unwrap_or(Progress::Going))
+        let arrival = self.adapter.last_look()?;
+        Ok(self.take(arrival, strategy)?.unwrap_or(Progress::Going))
     }
 
     /// A silence that was recorded too early may have cost the reading in which nothing is owed. False if there
@@ -133,7 +134,7 @@ impl Session<'_> {
             Excuse::Unspecified { input, state } => Some(Cause::Unspecified(format!(
                 "{input} may have arrived in state {state}, which does not specify it"
             ))),
-            Excuse::None if is_flooded => {
+            Excuse::None if is_flooded && !has_unread => {
                 Some(Cause::Owed(format!("{text}, faster than the tester could read")))
             }
             Excuse::None if !self.judge.allows_silence()? => None,

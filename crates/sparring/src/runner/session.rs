@@ -257,7 +257,12 @@ impl<'m> Session<'m> {
 
     /// Records an output if one comes within `timeout`.
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
-        match self.adapter.receive(timeout)? {
+        let arrival = self.adapter.receive(timeout)?;
+        self.take(arrival, strategy)
+    }
+
+    pub(super) fn take(&mut self, arrival: Arrival, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
+        match arrival {
             Arrival::Nothing => Ok(None),
             Arrival::Unspecified(input) => Ok(Some(self.give_up(Cause::Unspecified(format!(
                 "the model that plays the system does not specify {input}"
@@ -358,7 +363,7 @@ impl<'m> Session<'m> {
             // Silence only begins once the system has read its input.
             if std::mem::replace(&mut was_behind, is_behind) && activity == Activity::None || is_behind {
                 since = now;
-            } else if let Activity::Midway(bytes) = activity
+            } else if let bytes @ 1.. = self.adapter.midway()
                 && std::mem::replace(&mut begun, bytes) != bytes
                 && now < asked + MAX_BACKLOG
             {

@@ -27,3 +27,4 @@ mod suites;
 mod symbolic;
 mod test;
 mod usecases;
+mod verdicts;

@@ -146,7 +146,7 @@ fn a_schedule_that_the_program_cannot_follow_is_infeasible_and_does_not_hang() {
         "{result}"
     );
     let hidden = folder.with("m.spar", format!("{WRITERS}hide prepare, warn"));
-    assert_eq!(hidden.json("force m.spar --run 'bash p.sh' --runs 0", 0)["verdict"], "pass");
+    assert_eq!(hidden.json("force m.spar --run 'bash p.sh' --runs 0", 3)["verdict"], "inconclusive");
 }
 
 #[test]
@@ -172,4 +172,18 @@ fn each_way_for_a_run_to_go_wrong_has_its_status() {
     let folder = Folder::new().with("m.spar", model);
     folder.run("force m.spar --run true").exits(4).says("never asked for a turn");
     folder.run("force examples/download/download.spar --run true").exits(2).says("no processes");
+}
+
+#[test]
+fn a_pass_needs_a_forced_schedule_and_a_program_that_finishes_its_steps() {
+    let model = "output load(p: 0..2), store(p: 0..2)
+        process P(p: 0..2) { state A { load!(p) -> B }  state B { store!(p) -> C }  final state C {} }";
+    let whole = "for p in 0 1; do for e in load store; do step \"P($p)\" \"$e($p)\"; done; done";
+    let folder = Folder::new().with("m.spar", model).with("p.sh", script(whole));
+    folder.run("force m.spar --run 'bash p.sh'").exits(3).says("no schedule was forced").says("independent");
+    let folder = folder.with("p.sh", script("step 'P(0)' 'load(0)'"));
+    folder
+        .run("force m.spar --run 'bash p.sh' --patience 100ms")
+        .exits(3)
+        .says("P(0) still owed a step in state B");
 }

@@ -21,7 +21,7 @@ fn each_bad_system_gets_its_status_and_leaves_no_process() {
     let linger = |how: &str| format!("{how} sh -c '{LINGER}'");
     for (model, system, status, text) in [
         (ECHO, "yes pong".to_owned(), 1, "!pong"),
-        (CHATTY, "yes tick".to_owned(), 0, "PASS"),
+        (CHATTY, "yes tick".to_owned(), 1, "!pong is still owed for ?ping"),
         (ECHO, "yes | tr -d '\\n'".to_owned(), 2, "longer than the limit"),
         (ECHO, format!("read x; printf po; {LINGER}"), 1, "!po"),
         (ECHO, "read x; printf po".to_owned(), 1, "!po"),

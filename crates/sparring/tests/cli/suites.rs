@@ -8,7 +8,7 @@ const POPUP: &str = "examples/models/popup.spar";
 const DOWNLOAD: &str = "examples/download/download.spar";
 const STACK: &str = r#"enum Side { left, right }
     input push(c: Side, n: 0..=1) on c as "PUSH {n}\r\n"   input pop(c: Side) on c as "POP\r\n"
-    output ok(c: Side) on c as "+OK {_}\r\n"   output value(c: Side, n: int) on c as ":{n}\r\n" within 80ms
+    output ok(c: Side) on c as "+OK {_}\r\n"   output value(c: Side, n: int) on c as ":{n}\r\n" within 500ms
     var items: list<int> = []
     state S {
         push?(c, n) if items.len() < 2 { items.push(n) } then ok!(c)

@@ -277,9 +277,8 @@ impl Campaign<'_> {
         self.ledger.obligations =
             induced.obligations.iter().map(|each| self.ledger.describe(&self.induction, each)).collect();
         options.wanted.obligations.iter().try_for_each(|path| self.ledger.write(path))?;
-        if self.discharged == 0 && !self.ledger.runs.iter().any(|run| run.forced) && stop.is_none() {
+        if self.forced == 0 && !self.ledger.runs.iter().any(|run| run.forced) && stop.is_none() {
             let why = match () {
-                () if self.forced > 0 => "the program could follow none",
                 () if !self.ledger.obligations.is_empty() => "the budget allowed none",
                 () if self.induction.induce(Selection::All, &tried)?.obligations.is_empty() => {
                     "the model has no other order of these runs"
@@ -373,6 +372,9 @@ impl Campaign<'_> {
             self.infeasible.iter().take(SHOWN).for_each(|(obligation, cause)| {
                 report::say(labelled("infeasible", &format!("{}\n{cause}", obligation.text())))
             });
+        }
+        if stop.is_none() && self.forced > 0 && self.discharged == 0 {
+            report::say(labelled("note", "the program could follow no schedule but its own"));
         }
         self.inconclusive.iter().for_each(|(cause, runs)| {
             report::say(labelled(

@@ -25,7 +25,7 @@ use crate::cli::Common;
 use crate::draw::model::Bounds;
 use crate::draw::svg::Covered;
 use crate::draw::{self, Diagram};
-use crate::outcome::Result;
+use crate::outcome::{Result, Status};
 use crate::{report, store};
 use curve::Curve;
 use story::Story;
@@ -186,27 +186,37 @@ pub fn remove(folder: &Path) {
     [RESULT, JUNIT, SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
 }
 
-/// Puts `cause` in place of the result in `folder`.
-pub fn void(folder: &Path, command: &str, subject: &Path, cause: &str) {
-    [SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+/// Puts `cause` in place of the result in `folder`. False if that cannot be written.
+fn overwrite(folder: &Path, command: &str, subject: &Path, cause: &str) -> bool {
     let result = serde_json::json!({ "error": cause });
-    let written = [
-        (RESULT, store::write(&folder.join(RESULT), |out| writeln!(out, "{result:#}"))),
-        (JUNIT, store::write(&folder.join(JUNIT), |out| junit::error(command, subject, cause, out))),
-    ];
-    let stale = written.iter().filter(|(_, written)| written.is_err());
-    stale.for_each(|(name, _)| _ = std::fs::remove_file(folder.join(name)));
+    store::write(&folder.join(RESULT), |out| writeln!(out, "{result:#}"))
+        .and_then(|()| store::write(&folder.join(JUNIT), |out| junit::error(command, subject, cause, out)))
+        .map(|()| [SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name))))
+        .is_ok()
+}
+
+/// Leaves no result in `folder` but `cause`.
+pub fn void(folder: &Path, command: &str, subject: &Path, cause: &str) {
+    if !overwrite(folder, command, subject, cause) {
+        remove(folder);
+    }
 }
 
 /// Runs `work`, which writes its result to `folder`. However that ends, no earlier result is left to stand for it.
-pub fn replacing<T>(
+pub fn replacing(
     folder: Option<&Path>,
     command: &str,
     subject: &Path,
-    work: impl FnOnce() -> Result<T>,
-) -> Result<T> {
+    work: impl FnOnce() -> Result<Status>,
+) -> Result<Status> {
     let Some(folder) = folder else { return work() };
     store::create_folder(folder)?;
-    void(folder, command, subject, "it is still running, or was killed");
-    work().inspect_err(|problem| void(folder, command, subject, problem.error().summary()))
+    let is_writable = overwrite(folder, command, subject, "it is still running, or was killed");
+    let ended = work();
+    match &ended {
+        Err(problem) => void(folder, command, subject, problem.error().summary()),
+        Ok(status) if !is_writable && *status != Status::Done => remove(folder),
+        Ok(_) => {}
+    }
+    ended
 }

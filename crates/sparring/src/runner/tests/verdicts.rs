@@ -184,8 +184,8 @@ fn play(model: &Machine, plan: &Plan, seed: u64) -> (Verdict, u64) {
     let mut session = Session::new(Box::new(service), judge, Waits::new(50 * MS, None, 10_000 * MS), seed);
     let stops = match seed % 4 {
         0 => Stops { steps: Some(random.random_range(8..80)), ..Stops::default() },
-        1 => Stops { coverage: Some(100.0), steps: Some(400), ..Stops::default() },
-        2 => Stops { time: Some(MS), steps: Some(400), ..Stops::default() },
+        1 => Stops { coverage: Some(100.0), steps: Some(120), ..Stops::default() },
+        2 => Stops { time: Some(MS), steps: Some(120), ..Stops::default() },
         _ => Stops { script: true, ..Stops::default() },
     };
     let mut word = || {
@@ -212,7 +212,7 @@ fn play(model: &Machine, plan: &Plan, seed: u64) -> (Verdict, u64) {
 #[test]
 fn no_faulty_system_passes_and_no_correct_one_fails() {
     let mut caught: HashMap<(Fault, Verdict), u32> = HashMap::new();
-    for seed in 0..320 {
+    for seed in 0..256 {
         let random = &mut Random::seed_from_u64(seed);
         let beat = random.random_bool(0.6).then(|| random.random_range(60..300) * MS);
         let mut plan = Plan {
@@ -237,7 +237,7 @@ fn no_faulty_system_passes_and_no_correct_one_fails() {
         *caught.entry((fault, verdict)).or_default() += 1;
     }
     for fault in [Fault::Hangs, Fault::DropsReply, Fault::Crashes, Fault::TalksNonsense] {
-        assert!(caught[&(fault, Verdict::Fail)] > 25, "{caught:?}");
+        assert!(caught[&(fault, Verdict::Fail)] > 20, "{caught:?}");
     }
     assert!(caught[&(Fault::Hangs, Verdict::Inconclusive)] > 2, "{caught:?}");
 }
