@@ -1,5 +1,6 @@
 //! Strategies choose the tester's next move. A poor one wastes time, but cannot cause a wrong verdict.
 
+mod backoff;
 mod explorer;
 mod handover;
 mod hunter;
@@ -17,6 +18,7 @@ mod words;
 
 use std::time::Duration;
 
+pub use backoff::Backoff;
 pub use explorer::Explorer;
 pub use handover::Handover;
 pub use hunter::Hunter;

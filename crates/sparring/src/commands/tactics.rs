@@ -9,8 +9,8 @@ use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::goal::{Board, Goal};
 use sparring_engine::races::races;
 use sparring_engine::strategy::{
-    Explorer, Handover, Hunter, Pursuit, Racer, Relay, Seeker, Sifter, Strategy, Style, Tactics, Tour, Walk,
-    Words,
+    Backoff, Explorer, Handover, Hunter, Pursuit, Racer, Relay, Seeker, Sifter, Strategy, Style, Tactics,
+    Tour, Walk, Words,
 };
 use sparring_engine::watch::Watched;
 use sparring_model::load::ModelFile;
@@ -199,11 +199,22 @@ impl Play {
                 let finite = Some(model).filter(|model| model.transition_count() <= TOUR_TRANSITIONS);
                 let finite = finite.and_then(|model| Finite::exact(model, TOUR_LIMITS).ok());
                 let tactics = Tactics { limit: TOUR_LIMITS.states, ..tactics };
-                let mut covering: Box<dyn Strategy> =
+                let covering: Box<dyn Strategy> =
                     match finite.as_ref().and_then(|finite| Tour::new(finite, tactics).ok()?) {
                         Some(tour) => Box::new(Handover::new(tour, explorer())),
                         None => Box::new(explorer()),
                     };
+                // A rare branch with a stated probability is worth waiting for, and so is one that ends the test.
+                let backs_off = (stops.steps.is_some() || stops.time.is_some())
+                    && self.hunts(stops)
+                    && model.as_automaton().is_none_or(|automaton| !automaton.has_probabilities());
+                let fair = |strategy| -> Box<dyn Strategy> {
+                    if backs_off {
+                        Box::new(Backoff::new(strategy, Walk::new(model, !seed, max_unanswered)))
+                    } else {
+                        strategy
+                    }
+                };
                 let hunting: Box<dyn Strategy> =
                     match (domain, model.as_automaton().filter(|_| self.hunts(stops))) {
                         (Some(domain), _) => Box::new(Sifter::new(
@@ -223,15 +234,18 @@ impl Play {
                         {
                             match Hunter::new(automaton, TOUR_LIMITS, share, reset_cost, seed) {
                                 Ok(hunter) => Box::new(hunter),
-                                Err(_) => return test(model, &mut *covering),
+                                Err(_) => return test(model, &mut *fair(covering)),
                             }
                         }
-                        _ => return test(model, &mut *covering),
+                        _ => return test(model, &mut *fair(covering)),
                     };
                 let has_races = finite.as_ref().is_none_or(|finite| {
                     !races(finite, TOUR_LIMITS.states).is_ok_and(|(races, is_all)| is_all && races.is_empty())
                 });
-                test(model, &mut Relay::new(hunting, covering, has_races && !model.is_mealy()))
+                test(
+                    model,
+                    &mut *fair(Box::new(Relay::new(hunting, covering, has_races && !model.is_mealy()))),
+                )
             }
         }
     }

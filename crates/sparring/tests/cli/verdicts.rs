@@ -102,6 +102,23 @@ fn a_summary_counts_each_action_and_calls_mutants_a_sample() {
 }
 
 #[test]
+fn a_transition_that_the_system_never_chooses_starves_no_other() {
+    let counter = "input inc, ask, poke  output ok, busy, is(n: int)  var n = 0
+        state S { inc? { n = min(n + 1, 5) } then ok!  ask? then is!(n)  poke? then ok!  MORE }";
+    let machine = r#"digraph { __start0 -> a; a -> b [label="inc/1"]; b -> a [label="inc/2"]; MORE
+        a -> a [label="poke/0"]; b -> b [label="poke/0"]; a -> a [label="ask/0"]; b -> b [label="ask/3"] }"#;
+    for (kind, model, more) in
+        [("spar", counter, "poke? then busy!"), ("dot", machine, r#"a -> b [label="poke/9"];"#)]
+    {
+        let folder = Folder::new().with(&format!("m.{kind}"), model.replace("MORE", more));
+        let folder = folder.with(&format!("i.{kind}"), model.replace("MORE", ""));
+        let result = folder.json(&format!("test m.{kind} --against i.{kind} --steps 400 --seed 1"), 0);
+        let counts = ["inc", "ask", "poke"].map(|name| number(&result["actions"]["inputs"][name]));
+        assert!(counts.iter().all(|count| (35..100).contains(count)), "{kind}: {counts:?}");
+    }
+}
+
+#[test]
 fn a_failure_shows_the_values_that_the_guard_saw() {
     let model = "input take(n: int)  output paid, left(n: int)  var balance = 100
         state S { take?(n) if n <= balance { balance -= n } then paid! then left!(balance) }";
@@ -121,10 +138,10 @@ fn a_silence_that_forces_a_tau_is_named_and_makes_no_output_late() {
         )
     };
     let folder = Folder::new().with("m.spar", model("")).with("run.log", "delta\n?coin\n!ok\n");
-    folder.run("judge m.spar run.log").exits(1).says("forced a `tau` step in state Waiting").says("`quiet`");
-    let outcome = folder.run("replay m.spar run.log --run 'while read x; do echo ok; done' --patience 50ms");
-    outcome.exits(1).says("forced a `tau` step in state Waiting");
     let folder = folder.with("i.spar", "input coin  output ok  state S { coin? then ok! }");
+    folder.run("judge m.spar run.log").exits(1).says("forced a `tau` step in state Waiting").says("`quiet`");
+    let outcome = folder.run("replay m.spar run.log --against i.spar --patience 50ms");
+    outcome.exits(1).says("forced a `tau` step in state Waiting");
     let outcome = folder.run("test m.spar --against i.spar --steps 60 --seed 1").says("forced a `tau` step");
     assert!(!outcome.out.contains("came late"), "{outcome:?}");
     folder.with("m.spar", model("quiet")).run("judge m.spar run.log").exits(0);

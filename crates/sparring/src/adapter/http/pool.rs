@@ -55,7 +55,6 @@ pub struct Pool {
     /// By connection.
     streams: Vec<Stream>,
     is_single_use: bool,
-    has_heard: bool,
 }
 
 impl Connection {
@@ -99,11 +98,6 @@ impl Connection {
 impl Pool {
     pub fn streams(&self) -> &[Stream] {
         &self.streams
-    }
-
-    /// Whether the server has sent anything since [`Pool::close_all`].
-    pub fn has_heard(&self) -> bool {
-        self.has_heard
     }
 
     fn find(&self, channel: ChannelId) -> Option<usize> {
@@ -160,7 +154,6 @@ impl Pool {
         let expiries = self.connections.iter().filter_map(|connection| self.expiry(connection));
         let until = expiries.fold(deadline, Instant::min);
         stream::pump(&mut self.streams, until)?;
-        self.has_heard |= self.streams.iter().any(Stream::has_spoken);
         let mut news = Vec::new();
         for at in (0..self.connections.len()).rev() {
             let stays_open = self.connections[at].collect(&mut self.streams[at], &mut news);
