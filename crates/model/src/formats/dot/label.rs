@@ -1,120 +1,133 @@
-//! Splits the labels of DOT's many automaton dialects.
+//! A label as the text that Graphviz draws, and the transitions or the output in it.
 
-use std::borrow::Cow;
-
+use html_escape::decode_html_entities;
 use smallvec::{SmallVec, smallvec};
 
-use super::syntax::Text;
+use super::lexer::Text;
+use crate::formats::labels::{marked, reserved};
 
-/// The pieces of text between an HTML label's line breaks and table cells, without tags.
-fn html_cells(html: &str) -> Vec<String> {
-    let mut cells = vec![String::new()];
-    let mut rest = html;
-    while let Some((text, after)) = rest.split_once('<') {
-        let (tag, after) = after.split_once('>').unwrap_or((after, ""));
-        cells.last_mut().expect("starts with one cell").push_str(text);
-        let name = tag.split([' ', '/']).next().unwrap_or_default();
-        if name.eq_ignore_ascii_case("br") || name.eq_ignore_ascii_case("td") {
-            cells.push(String::new());
-        }
-        rest = after;
-    }
-    cells.last_mut().expect("starts with one cell").push_str(rest);
-    cells.iter().map(|cell| unescape(cell.trim())).filter(|cell| !cell.is_empty()).collect()
+/// The characters of a label that is no HTML, each with whether a backslash escapes it.
+fn escaped_chars(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
+    let mut chars = text.char_indices();
+    std::iter::from_fn(move || {
+        let (at, c) = chars.next()?;
+        Some((c == '\\').then(|| chars.next()).flatten().map_or((at, c, false), |(_, c)| (at, c, true)))
+    })
 }
 
-fn unescape(text: &str) -> String {
-    let mut pieces = text.split('&');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let entity = piece.split_once(';').and_then(|(name, rest)| {
-            let c = match name {
-                "lt" => '<',
-                "gt" => '>',
-                "amp" => '&',
-                "quot" => '"',
-                "apos" => '\'',
-                "nbsp" => ' ',
-                _ => char::from_u32(match name.strip_prefix("#x") {
-                    Some(hex) => u32::from_str_radix(hex, 16).ok()?,
-                    None => name.strip_prefix('#')?.parse().ok()?,
-                })?,
-            };
-            Some((c, rest))
-        });
-        let (c, rest) = entity.unwrap_or(('&', piece));
-        plain.push(c);
-        plain.push_str(rest);
+/// Graphviz drops such a backslash. It is kept here, since learners write names such as `\x00` unescaped.
+pub fn has_stray_backslash(text: &Text) -> bool {
+    !text.is_html
+        && text.text.contains('\\')
+        && escaped_chars(&text.text)
+            .any(|(_, c, escaped)| escaped && c.is_alphanumeric() && !"nlr".contains(c))
+}
+
+fn tidy(pieces: Vec<String>) -> Vec<String> {
+    let pieces =
+        pieces.iter().map(|piece| decode_html_entities(&piece.replace("&nbsp;", " ")).trim().to_owned());
+    pieces.filter(|piece| !piece.is_empty()).collect()
+}
+
+/// The lines of a label that is no HTML, without the empty ones.
+fn lines(text: &str) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), String::new());
+    for (_, c, escaped) in escaped_chars(text) {
+        match (c, escaped) {
+            ('\n', _) | ('n' | 'l' | 'r', true) => lines.push(std::mem::take(&mut line)),
+            (_, true) if c.is_alphanumeric() => line.extend(['\\', c]),
+            _ => line.push(c),
+        }
     }
-    plain
+    lines.push(line);
+    tidy(lines)
+}
+
+/// By table row, the pieces of text between an HTML label's line breaks and cells, without tags.
+fn html_rows(html: &str) -> Vec<Vec<String>> {
+    let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), String::new());
+    // A line break in the file is no more than a space.
+    let html = html.split('\n').map(str::trim).collect::<Vec<_>>().join(" ");
+    let mut rest = html.as_str();
+    while let Some((text, after)) = rest.split_once('<') {
+        let (tag, after) =
+            after.split_once(if after.starts_with("!--") { "-->" } else { ">" }).unwrap_or_default();
+        cell.push_str(text);
+        let name = tag.split([' ', '\t', '/']).next().unwrap_or_default().to_ascii_lowercase();
+        row.extend(["br", "td", "tr"].contains(&name.as_str()).then(|| std::mem::take(&mut cell)));
+        rows.extend((name == "tr").then(|| std::mem::take(&mut row)));
+        rest = after;
+    }
+    row.push(cell + rest);
+    rows.into_iter().chain([row]).map(tidy).filter(|row| !row.is_empty()).collect()
+}
+
+/// On one line.
+pub fn plain(text: &Text) -> String {
+    if text.is_html { html_rows(&text.text).concat() } else { lines(&text.text) }.join(" ")
 }
 
 /// One transition's label.
-pub struct Label<'a> {
-    pub text: Cow<'a, str>,
+#[derive(Default)]
+pub struct Label {
+    pub text: String,
     /// Input and output, where markup has separated them.
-    pair: Option<Box<(String, String)>>,
+    pub pair: Option<Box<(String, String)>>,
+    /// The lines that were joined, if there were several.
+    pub lines: Vec<String>,
 }
 
-impl Label<'_> {
-    /// Input and output, split at the first `separator`.
-    pub fn split(&self, separator: &str) -> Option<(&str, &str)> {
-        match &self.pair {
-            Some(pair) => Some((&pair.0, &pair.1)),
-            None => split_once(&self.text, separator).map(|(input, output)| (input.trim(), output.trim())),
-        }
+impl Label {
+    fn of(text: String) -> Label {
+        Label { text, ..Label::default() }
+    }
+
+    fn joined(lines: Vec<String>) -> Label {
+        Label { text: lines.join(" "), pair: None, lines: if lines.len() > 1 { lines } else { Vec::new() } }
+    }
+
+    fn pair(input: &str, outputs: &[String]) -> Label {
+        let output = outputs.join(" ");
+        let text = format!("{input} / {output}");
+        Label { text, pair: Some(Box::new((input.to_owned(), output))), lines: Vec::new() }
     }
 }
 
-/// Like [`str::split_once`], whose searcher takes longer to set up than a label takes to scan.
-pub fn split_once<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let at = text
-        .as_bytes()
-        .windows(separator.len())
-        .position(|window| window.iter().copied().eq(separator.bytes()))?;
-    Some((&text[..at], &text[at + separator.len()..]))
-}
-
-pub fn plain<'a>(text: &'a Text) -> Cow<'a, str> {
-    if text.is_html { html_cells(&text.text).join(" ").into() } else { text.text.trim().into() }
-}
-
-/// The transitions that one edge stands for: usually one, or one for each line or table row.
-pub fn transitions<'a>(text: &'a Text) -> SmallVec<[Label<'a>; 1]> {
-    let single = |text: &str| Label { text: text.trim().to_owned().into(), pair: None };
-    let pair = |input: &String, output: &String| Label {
-        text: format!("{input} / {output}").into(),
-        pair: Some(Box::new((input.clone(), output.clone()))),
-    };
-    if !text.is_html && !text.text.contains(['\n', '\\']) {
-        return smallvec![Label { text: text.text.trim().into(), pair: None }];
-    }
-    if !text.is_html {
-        let lines: Vec<&str> = text
-            .text
-            .split('\n')
-            .flat_map(|line| line.split("\\n"))
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        let each_is_whole =
-            lines.iter().all(|line| line.contains('/') || line.trim().starts_with(['?', '!']));
-        return if lines.len() > 1 && each_is_whole {
-            lines.into_iter().map(single).collect()
-        } else {
-            smallvec![single(&text.text)]
+/// The transitions that one edge stands for: none if the label is blank, usually one, or one for each line or row.
+pub fn transitions(text: &Text) -> SmallVec<[Label; 1]> {
+    if !text.is_html && memchr::memchr3(b'\\', b'\n', b'&', text.text.as_bytes()).is_none() {
+        let line = Some(text.text.trim()).filter(|line| !line.is_empty());
+        return line.map(|line| Label::of(line.to_owned())).into_iter().collect();
+    } else if !text.is_html {
+        let lines = lines(&text.text);
+        let is_whole = |line: &String| {
+            line.contains('/') && line != "/" && !line.starts_with("/ ")
+                || marked(line).is_some()
+                || reserved(line).is_some()
+                || probable(line).is_some()
+        };
+        return match lines.iter().all(is_whole) {
+            true => lines.into_iter().map(Label::of).collect(),
+            false => smallvec![Label::joined(lines)],
         };
     }
-    let cells = html_cells(&text.text);
-    if cells.len() >= 3 && cells.chunks(3).all(|row| row.len() == 3 && row[1] == "/") {
-        return cells.chunks(3).map(|row| pair(&row[0], &row[2])).collect();
-    }
-    match &cells[..] {
-        [input, slash] if slash == "/" => smallvec![pair(input, &String::new())],
-        [_, _, ..] if cells.iter().all(|cell| cell.contains('/')) => {
-            cells.iter().map(|cell| single(cell)).collect()
-        }
-        [input, outputs @ ..] if !outputs.is_empty() => smallvec![pair(input, &outputs.join(" "))],
-        _ => smallvec![single(&cells.concat())],
+    let rows = html_rows(&text.text);
+    let cells = rows.concat();
+    let is_exchange = |row: &[String]| row.get(1).is_some_and(|cell| cell == "/");
+    let all = |test: &dyn Fn(&String) -> bool| cells.iter().all(test);
+    if cells.len().is_multiple_of(3) && cells.chunks(3).all(is_exchange) {
+        cells.chunks(3).map(|row| Label::pair(&row[0], &row[2..])).collect()
+    } else if rows.iter().all(|row| is_exchange(row)) {
+        rows.iter().map(|row| Label::pair(&row[0], &row[2..])).collect()
+    } else if cells.len() == 1
+        || all(&|cell| cell.contains('/'))
+        || ['?', '!'].iter().any(|mark| all(&|cell| cell.starts_with(*mark)))
+    {
+        cells.into_iter().map(Label::of).collect()
+    } else if cells[0].ends_with(" /") || cells[1].starts_with("/ ") || cells.iter().any(|cell| cell == "/") {
+        smallvec![Label::joined(cells)]
+    } else {
+        smallvec![Label::pair(&cells[0], &cells[1..])]
     }
 }
 
@@ -125,13 +138,65 @@ pub fn weighted(text: &str) -> Option<(&str, f64)> {
     number.is_finite().then_some((text.trim(), number))
 }
 
-/// The output of a Moore state, from `{ name | output }` or `name|output`.
-pub fn moore_output(text: &Text) -> Option<String> {
+/// Like [`weighted`], for a number from 0 to 1.
+pub fn probable(text: &str) -> Option<(&str, f64)> {
+    weighted(text).filter(|(_, number)| (0.0..=1.0).contains(number))
+}
+
+/// What stands between a state's name and its output.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Divider {
+    Bar,
+    SpacedSlash,
+    /// A bare slash or markup, which a mere name may hold too.
+    Other,
+}
+
+/// The label of a state of a Moore machine.
+pub struct Fields {
+    pub name: String,
+    pub output: String,
+    pub divider: Divider,
+}
+
+/// What is inside the braces, if one pair of them encloses all of `text`.
+fn braced(text: &str) -> Option<&str> {
+    let inner = text.trim().strip_prefix('{')?;
+    let mut depth = 1;
+    let (end, ..) = escaped_chars(inner).find(|(_, c, escaped)| {
+        depth += i32::from(*c == '{' && !escaped) - i32::from(*c == '}' && !escaped);
+        depth == 0
+    })?;
+    (end + 1 == inner.len()).then(|| &inner[..end])
+}
+
+/// From `{ name | output }`, `name|output` or `name / output`. AALpy escapes nothing in an output, so further
+/// bars are text, and so are braces where the whole label has none and a `<port>` with nothing after it.
+pub fn fields(text: &Text, is_record: bool) -> Option<Fields> {
+    let slashed = |text: &str| {
+        let spaced = text.split_once(" / ").or(text.strip_suffix(" /").map(|name| (name, "")));
+        let divider = if spaced.is_some() { Divider::SpacedSlash } else { Divider::Other };
+        let (name, output) = spaced.or(text.split_once('/'))?;
+        Some(Fields { name: name.trim().to_owned(), output: output.trim().to_owned(), divider })
+    };
     if text.is_html {
-        return html_cells(&text.text).into_iter().skip(1).last();
+        return match &html_rows(&text.text).concat()[..] {
+            [name, .., output] => {
+                Some(Fields { name: name.clone(), output: output.clone(), divider: Divider::Other })
+            }
+            cells => slashed(cells.first()?),
+        };
     }
-    let record = text.text.trim();
-    let record = record.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(record);
-    let (_, output) = record.split_once('|').or_else(|| record.split_once(" / "))?;
-    Some(output.trim().replace("\\|", "|"))
+    let outer = braced(&text.text);
+    let record = outer.map_or(&*text.text, |outer| braced(outer).unwrap_or(outer));
+    let Some((bar, ..)) = escaped_chars(record).find(|(_, c, escaped)| *c == '|' && !escaped) else {
+        return slashed(&lines(record).join(" "));
+    };
+    let [name, output] = [&record[..bar], &record[bar + 1..]].map(|field| {
+        let field = outer.and_then(|_| braced(field)).unwrap_or(field).trim();
+        let port = field.strip_prefix('<').and_then(|rest| rest.split_once('>'));
+        let field = port.filter(|(_, rest)| is_record && !rest.is_empty()).map_or(field, |(_, rest)| rest);
+        lines(field).join(" ")
+    });
+    Some(Fields { name, output, divider: Divider::Bar })
 }

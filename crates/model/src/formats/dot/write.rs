@@ -7,15 +7,12 @@ use crate::formats::aut::Listed;
 /// The first line. Without it, a label such as `a/b` would look like that of a Mealy machine.
 pub(crate) const ONE_ACTION: &str = "// One action on each edge.";
 
-/// In quotes a backslash or a line break has a meaning, so such a label is written as HTML.
+/// In quotes a backslash, a line break or an entity has a meaning, so such a label is written as HTML.
 pub(crate) fn attribute(label: &str) -> String {
-    if !label.contains(['\\', '\n']) {
+    if !label.contains(['\\', '\n']) && html_escape::decode_html_entities(label) == label {
         return format!("\"{}\"", label.replace('"', "\\\""));
     }
-    format!(
-        "<{}>",
-        label.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', "&#92;")
-    )
+    format!("<{}>", html_escape::encode_text(label).replace('\\', "&#92;").replace('\n', "&#10;"))
 }
 
 pub fn write(listed: Listed<impl Iterator<Item = (u32, u32, u32)>>, out: &mut dyn Write) -> io::Result<()> {
