@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::formats::kiss::Circuit;
 use crate::formats::{self, Directions, Imported};
 use crate::lang::{self, Machine, Options, Program};
 use crate::model::Model;
@@ -48,9 +49,11 @@ fn format_of(path: &Path) -> Result<Format> {
     }
     let mut lines = Lines::open(path)?;
     // Only a regular file can be read a second time.
-    while let (true, Ok(Some(line))) = (path.is_file(), lines.next_line()) {
+    while path.is_file()
+        && let Some(line) = lines.next_line()?
+    {
         match line.text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()) {
-            _ if line.text.trim_start().starts_with("//") => {}
+            _ if ["//", "#"].iter().any(|mark| line.text.trim_start().starts_with(mark)) => {}
             None => {}
             Some("model") => return Ok(Format::Spar),
             Some("des") => return Ok(Format::Aut),
@@ -82,7 +85,14 @@ impl ModelFile {
             Format::Aut => {
                 ModelFile::Automaton(Box::new(formats::aut::read(Lines::open(path)?, directions)?))
             }
-            Format::Kiss => ModelFile::Automaton(Box::new(formats::kiss::read(Lines::open(path)?)?)),
+            Format::Kiss => match formats::kiss::read(Lines::open(path)?)? {
+                Circuit::Listed(imported) => ModelFile::Automaton(imported),
+                Circuit::Wide { text, warnings, .. } => {
+                    let mut program = lang::compile_alone(path, text, options)?;
+                    program.warnings.extend(warnings);
+                    ModelFile::Program(Arc::new(program))
+                }
+            },
             Format::Dot => {
                 ModelFile::Automaton(Box::new(formats::dot::read(Lines::open(path)?, directions)?))
             }

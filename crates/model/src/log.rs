@@ -6,6 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::action::{Action, Alphabet, Direction, Event};
 use crate::diagnostic::Result;
+use crate::formats::kiss;
 use crate::notation;
 use crate::text::Line;
 
@@ -58,9 +59,14 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
         }
         // A line cut short is a bad file, not something that the system said.
         Err(reason) if is_cut_short(alphabet, direction, rest) => return Err(reason),
-        Err(_) => Action::foreign(rest.trim(), 0),
+        Err(_) => bare(alphabet, direction, rest.trim()),
     };
     Ok(Entry::Event(Event::new(direction, action)))
+}
+
+/// For text that is not the notation of an action.
+fn bare(alphabet: &Alphabet, direction: Direction, text: &str) -> Action {
+    kiss::vector(alphabet, direction, text).unwrap_or_else(|| Action::foreign(text, 0))
 }
 
 /// Whether `text` opens the arguments of a declared action and never closes them.
@@ -126,16 +132,31 @@ pub fn action_from_json(
         }
         Some(_) => return Err("\"args\" must be an array or an object".to_owned()),
     };
-    let values: Option<Vec<_>> =
-        given.iter().zip(params).map(|(json, (_, ty))| notation::from_json(json, ty).ok()).collect();
+    let values: Option<Vec<_>> = given
+        .iter()
+        .zip(params)
+        .map(|(json, (_, ty))| notation::from_json(&with_whole_numbers(json), ty).ok())
+        .collect();
     Ok(match (id, values) {
         (Some(id), Some(values)) if given.len() == params.len() => Action::new(id, &values),
-        _ if given.is_empty() => Action::foreign(name, 0),
+        _ if given.is_empty() => bare(alphabet, direction, name),
         _ => {
             let args: Vec<String> = given.iter().map(ToString::to_string).collect();
             Action::foreign(&format!("{name}({})", args.join(", ")), 0)
         }
     })
+}
+
+/// In JSON, `20.0` is the number 20. Past 2⁵³ such a number has lost digits, so it is left as it is.
+fn with_whole_numbers(json: &Json) -> Json {
+    let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < (1u64 << 53) as f64;
+    match json {
+        Json::Array(items) => items.iter().map(with_whole_numbers).collect(),
+        Json::Object(fields) => {
+            fields.iter().map(|(key, own)| (key.clone(), with_whole_numbers(own))).collect()
+        }
+        _ => json.as_f64().filter(is_whole).map_or_else(|| json.clone(), |number| (number as i64).into()),
+    }
 }
 
 /// The channel that the field `channel` names, if there is one.

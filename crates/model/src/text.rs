@@ -12,6 +12,9 @@ use crate::diagnostic::{Diagnostic, Error, Place, Result};
 /// The longest line of a log or an `.aut` file, and the longest message of a system, in bytes.
 pub const MAX_LINE: usize = 1 << 20;
 
+/// The first line of what Git leaves in place of a large file that has not been fetched.
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1";
+
 /// Streams the lines of a text in constant memory.
 pub struct Lines<'a> {
     name: String,
@@ -119,6 +122,12 @@ impl<'a> Lines<'a> {
             }
         }
         match std::str::from_utf8(&self.line) {
+            Ok(LFS_POINTER) if self.number == 1 => {
+                Err(Diagnostic::error(format!("{} is a Git LFS pointer, not the file itself", self.name))
+                    .at(Place::whole_line(&self.name, 1, LFS_POINTER))
+                    .help("fetch the file with `git lfs pull`")
+                    .into())
+            }
             Ok(text) => Ok(Some(Line { file: &self.name, number: self.number, text })),
             Err(error) => Err(self
                 .refuse("this line is not valid UTF-8".to_owned(), error.valid_up_to())

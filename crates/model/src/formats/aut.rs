@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Directions, Imported};
 use crate::automaton::{Builder, Label, Names};
-use crate::diagnostic::{Diagnostic, Place, Result, count};
+use crate::diagnostic::{Diagnostic, Place, Result, clip, count};
 use crate::text::{Line, Lines};
 
 /// Marks a state that has a name rather than a number, until the states are renumbered.
@@ -33,6 +33,7 @@ struct States {
 
 impl States {
     fn read(&mut self, text: &str, line: &Line) -> Result<u32> {
+        let is_quoted = unquote(text).len() < text.trim().len();
         let text = unquote(text);
         if let Some(number) = text.parse().ok().filter(|number| *number < NAMED) {
             self.bound = self.bound.max(number + 1);
@@ -50,6 +51,12 @@ impl States {
                 .help("write the model as an MDP or a stochastic Mealy machine in DOT")
                 .into());
         }
+        if !is_quoted
+            && (text.contains('"') || text.matches(['(', '[']).count() != text.matches([')', ']']).count())
+        {
+            let error = line.error(format!("`{}` is no state", clip(text, 40)));
+            return Err(error.help("put quotes around a name that holds a comma").into());
+        }
         let index =
             self.names.get_index_of(text).unwrap_or_else(|| self.names.insert_full(text.to_owned()).0);
         Ok(NAMED | index as u32)
@@ -61,12 +68,28 @@ fn unquote(text: &str) -> &str {
     text.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(text)
 }
 
-/// The three fields of `(a, b, c)`. Only the middle one may hold commas.
+/// A label is all that stands between its first and last quote. A backslash only escapes a quote if each quote
+/// has one, since in `dir("C:\\")` it ends a string.
+fn label_text(field: &str) -> String {
+    let text = unquote(field).trim();
+    let is_escaped = text.matches('"').count() == text.matches("\\\"").count();
+    if is_escaped { text.replace("\\\"", "\"") } else { text.to_owned() }
+}
+
+fn has_lone_quote(field: &str) -> bool {
+    let field = field.trim();
+    field.matches('"').count() == 1 && (field.starts_with('"') || field.ends_with('"'))
+}
+
+/// The three fields of `(a, b, c)`. The first and the last hold commas only in quotes.
 fn fields(text: &str) -> Option<[&str; 3]> {
-    let inner = text.trim().trim_end_matches([',', ';', ' ', '\t']).strip_prefix('(')?.strip_suffix(')')?;
-    let (first, rest) = inner.split_once(',')?;
-    let (middle, last) = rest.rsplit_once(',')?;
-    Some([first, middle, last])
+    let inner =
+        text.trim().trim_end_matches([',', ';', ' ', '\t']).strip_prefix('(')?.strip_suffix(')')?.trim();
+    let closed = inner.strip_prefix('"').and_then(|rest| rest.find('"')).map_or(0, |at| at + 1);
+    let (first, rest) = inner.split_at(closed + inner[closed..].find(',')?);
+    let opened = rest.strip_suffix('"').and_then(|rest| rest.rfind('"')).unwrap_or(rest.len());
+    let (middle, last) = rest.split_at(rest[..opened].rfind(',')?);
+    Some([first, middle.get(1..)?, &last[1..]])
 }
 
 /// Whether what seems a label is the end of one transition and the start of the next.
@@ -138,8 +161,11 @@ pub fn read(mut lines: Lines, directions: &Directions) -> Result<Imported> {
             Some(label) => *label,
             None if text.trim().is_empty() => return Err(line.error("this transition has no label").into()),
             None if holds_two(field) => return Err(line.error("expected one transition on a line").into()),
+            None if has_lone_quote(field) => {
+                return Err(line.error("this label lacks one of its quotes").into());
+            }
             None => {
-                let plain = text.trim().replace("\\\"", "\"");
+                let plain = label_text(field);
                 let label = directions.classify(&plain, &mut builder, &mut undirected, || line.place())?;
                 *labels.entry(field.as_bytes().into()).or_insert(label)
             }

@@ -2,16 +2,33 @@
 //!
 //! Each vector of input bits is an input of its own. An output keeps its `-`, and stands for all that it covers.
 
+mod wide;
+
+use std::ops::Range;
+
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+
+pub use wide::vector;
 
 use super::Imported;
 use crate::action::Direction;
 use crate::automaton::{Builder, Names};
-use crate::diagnostic::{Diagnostic, Error, Place, Result, count};
+use crate::diagnostic::{Diagnostic, Place, Result, count};
 use crate::text::{Line, Lines};
 
-const MAX_TRANSITIONS: u64 = 5_000_000;
+/// Up to this many transitions, the input vectors are listed.
+const MAX_LISTED: u64 = 5_000_000;
+
+pub enum Circuit {
+    Listed(Box<Imported>),
+    /// As `.spar` text, with the row that each of its lines came from.
+    Wide {
+        text: String,
+        rows: Vec<Place>,
+        warnings: Vec<Diagnostic>,
+    },
+}
 
 struct Row {
     inputs: String,
@@ -19,6 +36,12 @@ struct Row {
     states: [Option<u32>; 2],
     outputs: String,
     line: usize,
+}
+
+impl Row {
+    fn place(&self, file: &str) -> Place {
+        Place::whole_line(file, self.line, &self.inputs)
+    }
 }
 
 #[derive(Default)]
@@ -90,23 +113,23 @@ impl Reader {
         Ok(())
     }
 
-    fn transitions(&self, file: &str) -> Result<Builder> {
-        let all = 0..self.states.len() as u32;
-        let spread = |state: Option<u32>| state.map_or(all.clone(), |state| state..state + 1);
-        let (mut transitions, mut size) = (Vec::new(), 0u64);
+    /// The states that a row's field stands for.
+    fn spread(&self, state: Option<u32>) -> Range<u32> {
+        state.map_or(0..self.states.len() as u32, |state| state..state + 1)
+    }
+
+    fn listed_size(&self) -> u64 {
+        let sizes = self.rows.iter().map(|row| {
+            let [sources, targets] = row.states.map(|state| self.spread(state).len() as u64);
+            2u64.saturating_pow(row.inputs.matches('-').count() as u32).saturating_mul(sources * targets)
+        });
+        sizes.fold(0, u64::saturating_add)
+    }
+
+    fn transitions(&self, file: &str) -> Builder {
+        let mut transitions = Vec::new();
         for row in &self.rows {
-            let [sources, targets] = row.states.map(spread);
-            let inputs = 2u64.saturating_pow(row.inputs.matches('-').count() as u32);
-            size = size.saturating_add(inputs.saturating_mul((sources.len() * targets.len()) as u64));
-            if size > MAX_TRANSITIONS {
-                let message =
-                    format!("the rows expand to more than the limit of {MAX_TRANSITIONS} transitions");
-                return Err(Error::limit(Diagnostic::error(message).at(Place::whole_line(
-                    file,
-                    row.line,
-                    &row.inputs,
-                ))));
-            }
+            let [sources, targets] = row.states.map(|state| self.spread(state));
             for input in vectors(&row.inputs) {
                 let pairs =
                     sources.clone().flat_map(|source| targets.clone().map(move |target| (source, target)));
@@ -123,15 +146,25 @@ impl Reader {
             let labels = [builder.label(Direction::Input, &input), builder.label(Direction::Output, output)];
             builder.mealy(source, labels, target, line, None);
         }
-        Ok(builder)
+        builder
     }
 }
 
-pub fn read(mut lines: Lines) -> Result<Imported> {
-    let mut reader = Reader::default();
+pub fn read(mut lines: Lines) -> Result<Circuit> {
+    let (mut reader, mut has_ended, mut warnings) = (Reader::default(), false, Vec::new());
     while let Some(line) = lines.next_line()? {
         match &line.text.split('#').next().unwrap_or_default().split_whitespace().collect::<Vec<_>>()[..] {
             [] => {}
+            [name, ..] if [".e", ".end", ".end_kiss"].contains(&name.to_lowercase().as_str()) => {
+                has_ended = true
+            }
+            [".code" | ".latch_order", ..] => {}
+            _ if has_ended => {
+                let warning =
+                    Diagnostic::warning("the machine has ended, so the rest of the file is passed over");
+                warnings.push(warning.at(line.place()));
+                break;
+            }
             [name, rest @ ..] if name.starts_with('.') => {
                 reader.directive(name, rest.first().unwrap_or(&""), &line)?
             }
@@ -150,23 +183,22 @@ pub fn read(mut lines: Lines) -> Result<Imported> {
             error.suggest(&name, reader.states.iter().map(String::as_str))
         })?,
     };
-    let builder = reader.transitions(lines.name())?;
-    let counts = reader.stated.into_iter().zip([(reader.rows.len(), "row"), (reader.states.len(), "state")]);
-    let warnings = counts.filter_map(|(stated, (real, noun))| {
-        let (stated, place) = stated.filter(|(stated, _)| *stated != real)?;
-        Some(
-            Diagnostic::warning(format!(
-                "the header counts {}, but the file has {real}",
-                count(stated, noun)
-            ))
-            .at(place),
-        )
-    });
-    Ok(Imported {
-        warnings: warnings.collect(),
+    let counts = reader.stated.iter().zip([(reader.rows.len(), "row"), (reader.states.len(), "state")]);
+    warnings.extend(counts.filter_map(|(stated, (real, noun))| {
+        let (stated, place) = stated.clone().filter(|(stated, _)| *stated != real)?;
+        let message = format!("the header counts {}, but the file has {real}", count(stated, noun));
+        Some(Diagnostic::warning(message).at(place))
+    }));
+    if reader.listed_size() > MAX_LISTED {
+        let (text, rows) = wide::translate(&reader, lines.name(), initial)?;
+        return Ok(Circuit::Wide { text, rows, warnings });
+    }
+    let builder = reader.transitions(lines.name());
+    Ok(Circuit::Listed(Box::new(Imported {
+        warnings,
         automaton: builder.finish(Names::Listed(reader.states.into_iter().collect()), initial as u32).into(),
         kind: "Mealy machine",
         undirected: None,
         aliases: Vec::new(),
-    })
+    })))
 }
