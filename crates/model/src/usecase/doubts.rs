@@ -20,6 +20,7 @@ pub fn check(case: &UseCase, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let known = spellings(case, warnings)?;
     for step in steps() {
         condition(step, &known, warnings)?;
+        leftovers(step, warnings);
         bare_words(&code(&step.condition, true), &step.place, &known)?;
         for statement in code(&step.update, false).split(';') {
             bare_words(&statement.replacen('=', "==", 1), &step.place, &known)?;
@@ -45,38 +46,105 @@ pub fn check(case: &UseCase, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     Ok(())
 }
 
+/// How a use case uses one name.
+struct Usage<'a> {
+    spelling: String,
+    place: &'a Place,
+    is_declared: bool,
+    /// Whether an action or an update gives it a value.
+    is_stored: bool,
+    /// Whether a condition or an update has it, so that a response must show its value.
+    is_checked: bool,
+    cells: usize,
+}
+
 /// The names of all variables, which must each have one spelling.
 fn spellings(case: &UseCase, warnings: &mut Vec<Diagnostic>) -> Result<IndexSet<String>> {
-    let declared = case.variables.iter().map(|each| (name(&each.name), &each.place, true));
+    let declared = case.variables.iter().map(|each| (name(&each.name), &each.place, [true, false, true]));
     let used = case.flows.iter().flat_map(|flow| &flow.steps).flat_map(|step| {
         let stored = [variables(&step.action), changed(&step.update)].concat();
-        let read =
-            [&step.condition, &step.update, &step.response].into_iter().flat_map(|text| variables(text));
-        let all = stored.into_iter().map(|each| (each, true)).chain(read.map(|each| (each, false)));
-        all.map(|(each, has_value)| (each, &step.place, has_value))
+        let operands = variables(&step.update).into_iter().filter(|each| !stored.contains(each));
+        let read = variables(&step.condition).into_iter().chain(operands).collect();
+        let roles = [
+            (stored, [false, true, true]),
+            (read, [false, false, true]),
+            (variables(&step.response), [false; 3]),
+        ];
+        roles
+            .into_iter()
+            .flat_map(move |(names, role)| names.into_iter().map(move |each| (each, &step.place, role)))
     });
-    let mut names: IndexMap<String, (String, &Place, bool)> = IndexMap::new();
-    for (own, place, has_value) in declared.chain(used) {
-        let first = names.entry(own.to_lowercase().replace('_', "")).or_insert((own.clone(), place, false));
-        if first.0 != own {
-            let message = format!("`<{own}>` is spelled `<{}>` in row {}", first.0, first.1.line);
+    let mut names: IndexMap<String, Usage> = IndexMap::new();
+    for (own, place, [is_declared, is_stored, is_checked]) in declared.chain(used) {
+        let key = own.to_lowercase().replace('_', "");
+        let fresh = Usage { spelling: own.clone(), place, is_declared, is_stored, is_checked, cells: 0 };
+        let first = names.entry(key).or_insert(fresh);
+        if first.spelling != own {
+            let message = format!("`<{own}>` is spelled `<{}>` in row {}", first.spelling, first.place.line);
             let help = "spell it one way, or give the two clearly different names";
             return Err(Diagnostic::error(message).at(place.clone()).help(help).into());
         }
-        first.2 |= has_value;
+        first.is_stored |= is_stored;
+        first.is_checked |= is_checked;
+        first.cells += 1;
     }
+    warnings.extend(names.iter().filter_map(|(key, own)| slip(key, own, &names)));
+    Ok(names.into_values().map(|own| own.spelling).collect())
+}
+
+/// A name that has no value or occurs only once may be a slip for a like one that is better established.
+fn slip(key: &str, own: &Usage, names: &IndexMap<String, Usage>) -> Option<Diagnostic> {
+    if own.is_declared || own.is_stored && own.cells > 1 {
+        return None;
+    }
+    let standing = |usage: &Usage| (usage.is_declared, usage.is_stored, usage.is_checked, usage.cells);
+    let (_, meant) = names.iter().find(|(other, usage)| {
+        usage.is_checked && standing(usage) > standing(own) && are_close(key, other)
+    })?;
+    let message = match own.is_stored {
+        true => format!("nothing else uses `<{}>`", own.spelling),
+        false => format!("no step gives `<{}>` a value", own.spelling),
+    };
+    let help = format!(
+        "did you mean `<{}>`? If not, declare it, or give it a clearly different name",
+        meant.spelling
+    );
+    Some(Diagnostic::warning(message).at(own.place.clone()).help(help))
+}
+
+/// Whether two names in lower case differ by a slip or two, or one is the other cut short. Numbers must agree.
+fn are_close(one: &str, other: &str) -> bool {
     let digits = |text: &str| text.matches(char::is_numeric).collect::<String>();
-    for (key, (own, place, _)) in names.iter().filter(|(key, (.., has_value))| !has_value && key.len() > 3) {
-        let meant = names.iter().find(|(other, (.., has_value))| {
-            *has_value && strsim::osa_distance(key, other) == 1 && digits(key) == digits(other)
-        });
-        warnings.extend(meant.map(|(_, (meant, ..))| {
-            Diagnostic::warning(format!("no step gives `<{own}>` a value"))
-                .at((*place).clone())
-                .help(format!("did you mean `<{meant}>`? If not, declare it in a table of variables"))
+    let (short, long) = if one.len() <= other.len() { (one, other) } else { (other, one) };
+    let length = long.chars().count();
+    if !(3..=100).contains(&length) || digits(one) != digits(other) {
+        return false;
+    }
+    let starts_alike = one.chars().next() == other.chars().next();
+    match strsim::osa_distance(one, other) {
+        1 => starts_alike || length > 3,
+        2 if starts_alike && length >= 5 => true,
+        3 if starts_alike && length >= 10 => true,
+        _ if long.strip_suffix("ies").is_some_and(|stem| short.strip_suffix('y') == Some(stem)) => true,
+        _ => short.len() >= 3 && long.starts_with(short) && long.len() - short.len() <= 3,
+    }
+}
+
+/// What is meant as markup would be sent or expected letter for letter.
+fn leftovers(step: &Step, warnings: &mut Vec<Diagnostic>) {
+    static BRACKETED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"<\s*\p{Alphabetic}[\w .'-]*>|<\p{Alphabetic}\w*(?:\s|$)|(?:^|\s)\p{Alphabetic}\w*>")
+    });
+    for text in [&step.action, &step.response] {
+        let warning = |message: String| Diagnostic::warning(message).at(step.place.clone());
+        warnings.extend(BRACKETED.find(&without_variables(text)).map(|found| {
+            warning(format!("`{}` is read as text, not as a variable", found.as_str().trim()))
+                .help("a variable is up to four words of letters and digits, as in `<First name>`")
+        }));
+        warnings.extend((text.matches("~~").count() >= 2).then(|| {
+            warning("the text that is struck out is still part of this step".to_owned()).help("delete it")
         }));
     }
-    Ok(names.into_values().map(|(own, ..)| own).collect())
 }
 
 /// A condition that is no expression is taken as prose, so it must not look like one.

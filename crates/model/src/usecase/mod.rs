@@ -3,10 +3,14 @@
 mod cells;
 mod doubts;
 mod flows;
+mod markdown;
 mod phrases;
+mod state;
 mod translate;
 
 use std::path::Path;
+
+pub use state::STEP_REMARK;
 
 use crate::diagnostic::{Diagnostic, Place, Result};
 
@@ -23,7 +27,7 @@ pub fn read(path: &Path, most_bytes: usize, warnings: &mut Vec<Diagnostic>) -> R
     let name = path.display().to_string();
     let text = crate::text::read_leniently(path, most_bytes)?;
     let rows = if extension(path).starts_with('m') {
-        cells::of_markdown(&name, &text)
+        markdown::rows(&name, &text, warnings)?
     } else {
         cells::of_csv(&name, &text)?
     };

@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::flows::{Flow, Kind, Placed, Step, UseCase};
 use super::phrases::{changed, code, name, template, variables};
+use super::state::{State, Way};
 use crate::diagnostic::{Diagnostic, Error, Place, Result};
 use crate::lang::names_in;
 
@@ -314,8 +315,10 @@ impl<'a> Writer<'a> {
         format!("{}{mark}{args}", self.actions.entry((mark, text)).or_insert((fresh, place.clone())).0)
     }
 
-    fn transition(&mut self, step: &'a Step, is_main: bool) -> String {
+    /// The step without its target, and its guard unless that depends on the values which the user gives.
+    fn transition(&mut self, step: &'a Step, is_main: bool) -> (String, Option<String>) {
         let given = variables(&step.action);
+        let is_users = self.guard(step).is_some_and(|(_, read)| read.iter().any(|each| given.contains(each)));
         let guard = match self.guard(step) {
             _ if step.condition.is_empty() => None,
             // The condition is about the values that this step's action gives.
@@ -338,6 +341,7 @@ impl<'a> Writer<'a> {
             .map(|each| format!("{each} = new_{each}"))
             .chain(Some(code(&step.update, false)).filter(|text| !text.is_empty()))
             .collect();
+        let enabled = guard.clone().filter(|_| !is_users);
         let tail = guard
             .map(|guard| format!(" if {guard}"))
             .into_iter()
@@ -350,27 +354,29 @@ impl<'a> Writer<'a> {
             .then(|| self.action('?', &step.action, &step.place, |_, each| format!("new_{each}")));
         let output =
             (!step.response.is_empty()).then(|| self.action('!', &step.response, &step.place, shown));
-        match (input, output) {
+        let text = match (input, output) {
             (Some(input), Some(output)) => format!("{input}{tail} then {output}"),
             (input, output) => input.or(output).unwrap_or_default() + &tail,
-        }
+        };
+        (text, enabled)
     }
 
     fn sections(&mut self) -> Result<Lines> {
         // By interruption, then by state.
-        let mut sections: IndexMap<Option<usize>, IndexMap<String, (Place, Lines)>> = IndexMap::new();
+        let mut sections: IndexMap<Option<usize>, IndexMap<String, State>> = IndexMap::new();
         for (index, flow) in self.case.flows.iter().enumerate() {
             let states = sections.entry(self.feature(index)).or_default();
-            states.entry(START.to_owned()).or_insert((flow.steps[0].place.clone(), Vec::new()));
+            states.entry(START.to_owned()).or_insert(State::new(&flow.steps[0].place));
             let mut sources = self.sources(index, 0)?;
             for (at, step) in flow.steps.iter().enumerate() {
                 let target = self.after((index, at), 0)?;
-                let line =
-                    format!("{} -> {target}", self.transition(step, self.kinds[index] != Kind::Alternative));
-                for state in sources.iter().chain([&target]).filter(|state| *state != RESUME) {
-                    let (_, lines) = states.entry(state.clone()).or_insert((step.place.clone(), Vec::new()));
-                    if sources.contains(state) && lines.last().is_none_or(|(last, _)| *last != line) {
-                        lines.push((line.clone(), step.place.clone()));
+                let (text, enabled) = self.transition(step, self.kinds[index] != Kind::Alternative);
+                let branches = at == 0 && self.kinds[index] == Kind::Alternative;
+                let way = Way { step, text: format!("{text} -> {target}"), enabled, branches };
+                for name in sources.iter().chain([&target]).filter(|name| *name != RESUME) {
+                    let ways = &mut states.entry(name.clone()).or_insert(State::new(&step.place)).ways;
+                    if sources.contains(name) && ways.last().is_none_or(|last| last.text != way.text) {
+                        ways.push(way.clone());
                     }
                 }
                 sources = vec![target];
@@ -378,21 +384,14 @@ impl<'a> Writer<'a> {
         }
         let mut lines = Lines::new();
         for (feature, states) in sections {
-            let first = states[0].0.clone();
+            let first = states[0].place.clone();
             lines.extend(
                 feature
                     .map(|index| self.heading(index, &self.case.flows[index]))
                     .transpose()?
                     .map(|heading| (heading, first.clone())),
             );
-            for (name, (place, own)) in states {
-                lines.extend(
-                    [(format!("state {name} {{"), place.clone())]
-                        .into_iter()
-                        .chain(own)
-                        .chain([("}".to_owned(), place)]),
-                );
-            }
+            lines.extend(states.iter().flat_map(|(name, state)| state.lines(name)));
             lines.extend(feature.map(|_| ("}".to_owned(), first)));
         }
         Ok(lines)

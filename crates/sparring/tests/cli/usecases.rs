@@ -231,6 +231,80 @@ fn no_check_is_lost_in_silence() {
 }
 
 #[test]
+fn a_cell_is_the_text_that_markdown_shows_with_its_placeholders() {
+    for (cell, template) in [
+        ("Enter `<Code>`", "Enter {Code}"),
+        ("Enter <Code> and <B> <I>", "Enter {Code} and {B} {I}"),
+        ("Enter <code>", "Enter {code}"),
+        ("`Enter <b>` and `<Em>`", "Enter {b} and {Em}"),
+        ("Enter <code><Code></code>, <b>now</b><br>", "Enter {Code}, now"),
+        ("Enter <span class=\"x\">&lt;Code&gt;</span>&nbsp;&eacute;", "Enter {Code} é"),
+        ("**Enter** *\\<Code\\>* _now_ <!-- x -->", "Enter {Code} now"),
+        ("Press [Save](ui.md) or `a|b` or c\\|d", "Press Save or a|b or c|d"),
+        ("Dial *21*# or 2*3*4 or ****", "Dial *21*# or 2*3*4 or ****"),
+        ("Pick <Cafe\u{301}>", "Pick {Café}"),
+        ("**Find: **[a-z]*-[0-9]*", "Find: [a-z]*-[0-9]*"),
+        ("Mail <a@example.org>", "Mail <a@example.org>"),
+    ] {
+        let outcome = weave(&format!("{HEAD}| 1M | {cell} | | Done |")).exits(0);
+        assert_eq!(outcome.says(&format!(" as \"{template}\\n\"")).err, "", "{cell}");
+    }
+    let rows = "| 1M | Pay <N> | `<N>` = 1 || `<N>`*2*3 = 12 | Paid |\n<!--\n| 2M | Gone | | Gone |\n-->";
+    for table in [format!("{HEAD}{rows}"), format!("```\n{HEAD}```\n{rows}"), format!("> {HEAD}  {rows}")] {
+        let woven = weave(&table).exits(0).says("if new_N == 1 || new_N * 2 * 3 == 12").says("paid! -> End");
+        assert_eq!(woven.err, "");
+    }
+    weave(&format!("{HEAD}\n| 1M | Pay | | Paid | twice |")).exits(2).says("more cells").says("t.md:4");
+    weave(&format!("{HEAD}| 1M | Pay | | Paid |\n\n<!-- to do")).exits(0).says("never closed").says("t.md:5");
+    weave(&format!("{HEAD}| 1M | Pay | | <b>Paid |")).exits(0).says("`<b>` is never closed");
+    weave(&format!("{HEAD}| 1M | Pay | | Paid ~~twice~~ |")).exits(0).says("struck out");
+    weave(&format!("{HEAD}| 1M | Enter <first-name> | | Done |")).exits(0).says("is read as text");
+}
+
+#[test]
+fn the_first_table_of_the_manual_means_what_it_says() {
+    let manual = std::fs::read_to_string(root().join("docs/use-cases.md")).unwrap();
+    let table = manual.split("```").nth(1).unwrap().trim_start_matches("markdown");
+    assert_eq!(weave(table).exits(0).says("enter_code?(new_Code) if new_Code == Secret").err, "");
+}
+
+#[test]
+fn a_misspelt_variable_is_named() {
+    let with = |shown: &str, update: &str| {
+        let head = "| Variable | Initial |\n| Tries | 3 |\n\n| Step | Action | State | Response | Update |";
+        weave(&format!("{head}\n| 1M | Enter <Pin> | <Pin> <> <Secret> | {shown} | {update} |")).exits(0)
+    };
+    for (slip, meant) in [("Trys", "Tries"), ("Try", "Tries"), ("Pni", "Pin"), ("Secrte", "Secret")] {
+        with(&format!("<{slip}>"), "")
+            .says(&format!("gives `<{slip}>` a value"))
+            .says(&format!("mean `<{meant}>`"));
+    }
+    with("<Tries>", "<Trys> -= 1").says("nothing else uses `<Trys>`");
+    assert_eq!(with("<Tries> left at <Time>, <Min> <Pin2>", "<Tries> -= 1").err, "");
+}
+
+#[test]
+fn an_alternative_that_the_system_begins_need_not_happen_while_the_user_can_go_on() {
+    let silence = |second: &str, condition: &str, status| {
+        let main = format!("| Variable | Initial |\n| Left | 0 |\n\n{HEAD}| 1M | Open | | Menu |\n{second}");
+        let other = format!(
+            "Alternative flow\nFrom Step: 1M\n{HEAD}| 1A | | {condition} | Expired |\n| 2A | | | Bye |"
+        );
+        let folder = Folder::new().with("t.md", format!("{main}\n{other}"));
+        let judge = |rest: &str| folder.shell("sparring judge t.md", &format!("?open\n!menu\n{rest}"));
+        judge("delta\n").exits(status);
+        judge("!expired\n!bye\ndelta\n").exits(0);
+        judge("!expired\ndelta\n").exits(1);
+    };
+    silence("| 2M | Pay | | Paid |", "", 0);
+    silence("| 2M | Pay <N> | <N> > 0 | Paid |", "<Left> = 0", 0);
+    silence("| 2M | Pay | <Left> = 0 | Paid |", "", 0);
+    silence("", "", 0);
+    silence("| 2M | Pay | <Left> > 0 | Paid |", "<Left> = 0", 1);
+    silence("| 2M | | | Offer |", "", 1);
+}
+
+#[test]
 fn steps_for_people_name_every_other_legal_result() {
     let purpose =
         "input go(x: int), on  output a(x: int), b, done  purpose P { state A { done! -> accept } }";
