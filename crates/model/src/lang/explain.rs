@@ -17,7 +17,8 @@ impl Machine {
         if let Some(composition) = self.composition() {
             return self.describe_processes(composition, state);
         }
-        let (text, values) = (self.location_label(state.location), self.variables_of(state));
+        let text = self.location_label(state.location) + &self.steps_of_system(state);
+        let values = self.variables_of(state);
         if values.is_empty() { text } else { format!("{text}, with {}", values.join(", ")) }
     }
 
@@ -27,6 +28,14 @@ impl Machine {
             .filter(|(variable, _)| !variable.is_control)
             .map(|(variable, value)| format!("{} = {}", variable.name, clip(&value.to_string(), VALUE_WIDTH)))
             .collect()
+    }
+
+    /// " (step 2M)", for the steps of a use case in which the system may speak next.
+    fn steps_of_system(&self, state: &State) -> String {
+        let outputs = self.directed(state, Direction::Output);
+        let steps: indexmap::IndexSet<String> =
+            outputs.filter_map(|(_, stage, _)| self.program.sources.step(stage.span)).collect();
+        if steps.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(steps).join(" or ")) }
     }
 
     /// " with a = 1, b = 2", for the names that `expr` reads.
@@ -121,10 +130,11 @@ impl Machine {
             named.filter(|(_, stage)| self.is_at_its_point(state, stage)).filter_map(|((rule, _), stage)| {
                 let reason = self.reason_against(state, &self.program.main.rules[rule], stage, action)?;
                 let place = self.program.sources.place(stage.span);
+                let step = self.program.sources.step(stage.span).map(|step| step + ": ");
                 Some(Objection {
                     file: place.file,
                     line: place.line,
-                    transition: self.program.sources.quote(stage.span),
+                    transition: step.unwrap_or_default() + &self.program.sources.quote(stage.span),
                     reason,
                     process: None,
                 })
@@ -165,6 +175,7 @@ impl Machine {
             }
             let place = sources.place(stage.span);
             let by = self.composition().map(|own| format!("by {}, ", own.names(&own.joints[rule])));
+            let by = by.or(sources.step(stage.span).map(|step| step + ", "));
             Some((text, format!("{}{}:{}", by.unwrap_or_default(), place.file, place.line)))
         });
         outputs.collect()

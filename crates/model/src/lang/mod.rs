@@ -34,7 +34,7 @@ pub use print::Listing;
 pub use purpose::interruption_purposes;
 pub use weave::Form;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Diagnostic, Error, Place, Result};
 use crate::solve::Solver;
 use crate::text::Lines;
 use crate::{graphwalker, usecase};
@@ -78,6 +78,18 @@ pub fn compile(path: &Path, text: String) -> Result<Program> {
 /// For text that is stored inside another file, and so may import nothing.
 pub fn compile_alone(path: &Path, text: String, options: &Options) -> Result<Program> {
     build(path, Sources::of(path, text), options, 1)
+}
+
+/// For text that a reader has made from `path`, with the row that each of its lines came from.
+pub(crate) fn compile_translated(
+    path: &Path,
+    text: String,
+    rows: Vec<Place>,
+    options: &Options,
+) -> Result<Program> {
+    let mut sources = Sources::default();
+    sources.add_table(path.display().to_string(), text, rows);
+    build(path, sources, options, 1)
 }
 
 /// Whether `text` has the syntax of an expression, and if so the names that it reads.

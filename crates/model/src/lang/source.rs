@@ -93,6 +93,13 @@ impl Sources {
         self.rows.get(&span.file).and_then(|rows| rows.get(place.line - 1)).cloned().unwrap_or(place)
     }
 
+    /// "step 2M", if `span` comes from that step of a use case.
+    pub fn step(&self, span: Span) -> Option<String> {
+        self.rows.get(&span.file).filter(|_| span != Span::default())?;
+        let rest = self.file_text(span.file)[span.end as usize..].lines().next()?;
+        rest.rsplit_once(crate::usecase::STEP_REMARK).map(|(_, id)| format!("step {id}"))
+    }
+
     pub fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(message).at(self.place(span))
     }

@@ -78,7 +78,7 @@ fn the_limits_of_other_files_and_of_logs_hold() {
         ("m.dot", format!("digraph {}", "{".repeat(100_000)), "check m.dot", "limit of 64"),
         ("m.dot", format!("digraph {{ {{{group}}} -> {{{group}}} }}"), "check m.dot", "limit of 20000000"),
         ("m.aut", format!("des (0,1,1)\n(0,{long},0)"), "check m.aut", "1 MiB"),
-        ("m.kiss2", format!(".i 40\n.o 1\n{} a a 1\n", "-".repeat(40)), "check m.kiss2", "limit"),
+        ("m.kiss2", each(101, |n| format!("{} * s{n} 1\n", "-".repeat(40))), "check m.kiss2", "limit"),
         ("m.log", format!("?{long}"), "judge echo.spar m.log", "1 MiB"),
     ]);
     let log = each(16, |channel| format!("?a({channel})\n")) + "!x\n";
