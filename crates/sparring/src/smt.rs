@@ -1,12 +1,15 @@
 //! An SMT solver as a process, which is started when it is first needed, and again after it hangs or dies.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use sparring_model::Diagnostic;
+use sparring_model::diagnostic::clip;
 use sparring_model::solve::{Smt, Solver};
+use sparring_model::wire::escape_controls;
 
 use crate::adapter::process::Process;
 use crate::adapter::stream::{self, Stream};
@@ -17,7 +20,7 @@ use crate::report::{self, quote};
 /// Ends each reply.
 const MARK: &str = "sparring-done";
 const MAX_REPLY: usize = 16 << 20;
-/// After this many failures in a row, the solver is left alone.
+/// After this many failures in a row, the solver is left alone. As many causes of rejected replies are told.
 const MAX_FAILURES: u32 = 5;
 
 pub struct SmtProcess {
@@ -27,6 +30,7 @@ pub struct SmtProcess {
     failures: u32,
     /// The questions that it has failed on, so that none costs the timeout twice.
     hopeless: HashSet<String>,
+    told: HashSet<String>,
 }
 
 fn find(program: &str) -> Option<PathBuf> {
@@ -37,6 +41,17 @@ fn find(program: &str) -> Option<PathBuf> {
         return Some(PathBuf::from(program)).filter(is_program);
     }
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_program)
+}
+
+/// The standard has `echo` keep the quotes, and z3 drops them.
+fn line_of_mark(text: &[u8]) -> Option<Range<usize>> {
+    let mut end = 0;
+    text.split_inclusive(|byte| *byte == b'\n').find_map(|line| {
+        end += line.len();
+        let word = str::from_utf8(line.strip_suffix(b"\n")?).ok()?.trim_end().trim_end_matches('"');
+        // A prompt may come first. A value that holds the mark is followed by a bracket.
+        word.ends_with(MARK).then(|| end - line.len()..end)
+    })
 }
 
 /// `name` is that of `--solver`.
@@ -71,7 +86,14 @@ impl SmtProcess {
             }
             None => find(name.split_whitespace().next()?).map(|_| name.to_owned())?,
         };
-        Some(SmtProcess { command, timeout, running: None, failures: 0, hopeless: HashSet::new() })
+        Some(SmtProcess {
+            command,
+            timeout,
+            running: None,
+            failures: 0,
+            hopeless: HashSet::new(),
+            told: HashSet::new(),
+        })
     }
 
     /// The reply, or what went wrong.
@@ -85,13 +107,17 @@ impl SmtProcess {
         stream.write(format!("{commands}(echo \"{MARK}\")\n").as_bytes());
         let deadline = Instant::now() + self.timeout;
         loop {
-            let text = String::from_utf8_lossy(&stream.inbox);
-            if let Some((reply, _)) = text.split_once(MARK).filter(|(_, rest)| rest.ends_with('\n')) {
-                let reply = reply.trim_end_matches('"').to_owned();
-                stream.inbox.clear();
+            if let Some(mark) = line_of_mark(&stream.inbox) {
+                let reply = String::from_utf8_lossy(&stream.inbox[..mark.start]).into_owned();
+                stream.inbox.drain(..mark.end);
                 return Ok(reply);
-            } else if stream.has_ended() || stream.inbox.len() > MAX_REPLY {
-                return Err("has stopped, or talks nonsense".to_owned());
+            } else if stream.has_ended() {
+                let text = String::from_utf8_lossy(&stream.inbox);
+                let last = text.lines().find(|line| !["", "success"].contains(&line.trim()));
+                let last = last.map(|line| format!(" after `{}`", escape_controls(&clip(line, 200))));
+                return Err(format!("has stopped{}", last.unwrap_or_default()));
+            } else if stream.inbox.len() > MAX_REPLY {
+                return Err(format!("says more than the limit of {} MiB", MAX_REPLY >> 20));
             } else if Instant::now() >= deadline {
                 return Err(format!("did not answer within {}", report::time(self.timeout)));
             }
@@ -118,10 +144,25 @@ impl Smt for SmtProcess {
                 "the SMT solver {cause}; the answer counts as unknown, and {next}"
             )));
         }
-        let reply = reply.ok().filter(|reply| reply.trim() != "unknown");
+        let is_unknown = reply.as_ref().is_ok_and(|reply| reply.lines().any(|line| line.trim() == "unknown"));
+        if is_unknown && self.failures + 1 == MAX_FAILURES {
+            let message = format!(
+                "the SMT solver has answered unknown {MAX_FAILURES} times in a row, and is not asked again"
+            );
+            report::warn(&Diagnostic::warning(message).help("--solver-timeout gives it more time"));
+        }
+        let reply = reply.ok().filter(|_| !is_unknown);
         self.failures = if reply.is_some() { 0 } else { self.failures + 1 };
         self.hopeless.extend(reply.is_none().then(|| commands.to_owned()));
         reply
+    }
+
+    fn reject(&mut self, cause: &str) {
+        if self.told.len() < MAX_FAILURES as usize && self.told.insert(cause.to_owned()) {
+            report::warn(&Diagnostic::warning(format!(
+                "the SMT solver {cause}; the answer counts as unknown"
+            )));
+        }
     }
 }
 

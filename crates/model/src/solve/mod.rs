@@ -3,6 +3,7 @@
 mod embedded;
 mod formula;
 mod omega;
+mod reply;
 mod smtlib;
 pub mod terms;
 mod words;
@@ -39,6 +40,9 @@ impl<T> Answer<T> {
 pub trait Smt: Send {
     /// All that it prints for `commands`. `None` if it cannot be started, hangs or dies; it then starts afresh.
     fn ask(&mut self, commands: &str) -> Option<String>;
+
+    /// Told why a reply counts as unknown, in words that follow "the SMT solver".
+    fn reject(&mut self, cause: &str);
 }
 
 #[derive(Default)]
@@ -112,9 +116,6 @@ impl Solver {
             self.missed_smt.store(true, Ordering::Relaxed);
             return Answer::Unknown;
         };
-        let checked = |values| {
-            if terms.all_hold(conditions, &values) { Answer::Found(values) } else { Answer::Unknown }
-        };
-        smtlib::solve(&mut **smt, terms, conditions, random).and_then(checked)
+        smtlib::solve(&mut **smt, terms, conditions, random)
     }
 }

@@ -1,4 +1,4 @@
-//! Terms in SMT-LIB 2.6, and values from it.
+//! Questions in SMT-LIB 2.6.
 
 use std::fmt::Write;
 
@@ -6,6 +6,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
+use super::reply::{self, Read};
 use super::terms::{Assignment, Function, Node, Sort, Term, Terms};
 use super::{Answer, Smt};
 use crate::chooser::Random;
@@ -13,7 +14,10 @@ use crate::value::Value;
 
 /// The last character that SMT-LIB has.
 const LAST: u32 = 0x2FFFF;
+/// The most characters of a string that are asked for one by one.
+const MAX_SPELLED: u32 = 100_000;
 
+/// Values that are found have been checked against `conditions`.
 pub fn solve(
     smt: &mut dyn Smt,
     terms: &Terms,
@@ -21,47 +25,89 @@ pub fn solve(
     random: &mut Random,
 ) -> Answer<Assignment> {
     let Some(script) = script(terms, conditions) else { return Answer::Unknown };
-    let unknowns = terms.unknowns(conditions);
-    let mut check = |extra: &str| match smt
-        .ask(&format!("{script}{extra}(check-sat)\n"))
-        .as_deref()
-        .map(str::trim)
-    {
-        Some("unsat") => Answer::None,
-        Some("sat") => {
-            let value = |unknown: &Term| {
-                Some((
-                    *unknown,
-                    parse(&smt.ask(&format!("(get-value (t{unknown}))\n"))?, terms.sort(*unknown))?,
-                ))
-            };
-            unknowns.iter().map(value).collect::<Option<Assignment>>().map_or(Answer::Unknown, Answer::Found)
-        }
-        _ => Answer::Unknown,
-    };
-    check("").and_then(|first| {
-        // A solver's own values never vary, and its strings are often unprintable. So it is asked for better ones.
-        let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic());
-        let ugly =
-            unknowns.iter().filter(|unknown| matches!(&first[unknown], Value::Str(text) if !is_plain(text)));
-        let mut wishes: String = ugly
-            .map(|unknown| format!("(assert (str.in_re t{unknown} (re.* (re.range \"!\" \"~\"))))\n"))
-            .collect();
-        if let (true, Some((unknown, Value::Int(n)))) =
-            (wishes.is_empty(), unknowns.choose(random).map(|unknown| (unknown, &first[unknown])))
-        {
-            let (way, step) = (["<=", ">="][random.random_range(0..2)], random.random_range(0..4));
-            let _ = writeln!(
-                wishes,
-                "(assert ({way} t{unknown} {}))",
-                int(n.saturating_add(if way == "<=" { -step } else { step }))
-            );
-        }
-        match (!wishes.is_empty()).then(|| check(&wishes)) {
-            Some(Answer::Found(better)) => Answer::Found(better),
-            _ => Answer::Found(first),
+    let mut dialogue = Dialogue { smt, terms, conditions, unknowns: terms.unknowns(conditions) };
+    dialogue.check(&script).and_then(|first| {
+        let wishes = wishes(&dialogue.unknowns, &first, random);
+        match (!wishes.is_empty()).then(|| dialogue.check(&format!("{script}{wishes}"))) {
+            Some(Answer::Found(better)) if terms.all_hold(conditions, &better) => Answer::Found(better),
+            _ if terms.all_hold(conditions, &first) => Answer::Found(first),
+            _ => {
+                dialogue.smt.reject("gives values that do not meet the guard, or overflow 64 bits in it");
+                Answer::Unknown
+            }
         }
     })
+}
+
+/// A solver's own values never vary, and its strings are often unprintable. So it is asked for better ones.
+fn wishes(unknowns: &[Term], first: &Assignment, random: &mut Random) -> String {
+    let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic());
+    let ugly =
+        unknowns.iter().filter(|unknown| matches!(&first[unknown], Value::Str(text) if !is_plain(text)));
+    let mut wishes: String = ugly
+        .map(|unknown| format!("(assert (str.in_re t{unknown} (re.* (re.range \"!\" \"~\"))))\n"))
+        .collect();
+    if let (true, Some((unknown, Value::Int(n)))) =
+        (wishes.is_empty(), unknowns.choose(random).map(|unknown| (unknown, &first[unknown])))
+    {
+        let (way, step) = (["<=", ">="][random.random_range(0..2)], random.random_range(0..4));
+        let bound = int(n.saturating_add(if way == "<=" { -step } else { step }));
+        let _ = writeln!(wishes, "(assert ({way} t{unknown} {bound}))");
+    }
+    wishes
+}
+
+struct Dialogue<'a> {
+    smt: &'a mut dyn Smt,
+    terms: &'a Terms,
+    conditions: &'a [Term],
+    unknowns: Vec<Term>,
+}
+
+impl Dialogue<'_> {
+    /// `None` if there is no reply that `read` takes. The user has then been told why.
+    fn ask<T>(&mut self, commands: &str, read: impl FnOnce(&str) -> Read<T>) -> Option<T> {
+        read(&self.smt.ask(commands)?).inspect_err(|cause| self.smt.reject(cause)).ok()
+    }
+
+    fn check(&mut self, script: &str) -> Answer<Assignment> {
+        match self.ask(&format!("{script}(check-sat)\n"), reply::is_satisfiable).flatten() {
+            Some(true) => self.assignment().map_or(Answer::Unknown, Answer::Found),
+            Some(false) => Answer::None,
+            None => Answer::Unknown,
+        }
+    }
+
+    fn values(&mut self, terms: impl Iterator<Item = (String, Sort)>) -> Option<Vec<Value>> {
+        let (texts, sorts): (Vec<String>, Vec<Sort>) = terms.unzip();
+        if texts.is_empty() {
+            return Some(Vec::new());
+        }
+        self.ask(&format!("(get-value ({}))\n", texts.join(" ")), |text| reply::values(text, &sorts))
+    }
+
+    fn assignment(&mut self) -> Option<Assignment> {
+        let (terms, unknowns) = (self.terms, self.unknowns.clone());
+        let values =
+            self.values(unknowns.iter().map(|unknown| (format!("t{unknown}"), terms.sort(*unknown))))?;
+        let mut assignment: Assignment = unknowns.iter().copied().zip(values).collect();
+        // z3 4.8 prints a backslash as it is, so what looks like an escape sequence may be none.
+        if !terms.all_hold(self.conditions, &assignment) {
+            for unknown in unknowns.into_iter().filter(|unknown| terms.sort(*unknown) == Sort::Str) {
+                assignment.insert(unknown, self.spell(unknown)?);
+            }
+        }
+        Some(assignment)
+    }
+
+    /// A string, asked for by the codes of its characters.
+    fn spell(&mut self, unknown: Term) -> Option<Value> {
+        let number = |value: &Value| if let Value::Int(n) = value { u32::try_from(*n).ok() } else { None };
+        let length = self.values([(format!("(str.len t{unknown})"), Sort::Int)].into_iter())?;
+        let code = |at| (format!("(str.to_code (str.at t{unknown} {at}))"), Sort::Int);
+        let codes = self.values((0..number(&length[0]).unwrap_or(0).min(MAX_SPELLED)).map(code))?;
+        Some(Value::str(&codes.iter().filter_map(number).map(reply::character).collect::<String>()))
+    }
 }
 
 fn int(n: i64) -> String {
@@ -128,7 +174,8 @@ fn regex(syntax: &Hir, [is_first, is_last]: [bool; 2]) -> Option<String> {
 }
 
 fn script(terms: &Terms, conditions: &[Term]) -> Option<String> {
-    let mut script = "(reset)\n(set-option :produce-models true)\n(set-logic ALL)\n".to_owned();
+    let options = "(set-option :print-success false)\n(set-option :produce-models true)";
+    let mut script = format!("(reset)\n{options}\n(set-logic ALL)\n");
     for term in terms.below(conditions) {
         let sort = ["Bool", "Int", "String"][terms.sort(term) as usize];
         let body = match terms.node(term) {
@@ -174,24 +221,4 @@ fn script(terms: &Terms, conditions: &[Term]) -> Option<String> {
     }
     script.extend(conditions.iter().map(|condition| format!("(assert t{condition})\n")));
     Some(script)
-}
-
-/// Reads `((t7 VALUE))`.
-fn parse(reply: &str, sort: Sort) -> Option<Value> {
-    let text = reply.trim().strip_prefix("((")?.strip_suffix("))")?.split_once(char::is_whitespace)?.1.trim();
-    match sort {
-        Sort::Bool => text.parse().ok().map(Value::Bool),
-        Sort::Int => text.replace(['(', ')', ' '], "").parse().ok().map(Value::Int),
-        Sort::Str => {
-            let quoted = text.strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\"");
-            let mut pieces = quoted.split("\\u{");
-            let mut plain = pieces.next()?.to_owned();
-            for piece in pieces {
-                let (digits, rest) = piece.split_once('}')?;
-                plain.push(char::from_u32(u32::from_str_radix(digits, 16).ok()?)?);
-                plain.push_str(rest);
-            }
-            Some(Value::str(&plain))
-        }
-    }
 }

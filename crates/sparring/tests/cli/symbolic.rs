@@ -142,6 +142,46 @@ fn unknown_is_never_read_as_none() {
 }
 
 #[test]
+#[ignore = "needs z3 and cvc5"]
+fn strings_are_read_as_each_solver_prints_them() {
+    for text in [r"dir\\u{x", r"ab\\u{41}\\u0042", r#"ab\"é\n\\"#, "a sparring-done"] {
+        let model = format!(
+            "input join(a: str, b: str)  output found
+             state S {{ join?(a, b) if a + b == \"{text}\" && a.len() == 2 then found! }}
+             purpose P {{ state S {{ found! -> accept }} }}"
+        );
+        let folder = Folder::new().with("m.spar", model);
+        for solver in ["z3", "cvc5", "z3 -in smtlib2_compliant=true", "cvc5 --lang smt2 --print-success"] {
+            let outcome =
+                folder.run(&format!("test m.spar --against m.spar --purpose P --solver '{solver}'"));
+            assert_eq!(outcome.exits(0).err, "", "{solver} on {text}");
+        }
+    }
+}
+
+#[test]
+fn an_answer_that_cannot_be_read_is_unknown_and_says_why() {
+    let silent = "output x(a: int)  state S { x!(a) if a * a == 1022117 }";
+    let judged = |verdict: &str, values: &str| {
+        let script = format!(
+            "while read -r line; do case $line in
+                *check-sat*) echo '{verdict}';; *get-value*) echo '{values}';;
+                *echo*) echo '\"sparring-done\"';; *) echo success;;
+             esac; done"
+        );
+        let folder = Folder::new().with("m.spar", silent).with("log", "delta").with("solver.sh", script);
+        folder.run("judge m.spar log --solver 'sh solver.sh'")
+    };
+    assert_eq!(judged("unsat", "").exits(0).err, "");
+    judged("(error \"no logic\") unsat", "")
+        .exits(2)
+        .says("warning: the SMT solver reports the error \"no logic\"");
+    judged("maybe", "").exits(2).says("says `maybe` where sat, unsat or unknown should come");
+    judged("sat", "((t0 1.5))").exits(2).says("where values should come");
+    judged("sat", "((t0 (- 4)))").exits(2).says("values that do not meet the guard");
+}
+
+#[test]
 fn a_solver_that_hangs_dies_or_lies_changes_no_verdict() {
     let silent = "output x(a: int)  state S { x!(a) if a * a == 1022117 }  state T { x!(a) if a * a == 3 }";
     let folder = Folder::new().with("m.spar", silent).with("log", "delta");
