@@ -57,7 +57,7 @@ pub fn check(
         let (found, gap) = match relation {
             Relation::Alternating(assumption) => {
                 let gaps = own.gaps.iter().chain(&wanted.gaps);
-                match gaps.min_by_key(|gap| matches!(gap, Gap::TooManyStates(_))) {
+                match gaps.min_by_key(|gap| matches!(gap, Gap::TooManyStates(_) | Gap::TooLarge(_))) {
                     None => (search.alternating(assumption)?, None),
                     gap => (None, gap.cloned()),
                 }
@@ -67,6 +67,7 @@ pub fn check(
         match gap {
             None => return Ok(found),
             Some(Gap::TooManyStates(_)) if states < limits.states => states = limits.states.min(32 * states),
+            Some(Gap::TooLarge(_)) if states < limits.states => states = limits.states,
             Some(gap) => return Err(gap.into_error()),
         }
     }
@@ -115,7 +116,9 @@ impl<'a> Search<'a> {
                 .lasting_gap(state, limits)
                 .or_else(|| members.find_map(|each| self.wanted.lasting_gap(*each, limits)))
         });
-        lasting.or((!self.cut_short.is_empty()).then_some(Gap::TooManyStates(limits.states)))
+        let large = self.own.gaps.iter().chain(&self.wanted.gaps).find(|gap| matches!(gap, Gap::TooLarge(_)));
+        let passing = large.cloned().unwrap_or(Gap::TooManyStates(limits.states));
+        lasting.or((!self.cut_short.is_empty()).then_some(passing))
     }
 
     fn translate(&self, label: Label) -> Option<Label> {

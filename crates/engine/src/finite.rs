@@ -5,17 +5,20 @@ use std::borrow::Cow;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sparring_model::automaton::{Builder, DELTA, Label, Names, TAU};
+use sparring_model::value::fresh_bytes;
 use sparring_model::{
     Action, Automaton, Chooser, Diagnostic, Direction, Error, Event, Model, Result, State, Step, TransitionId,
 };
 
-use crate::semantics::StateSet;
+use crate::semantics::{Budget, StateSet};
 use crate::suspension::{Arc, Node, Suspension};
 
 /// Each state may have this many edges on average before the unfolding stops.
 const EDGES_PER_STATE: usize = 20;
 /// How many values stand in for those that cannot be listed.
 const SAMPLES: usize = 4;
+/// About what a label costs besides its text.
+const LABEL_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -28,6 +31,8 @@ pub struct Limits {
 #[derive(Clone, Debug)]
 pub enum Gap {
     TooManyStates(usize),
+    /// Its states and actions have filled this many MiB.
+    TooLarge(usize),
     TooManyValues(Diagnostic),
     /// The model has an error in some state.
     Fault(Error),
@@ -39,6 +44,9 @@ impl Gap {
             Gap::TooManyStates(limit) => Error::limit(
                 Diagnostic::error(format!("the model unfolds to more than the limit of {limit} states, or {EDGES_PER_STATE} times as many transitions"))
                     .help("give its variables smaller ranges, or raise --max-states"),
+            ),
+            Gap::TooLarge(mebibytes) => Error::limit(
+                Budget::refusal("the states of the model", mebibytes).help("if it is finite, raise --max-states"),
             ),
             Gap::TooManyValues(diagnostic) => Error::limit(diagnostic),
             Gap::Fault(error) => error,
@@ -93,6 +101,7 @@ impl<'m> Finite<'m> {
         let mut builder = Builder::new("");
         let mut chooser = Chooser::new(0, limits.values, SAMPLES);
         let mut gaps: Vec<Gap> = Vec::new();
+        let mut budget = Budget::for_states(limits.states);
         data.states.insert(model.initial());
         while let Some(state) = data.states.get_index(data.whole.len()).cloned() {
             if data.states.len() > limits.states
@@ -100,19 +109,23 @@ impl<'m> Finite<'m> {
             {
                 gaps.push(Gap::TooManyStates(limits.states));
                 break;
+            } else if budget.is_spent() {
+                gaps.push(Gap::TooLarge(budget.mebibytes()));
+                break;
             }
-            let (mut edges, is_whole) = match data.expand(model, &state, &mut chooser, &mut builder) {
-                Ok((edges, false)) if !gaps.iter().any(|gap| matches!(gap, Gap::TooManyValues(_))) => {
-                    gaps.extend(gap_in(model, &state, limits));
-                    (edges, false)
-                }
-                Ok(expanded) => expanded,
-                Err(error) => {
-                    let is_first = !gaps.iter().any(|gap| matches!(gap, Gap::Fault(_)));
-                    gaps.extend(is_first.then_some(Gap::Fault(error)));
-                    (Vec::new(), false)
-                }
-            };
+            let (mut edges, is_whole) =
+                match data.expand(model, &state, &mut chooser, &mut builder, &mut budget) {
+                    Ok((edges, false)) if !gaps.iter().any(|gap| matches!(gap, Gap::TooManyValues(_))) => {
+                        gaps.extend(gap_in(model, &state, limits));
+                        (edges, false)
+                    }
+                    Ok(expanded) => expanded,
+                    Err(error) => {
+                        let is_first = !gaps.iter().any(|gap| matches!(gap, Gap::Fault(_)));
+                        gaps.extend(is_first.then_some(Gap::Fault(error)));
+                        (Vec::new(), false)
+                    }
+                };
             // Sorted as the automaton will hold them, so that `completes` lines up.
             edges.sort_unstable_by_key(|(label, target, completes, _)| (*label, *target, *completes));
             edges.dedup();
@@ -290,6 +303,7 @@ impl Unfolding {
         state: &State,
         chooser: &mut Chooser,
         builder: &mut Builder,
+        budget: &mut Budget,
     ) -> Result<(Edges, bool)> {
         let mut labelled: Vec<(Label, Step)> = Vec::new();
         let mut is_whole = true;
@@ -299,7 +313,9 @@ impl Unfolding {
             for offer in offers {
                 let (index, is_new) = self.actions.insert_full(offer.action);
                 if is_new {
-                    builder.label(direction, &model.alphabet().text(&self.actions[index]));
+                    let text = model.alphabet().text(&self.actions[index]);
+                    budget.spend(LABEL_BYTES + 2 * text.len() + fresh_bytes(self.actions[index].args(), &[]));
+                    builder.label(direction, &text);
                 }
                 labelled.push((sparring_model::ActionId(index as u32), offer.step));
             }
@@ -310,7 +326,12 @@ impl Unfolding {
         model.stated_silence(state, &mut steps)?;
         labelled.extend(steps.drain(..).map(|step| (DELTA, step)));
         let edges = labelled.into_iter().map(|(label, step)| {
-            (label, self.states.insert_full(step.target).0 as u32, step.completes, step.probability)
+            (
+                label,
+                budget.insert(&mut self.states, step.target, state).0 as u32,
+                step.completes,
+                step.probability,
+            )
         });
         Ok((edges.collect(), is_whole))
     }

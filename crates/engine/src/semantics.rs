@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use sparring_model::value::fresh_bytes;
 use sparring_model::{
     Action, ChannelSet, Chooser, Diagnostic, Direction, Error, Model, Offer, Result, State, Step,
 };
@@ -12,6 +13,67 @@ const MAX_CLOSURE: usize = 100_000;
 const LIST_UP_TO: usize = 64;
 
 pub type StateSet = IndexSet<State, FxBuildHasher>;
+
+/// Bounds the memory of the values in stored states. Their number does not, since a value may grow at each step.
+pub struct Budget {
+    most: usize,
+    used: usize,
+}
+
+impl Budget {
+    const LEAST: usize = 256 << 20;
+    const BYTES_PER_STATE: usize = 640 * (1 << 20) / 1_000_000 + 1;
+
+    /// For a search that may store this many states.
+    pub fn for_states(states: usize) -> Budget {
+        Budget { most: states.saturating_mul(Budget::BYTES_PER_STATE).max(Budget::LEAST), used: 0 }
+    }
+
+    pub fn mebibytes(&self) -> usize {
+        self.most >> 20
+    }
+
+    pub fn allows(&self, bytes: usize) -> bool {
+        self.used.saturating_add(bytes) <= self.most
+    }
+
+    pub fn is_spent(&self) -> bool {
+        !self.allows(0)
+    }
+
+    pub fn is_half_spent(&self) -> bool {
+        !self.allows(self.most / 2)
+    }
+
+    pub fn spend(&mut self, bytes: usize) {
+        self.used += bytes;
+    }
+
+    /// Pays for what `state` does not share with the stored state that it follows.
+    pub fn keep(&mut self, state: &State, before: &State) {
+        self.spend(fresh_bytes(state.variables.values(), before.variables.values()));
+        self.spend(fresh_bytes(state.locals.values(), before.locals.values()));
+    }
+
+    /// Like [`IndexSet::insert_full`], and pays for a new state.
+    pub fn insert(&mut self, states: &mut StateSet, state: State, before: &State) -> (usize, bool) {
+        let (index, is_new) = states.insert_full(state);
+        if is_new {
+            self.keep(&states[index], before);
+        }
+        (index, is_new)
+    }
+
+    /// An error once it is spent. `what` names the states.
+    pub fn check(&self, what: impl FnOnce() -> String) -> Result<()> {
+        if self.is_spent() { Err(Error::limit(Budget::refusal(&what(), self.mebibytes()))) } else { Ok(()) }
+    }
+
+    pub fn refusal(what: &str, mebibytes: usize) -> Diagnostic {
+        Diagnostic::error(format!("{what} take more than the limit of {mebibytes} MiB"))
+            .help("bound the lists, sets, maps and strings that grow")
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
@@ -63,9 +125,18 @@ impl<'m> Semantics<'m> {
         let mut reached = StateSet::default();
         let mut steps = Vec::new();
         self.model.internal(state, &mut steps)?;
-        let mut next = 0;
+        let (mut next, mut budget) = (0usize, Budget::for_states(MAX_CLOSURE));
         loop {
-            reached.extend(steps.drain(..).map(|step| step.target));
+            if !steps.is_empty() {
+                let before = next.checked_sub(1).map_or(state, |last| &reached[last]).clone();
+                steps.drain(..).for_each(|step| _ = budget.insert(&mut reached, step.target, &before));
+                budget.check(|| {
+                    format!(
+                        "the states that internal steps reach from {}",
+                        self.model.location_name(state.location)
+                    )
+                })?;
+            }
             let Some(current) = reached.get_index(next) else { return Ok(Some(reached)) };
             if stop(self, current)? {
                 return Ok(None);

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State, TransitionId};
 
-use crate::semantics::{Answer, Semantics, StateSet, undecided_silence};
+use crate::semantics::{Answer, Budget, Semantics, StateSet, undecided_silence};
 
 /// A set of states that is closed under internal steps.
 pub type Subset = u32;
@@ -14,11 +14,17 @@ pub struct Subsets<'m> {
     sets: IndexSet<Vec<State>, FxBuildHasher>,
     /// The most states in one set.
     limit: usize,
+    budget: Budget,
 }
 
 impl<'m> Subsets<'m> {
     pub fn new(model: &'m dyn Model, limit: usize) -> Subsets<'m> {
-        Subsets { semantics: Semantics::new(model), sets: IndexSet::default(), limit }
+        Subsets {
+            semantics: Semantics::new(model),
+            sets: IndexSet::default(),
+            limit,
+            budget: Budget::for_states(limit),
+        }
     }
 
     pub fn model(&self) -> &'m dyn Model {
@@ -33,19 +39,31 @@ impl<'m> Subsets<'m> {
     pub fn close(&mut self, states: impl IntoIterator<Item = State>) -> Result<Option<Subset>> {
         let (mut states, mut steps, mut next): (StateSet, _, _) =
             (states.into_iter().collect(), Vec::new(), 0);
-        while let Some(state) = states.get_index(next) {
+        let mut passing = Budget::for_states(self.limit);
+        while let Some(state) = states.get_index(next).cloned() {
             if states.len() > self.limit {
                 return Err(Error::limit(Diagnostic::error(format!(
                     "the model can be in more than the limit of {} states at once",
                     self.limit
                 ))));
             }
-            self.model().internal(state, &mut steps)?;
-            states.extend(steps.drain(..).map(|step| step.target));
+            self.model().internal(&state, &mut steps)?;
+            steps.drain(..).for_each(|step| _ = passing.insert(&mut states, step.target, &state));
+            passing.check(|| "the states that the model can be in at once".to_owned())?;
             next += 1;
         }
         states.sort_unstable();
-        Ok((!states.is_empty()).then(|| self.sets.insert_full(states.into_iter().collect()).0 as Subset))
+        if states.is_empty() {
+            return Ok(None);
+        }
+        let (set, is_new) = self.sets.insert_full(states.into_iter().collect());
+        if is_new {
+            // Neighbours in this order have the most in common.
+            let before = self.sets[set.saturating_sub(1)].first().into_iter().chain(&self.sets[set]);
+            self.sets[set].iter().zip(before).for_each(|(state, before)| self.budget.keep(state, before));
+            self.budget.check(|| "the states that the model has been in".to_owned())?;
+        }
+        Ok(Some(set as Subset))
     }
 
     pub fn initial(&mut self) -> Result<Subset> {

@@ -92,6 +92,16 @@ impl Type {
             }
     }
 
+    /// How many collections lie inside each other, at most.
+    pub fn nesting(&self) -> usize {
+        match self {
+            Type::List(item) | Type::Set(item) => 1 + item.nesting(),
+            Type::Map(key, value) => 1 + key.nesting().max(value.nesting()),
+            Type::Record(record) => record.fields.iter().map(|(_, field)| field.nesting()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// Whether a well-typed value can still lie outside this type.
     pub fn has_bounds(&self) -> bool {
         self.any(&mut |part| matches!(part, Type::Int(..)) && *part != Type::INT)
@@ -138,7 +148,9 @@ impl Type {
                 rows.into_iter().map(|row| Value::map(row.into_iter().flatten().collect())).collect()
             }
             Type::Record(record) => {
-                let fields: Option<Vec<_>> = record.fields.iter().map(|(_, ty)| ty.values(most)).collect();
+                let mut left = most;
+                let values = |(_, ty): &(_, Type)| ty.values(left).inspect(|own| left /= own.len().max(1));
+                let fields: Option<Vec<_>> = record.fields.iter().map(values).collect();
                 product(fields?, most)?.into_iter().map(|row| record.build(row)).collect()
             }
             Type::Int(..) | Type::Str | Type::List(_) | Type::Unknown => return None,

@@ -94,6 +94,83 @@ impl Value {
     }
 }
 
+/// What a heap block costs beyond its content: the counts of an `Arc`, a `Vec`, and the allocator's own words.
+const BLOCK: usize = 64;
+const CELL: usize = size_of::<Value>();
+/// A shared part of a changed value counts at least as this fraction, since hashing it still takes time.
+const MOST_OWNERS: usize = 16;
+
+impl Value {
+    fn is_flat(&self) -> bool {
+        matches!(self, Value::Bool(_) | Value::Int(_) | Value::Enum(_))
+    }
+
+    /// The address of what it holds, the bytes of that without its parts, and how many values share it.
+    fn block(&self) -> Option<(*const (), usize, usize)> {
+        fn of<T>(items: &Arc<Vec<T>>) -> (*const (), usize, usize) {
+            (Arc::as_ptr(items).cast(), BLOCK + items.capacity() * size_of::<T>(), Arc::strong_count(items))
+        }
+        Some(match self {
+            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return None,
+            // A string is made by a copy, which leaves a hole of its size that a longer one cannot use.
+            Value::Str(text) => {
+                (Arc::as_ptr(text).cast(), BLOCK / 2 + 2 * text.len(), Arc::strong_count(text))
+            }
+            Value::List(items) | Value::Set(items) => of(items),
+            Value::Map(entries) => of(entries),
+            Value::Record(fields) => of(fields),
+        })
+    }
+
+    /// The sum of `measure` over its parts. Items have one type, so one look tells if all are flat, and measure 0.
+    fn sum_of_parts(&self, measure: impl Fn(&Value) -> usize) -> usize {
+        match self {
+            Value::List(items) | Value::Set(items) if !items.first().is_none_or(Value::is_flat) => {
+                items.iter().map(measure).sum()
+            }
+            Value::Map(entries) if entries.first().is_some_and(|(k, v)| !k.is_flat() || !v.is_flat()) => {
+                entries.iter().map(|(key, value)| measure(key) + measure(value)).sum()
+            }
+            Value::Record(fields) => fields.iter().map(|(_, value)| measure(value)).sum(),
+            _ => 0,
+        }
+    }
+
+    /// The bytes of all that it holds, as if no part were shared. This bounds the time of any walk over it.
+    pub fn bulk(&self) -> usize {
+        let own = match self {
+            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return 0,
+            Value::Str(text) => return text.len(),
+            Value::List(items) | Value::Set(items) => items.len(),
+            Value::Map(entries) => 2 * entries.len(),
+            Value::Record(fields) => fields.len(),
+        };
+        own * CELL + self.sum_of_parts(Value::bulk)
+    }
+
+    /// Its bytes, where each part that has several owners counts with its share.
+    fn share(&self) -> usize {
+        match self.block() {
+            None => 0,
+            Some((_, bytes, 1)) => bytes + self.sum_of_parts(Value::share),
+            Some((_, _, owners)) => (BLOCK + self.bulk()) / owners.min(MOST_OWNERS),
+        }
+    }
+}
+
+/// About the bytes that it takes to keep a row of values, if the row that it was made from is kept anyway.
+pub fn fresh_bytes(row: &[Value], before: &[Value]) -> usize {
+    if row.is_empty() || std::ptr::eq(row, before) {
+        return 0;
+    }
+    let changed = row.iter().enumerate().filter_map(|(at, value)| {
+        let (address, bytes, _) = value.block()?;
+        let is_kept = before.get(at).and_then(Value::block).is_some_and(|(old, ..)| old == address);
+        (!is_kept).then(|| bytes + value.sum_of_parts(Value::share))
+    });
+    BLOCK + size_of_val(row) + changed.sum::<usize>()
+}
+
 /// A hash of some values, and about the words of memory that they take.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Digest {
@@ -102,7 +179,13 @@ pub(crate) struct Digest {
 }
 
 impl Digest {
+    /// Most items are ints, which are not worth a call.
+    #[inline(always)]
     fn add(value: &Value, hasher: &mut FxHasher) -> usize {
+        if let Value::Int(n) = value { (hasher.write_i64(*n), 3).1 } else { Digest::add_any(value, hasher) }
+    }
+
+    fn add_any(value: &Value, hasher: &mut FxHasher) -> usize {
         let add = Digest::add;
         3 + match value {
             Value::Bool(value) => (hasher.write_u8((*value).into()), 0).1,

@@ -58,12 +58,19 @@ pub struct Event {
 pub struct Events {
     pub all: Vec<Event>,
     pub labels: IndexSet<Label, FxBuildHasher>,
+    /// Of the labels' names.
+    text: usize,
 }
 
 impl Events {
     pub fn new() -> Events {
         let labels = [Label { is_hidden: true, ..Label::plain("tau") }, Label::plain("delta")];
-        Events { all: Vec::new(), labels: labels.into_iter().collect() }
+        Events { all: Vec::new(), labels: labels.into_iter().collect(), text: 0 }
+    }
+
+    /// With the same labels.
+    pub fn without_events(&self) -> Events {
+        Events { all: Vec::new(), labels: self.labels.clone(), text: self.text }
     }
 
     pub fn add(
@@ -86,7 +93,14 @@ impl Events {
     }
 
     pub fn step(&mut self, label: Label) -> Meaning {
-        Meaning::Step(self.labels.insert_full(label).0 as u32)
+        let (index, is_new) = self.labels.insert_full(label);
+        self.text += if is_new { self.labels[index].name.capacity() } else { 0 };
+        Meaning::Step(index as u32)
+    }
+
+    /// About what it takes, with the tables that lead to its events.
+    pub fn bytes(&self) -> usize {
+        self.text + 128 * (self.labels.len() + self.all.len())
     }
 
     /// The label that the outside sees. `None` if the event is no transition.

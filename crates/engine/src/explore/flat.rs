@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 use sparring_model::lang::compose::split::Split;
-use sparring_model::{Direction, Model, Result};
+use sparring_model::{Diagnostic, Direction, Model, Result};
 
 use super::cast::{Cast, Member, Trace};
 use super::events::{DELTA, Events, Label, Meaning};
@@ -14,6 +14,7 @@ use super::network::Network;
 use super::search::{Path, Search, Space};
 use super::{Broken, Census, Findings, Source};
 use crate::finite::Limits;
+use crate::semantics::Budget;
 
 /// A value of a slot costs about as much memory as this many states, so their number has its own limit.
 const STATES_PER_VALUE: usize = 20;
@@ -28,7 +29,8 @@ enum System<'m> {
 pub(super) struct Run<'m> {
     system: System<'m>,
     pub search: Search,
-    unbounded: Option<(String, usize)>,
+    /// The limit that has ended the search, unless it is that on the number of states.
+    pub excess: Option<Diagnostic>,
 }
 
 /// Like [`Search::run`]. An error in a transition of the model ends it, and tells the way there.
@@ -45,28 +47,48 @@ pub(super) fn run<'m>(
             .map(|edge| (state, edge.0));
         if fault.is_some() { ControlFlow::Break(()) } else { visit(events, state, edges) }
     };
-    let run = match sources {
+    let mut run = match sources {
         [(name, Source::Program(machine))] => {
-            let mut lazy =
-                Lazy::new(Split::new(machine, false, limits.values), machine.composition().is_some());
             let (most, mut unbounded) = (FEWEST_VALUES.max(limits.states / STATES_PER_VALUE), None);
+            let split = Split::new(machine, false, limits.values);
+            let mut lazy = Lazy::new(split, machine.composition().is_some(), Budget::for_states(most));
             let search = Search::run(&mut lazy, limits.states, |own, state, edges| {
                 visit(&own.events, state, edges)?;
                 let mut slots = (0..own.split.slot_count() as u32).take_while(|_| state.is_multiple_of(1024));
-                let slot = slots.find(|slot| own.split.value_count(*slot) as usize > most);
-                unbounded = slot.map(|slot| (own.split.name(slot).unwrap_or(name.clone()), most));
+                unbounded = slots.find(|slot| own.split.value_count(*slot) as usize > most);
                 if unbounded.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             });
-            Run { system: System::Lazy(name.clone(), lazy.into()), search, unbounded }
+            let title = |slot: u32| lazy.split.name(slot).unwrap_or(name.clone());
+            let excess = match unbounded {
+                Some(slot) => Some(
+                    Diagnostic::error(format!(
+                        "`{}` takes more than the limit of {most} values",
+                        title(slot)
+                    ))
+                    .help("bound it, or raise --max-states"),
+                ),
+                None => lazy.is_full().then(|| {
+                    let what = match lazy.split.bytes() > lazy.events.bytes() {
+                        true => format!("the values of `{}`", title(lazy.split.heaviest())),
+                        false => "the actions with their values".to_owned(),
+                    };
+                    Budget::refusal(&what, lazy.budget.mebibytes())
+                }),
+            };
+            Run { system: System::Lazy(name.clone(), lazy.into()), search, excess }
         }
         _ => {
             let (network, cast) = Network::new(sources, limits)?;
             let search = Search::run(&mut network.product(), limits.states, |_, state, edges| {
                 visit(&network.events, state, edges)
             });
-            Run { system: System::Network(network, cast), search, unbounded: None }
+            Run { system: System::Network(network, cast), search, excess: None }
         }
     };
+    run.excess = run.excess.or(run.search.filled.map(|most| {
+        Diagnostic::error(format!("the states of the system take more than the limit of {most} MiB"))
+            .help("try --hierarchical, or raise --max-states")
+    }));
     let Some((state, event)) = fault else { return Ok(run) };
     let error = run.events().error(event);
     Err(run.traces(&[state]).0[0].blame(error))
@@ -154,7 +176,7 @@ pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings
         transitions: tally.transitions,
         depth: search.depth(search.visited as u32 - 1),
         bytes: search.store.bytes(),
-        unbounded: run.unbounded.clone(),
+        excess: run.excess.clone(),
         never: search.is_complete().then(|| never(sources, run.events(), &tally.happens)),
     };
     // Where an earlier clause is false, a later one need not make sense.

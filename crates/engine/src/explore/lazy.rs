@@ -5,6 +5,7 @@ use sparring_model::lang::compose::split::{Split, Values};
 
 use super::events::{Events, Meaning, fault_in};
 use super::search::{Moves, Space};
+use crate::semantics::Budget;
 
 /// Values below this index a node's children directly.
 const DENSE: usize = 8;
@@ -64,10 +65,12 @@ pub struct Lazy<'m> {
     /// `None` where a step depends on the whole state, which never comes twice.
     memory: Option<Memory>,
     final_event: u32,
+    /// For the values and the events.
+    pub budget: Budget,
 }
 
 impl<'m> Lazy<'m> {
-    pub fn new(split: Split<'m>, remembers: bool) -> Lazy<'m> {
+    pub fn new(split: Split<'m>, remembers: bool, budget: Budget) -> Lazy<'m> {
         let mut leaders: Vec<(u32, Vec<usize>)> =
             (0..split.slot_count() as u32).map(|slot| (slot, Vec::new())).collect();
         split
@@ -79,7 +82,7 @@ impl<'m> Lazy<'m> {
         let mut events = Events::new();
         let final_event = events.add(Meaning::Final, [], None);
         let memory = remembers.then(|| Memory::new(split.slot_count()));
-        Lazy { split, events, known: FxHashMap::default(), leaders, memory, final_event }
+        Lazy { split, events, known: FxHashMap::default(), leaders, memory, final_event, budget }
     }
 
     #[cold]
@@ -147,6 +150,10 @@ impl<'m> Lazy<'m> {
 impl Space for Lazy<'_> {
     fn initial(&self) -> Vec<u32> {
         vec![0; self.split.slot_count()]
+    }
+
+    fn is_full(&self) -> bool {
+        !self.budget.allows(self.split.bytes() + self.events.bytes())
     }
 
     fn moves(&mut self, state: &[u32], out: &mut Moves) {

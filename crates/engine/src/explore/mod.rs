@@ -19,7 +19,7 @@ mod tabulate;
 mod unfold;
 
 use sparring_model::Automaton;
-use sparring_model::diagnostic::Place;
+use sparring_model::diagnostic::{Diagnostic, Place};
 use sparring_model::lang::Machine;
 
 pub use cast::{Standing, Trace, TraceStep};
@@ -73,8 +73,8 @@ pub struct Census {
     pub depth: usize,
     /// Of the states and their table.
     pub bytes: usize,
-    /// The process, queue or variable that ended the search by taking more than so many values.
-    pub unbounded: Option<(String, usize)>,
+    /// The limit that has ended the search, unless it is that on the number of states.
+    pub excess: Option<Diagnostic>,
     /// The actions that never happen. `None` unless the search is complete.
     pub never: Option<Vec<String>>,
 }

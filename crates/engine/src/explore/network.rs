@@ -69,7 +69,7 @@ impl Network {
                 .clone()
                 .for_each(|event| shared.entry(&keys[event]).or_default().push((file, event as u32)));
         }
-        let mut events = Events { all: Vec::new(), labels: own.labels.clone() };
+        let mut events = own.without_events();
         let mut copies: Vec<Vec<u32>> = vec![Vec::new(); own.all.len()];
         for (key, offers) in shared {
             // A `.spar` file that declares the action has a say, also if it never takes it with these values.

@@ -6,6 +6,8 @@ use super::store::{MAX_STATES, Store, hash};
 
 /// How many successors are looked up together.
 const BATCH: usize = 256;
+/// What the states may take: this for each that the limit allows, and at least that.
+const BYTES: (usize, usize) = (40, 768 << 20);
 
 /// Events, each with the slots that it changes and their new values.
 #[derive(Default)]
@@ -43,6 +45,11 @@ pub trait Space {
 
     /// Appends to `out`, and gives the same for the same state each time.
     fn moves(&mut self, state: &[u32], out: &mut Moves);
+
+    /// Whether the values behind its numbers have used up their memory.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 /// Each event, with the state after it.
@@ -54,17 +61,21 @@ pub struct Search {
     levels: Vec<u32>,
     /// The states below this number have been visited.
     pub visited: usize,
+    /// The limit in MiB, if the memory of the states has ended the search.
+    pub filled: Option<usize>,
 }
 
 impl Search {
     /// Calls `visit` for the states in the order of their numbers, with their events and targets, until it
-    /// breaks or more than `limit` states are known.
+    /// breaks, more than `limit` states are known, or they or the space are full.
     pub fn run<S: Space>(
         space: &mut S,
         limit: usize,
         mut visit: impl FnMut(&S, u32, &mut [(u32, u32)]) -> ControlFlow<()>,
     ) -> Search {
-        let mut search = Search { store: Store::new(&space.initial()), levels: vec![0], visited: 0 };
+        let mut search =
+            Search { store: Store::new(&space.initial()), levels: vec![0], visited: 0, filled: None };
+        let most_bytes = limit.saturating_mul(BYTES.0).max(BYTES.1);
         let (mut moves, mut values, mut ends) = (Moves::default(), Vec::new(), Vec::new());
         let (mut packed, mut hashes, mut edges) = (Vec::new(), Vec::new(), Vec::new());
         let mut level_end = 1;
@@ -80,6 +91,9 @@ impl Search {
                 store.unpack((first + ends.len()) as u32, &mut values);
                 space.moves(&values, &mut moves);
                 ends.push(moves.len());
+                if space.is_full() {
+                    break;
+                }
             }
             store.fit(&moves.changes);
             packed.clear();
@@ -104,6 +118,10 @@ impl Search {
                 if visit(space, state, &mut edges).is_break() || search.store.len() > limit.min(MAX_STATES) {
                     return search;
                 }
+            }
+            search.filled = (search.store.bytes() > most_bytes).then_some(most_bytes >> 20);
+            if search.filled.is_some() || space.is_full() {
+                break;
             }
         }
         search

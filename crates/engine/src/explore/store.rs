@@ -111,6 +111,7 @@ impl Store {
         let (fields, width) = lay_out(largest.into_iter());
         // A state never gets narrower, so from the back each can be rewritten in place.
         let width = width.max(self.width);
+        self.words.reserve_exact(self.len * width - self.words.len());
         self.words.resize(self.len * width, 0);
         let mut packed = vec![0; width];
         for state in (0..self.len).rev() {
@@ -160,6 +161,10 @@ impl Store {
                 return state;
             }
             at = (at + 1) & mask as usize;
+        }
+        // Doubling would ask for far more memory than the states are allowed.
+        if self.words.capacity() < self.words.len() + packed.len() {
+            self.words.reserve_exact(self.words.len() / 4 + 64 * packed.len());
         }
         self.words.extend_from_slice(packed);
         self.len += 1;

@@ -8,6 +8,7 @@ use sparring_model::{Automaton, Diagnostic, Error, Model, Result};
 
 use super::events::{DELTA, Events, Label, Meaning, TAU, fault_in};
 use super::lts::Lts;
+use crate::semantics::Budget;
 
 /// How many combinations of values are evaluated for each state that the limit allows.
 const COMBINATIONS_PER_STATE: usize = 4;
@@ -47,7 +48,7 @@ pub fn program(split: &mut Split, first: u32, events: &mut Events, limit: usize)
     let mut domains: Vec<Vec<Domain>> =
         split.groups.iter().map(|own| vec![Domain::default(); own.slots.len()]).collect();
     let mut budget = limit.saturating_mul(COMBINATIONS_PER_STATE);
-    let mut has_news = true;
+    let (mut has_news, memory) = (true, Budget::for_states(limit));
     while std::mem::take(&mut has_news) {
         for (group, domains) in domains.iter_mut().enumerate() {
             let slots = split.groups[group].slots.clone();
@@ -63,6 +64,13 @@ pub fn program(split: &mut Split, first: u32, events: &mut Events, limit: usize)
                         .collect(),
                     Err(error) => vec![(fault_in(split, group), before.clone(), Some(error))],
                 };
+                if !memory.allows(split.bytes() + events.bytes()) {
+                    let name = split
+                        .name(split.heaviest())
+                        .map_or("the model".to_owned(), |name| format!("`{name}`"));
+                    let what = format!("taken apart from its surroundings, the values of {name}");
+                    return Err(Error::limit(Budget::refusal(&what, memory.mebibytes())));
+                }
                 budget = budget.checked_sub(outcomes.len() / 16).ok_or_else(|| too_many(split, limit))?;
                 for (meaning, after, error) in outcomes {
                     // Each error has its own message, and so its own event.

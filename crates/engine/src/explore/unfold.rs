@@ -81,6 +81,9 @@ pub fn unfold(
         }
     })?;
     if !run.search.is_complete() {
+        if let Some(excess) = run.excess {
+            return Err(Error::limit(excess));
+        }
         let (states, edges) = (run.search.store.len(), whole.edge_count());
         let message = format!(
             "the system has more than the limit of {} states, or {EDGES_PER_STATE} times as many transitions",

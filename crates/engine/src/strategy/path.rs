@@ -8,7 +8,7 @@ pub use sparring_model::plan::{Found, Leg, Via};
 use sparring_model::{Action, Chooser, Direction, Model, State, Step, TransitionId};
 
 use crate::graph::UNREACHED;
-use crate::semantics::StateSet;
+use crate::semantics::{Budget, StateSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Appraisal {
@@ -34,9 +34,10 @@ impl PathSearch<'_> {
         // By estimated length, then by age: (estimate, state, length so far, guide of the last named state).
         let mut queue: BinaryHeap<Reverse<(u32, usize, u32, u32)>> =
             (0..states.len()).map(|index| Reverse((0, index, 0, 0))).collect();
-        let mut is_exact = true;
+        let (mut is_exact, mut budget) = (true, Budget::for_states(self.limit));
         while let Some(Reverse((_, index, length, guide))) = queue.pop() {
-            let (mut steps, is_whole) = self.steps(&states[index]);
+            let before = states[index].clone();
+            let (mut steps, is_whole) = self.steps(&before);
             is_exact &= is_whole;
             steps.shuffle(&mut self.chooser.random);
             for (via, step) in steps {
@@ -60,12 +61,12 @@ impl PathSearch<'_> {
                     }
                 }
                 let guide = self.guide.get(step.target.location as usize).copied().unwrap_or(guide);
-                if guide != UNREACHED && states.insert(step.target) {
+                if guide != UNREACHED && budget.insert(&mut states, step.target, &before).1 {
                     parents.push(Some((index, via, step.completes)));
                     queue.push(Reverse((length + 1 + 4 * guide, states.len() - 1, length + 1, guide)));
                 }
             }
-            if states.len() > self.limit {
+            if states.len() > self.limit || budget.is_spent() {
                 return Found::Unknown;
             }
         }

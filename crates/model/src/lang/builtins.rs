@@ -130,8 +130,8 @@ impl Builtin {
             }
             (StartsWith, [Str(text), Str(part)]) => Bool(text.starts_with(&**part)),
             (EndsWith, [Str(text), Str(part)]) => Bool(text.ends_with(&**part)),
-            (Upper, [Str(text)]) => Value::str(&text.to_uppercase()),
-            (Lower, [Str(text)]) => Value::str(&text.to_lowercase()),
+            (Upper, [Str(text)]) => bounded(Value::str(&text.to_uppercase()))?,
+            (Lower, [Str(text)]) => bounded(Value::str(&text.to_lowercase()))?,
             _ => return Err(ill_typed()),
         })
     }
@@ -153,6 +153,29 @@ impl Mutator {
         })
     }
 
+    /// The items that it has to copy first.
+    pub fn copies(self, target: &Value) -> usize {
+        match (self, target) {
+            (Mutator::Assign | Mutator::Clear, _) => 0,
+            (Mutator::Update(_), _) => size(target) / 64,
+            (_, Value::List(items) | Value::Set(items)) if Arc::strong_count(items) > 1 => items.len(),
+            (_, Value::Map(entries)) if Arc::strong_count(entries) > 1 => entries.len(),
+            _ => 0,
+        }
+    }
+
+    /// The items that it has to shift or to look through.
+    pub fn moves(self, target: &Value, args: &[Value]) -> usize {
+        use {Mutator::*, Value::*};
+        let later = |found: Result<usize, usize>| found.err().map_or(0, |at| size(target) - at);
+        match (self, target, args) {
+            (Add | Insert, Set(items), [item]) => later(items.binary_search(item)),
+            (Insert, Map(entries), [key, _]) => later(entries.binary_search_by(|(each, _)| each.cmp(key))),
+            (Insert | Remove | PopFront, ..) => size(target),
+            _ => 0,
+        }
+    }
+
     pub fn apply(self, target: &mut Value, args: &[Value]) -> Outcome<()> {
         use {Mutator::*, Value::*};
         match (self, &mut *target, args) {
@@ -160,20 +183,20 @@ impl Mutator {
             (Update(operator), _, [value]) => *target = binary(operator, target, value)?,
             (Add | Insert, Set(items), [item]) => {
                 if let Err(at) = items.binary_search(item) {
-                    Arc::make_mut(items).insert(at, item.clone());
+                    with_room(items).insert(at, item.clone());
                 }
             }
-            (Add | Push, List(items), [item]) => Arc::make_mut(items).push(item.clone()),
+            (Add | Push, List(items), [item]) => with_room(items).push(item.clone()),
             (Insert, List(items), [Int(at), item]) => {
                 let position = usize::try_from(*at).ok().filter(|at| *at <= items.len());
                 let position =
                     position.ok_or_else(|| format!("position {at} is outside a list of {}", items.len()))?;
-                Arc::make_mut(items).insert(position, item.clone());
+                with_room(items).insert(position, item.clone());
             }
             (Insert, Map(entries), [key, value]) => match entries.binary_search_by(|(each, _)| each.cmp(key))
             {
                 Ok(at) => Arc::make_mut(entries)[at].1 = value.clone(),
-                Err(at) => Arc::make_mut(entries).insert(at, (key.clone(), value.clone())),
+                Err(at) => with_room(entries).insert(at, (key.clone(), value.clone())),
             },
             (Remove, List(items) | Set(items), [item]) => {
                 if let Some(at) = items.iter().position(|each| each == item) {
@@ -191,6 +214,26 @@ impl Mutator {
             _ => return Err(ill_typed()),
         }
         if size(target) > MAX_SIZE { Err(too_large()) } else { Ok(()) }
+    }
+}
+
+/// Like [`Arc::make_mut`] before one more item. A copy would otherwise grow to twice the size that it needs.
+fn with_room<T: Clone>(items: &mut Arc<Vec<T>>) -> &mut Vec<T> {
+    if Arc::strong_count(items) > 1 {
+        let mut copy = Vec::with_capacity(items.len() + 1);
+        copy.extend_from_slice(items);
+        *items = Arc::new(copy);
+    }
+    Arc::make_mut(items)
+}
+
+/// The items that an operator may have to look at.
+pub fn comparisons(operator: Binary, left: &Value, right: &Value) -> usize {
+    match (operator, right) {
+        (Binary::In, Value::List(items)) => items.len(),
+        (_, Value::Str(_)) | (Binary::In, _) => 0,
+        (Binary::Sub | Binary::Mul, _) => size(left),
+        _ => size(left).min(size(right)),
     }
 }
 

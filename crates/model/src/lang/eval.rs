@@ -16,6 +16,12 @@ use crate::value::Value;
 const FUEL: usize = 20_000_000;
 /// Bounds the summed height of the function bodies in progress, and so the stack.
 const MAX_DEPTH: usize = 2_000;
+/// Bounds the [`Value::bulk`] of the variables together with a value that is being built.
+const MAX_BULK: usize = 128 << 20;
+/// A step that builds less than this is not weighed.
+pub const SMALL_BULK: usize = 32 << 10;
+/// As many items as one operation stands for, where they are only compared or moved.
+const ITEMS_PER_OPERATION: usize = 64;
 
 /// An error in the model at run time.
 #[derive(Debug)]
@@ -52,6 +58,8 @@ pub struct Env<'a> {
     pub variables: Cow<'a, [Value]>,
     pub locals: SmallVec<[Value; 6]>,
     fuel: usize,
+    /// The bulk that may be built before all is weighed again.
+    room: usize,
     depth: usize,
 }
 
@@ -63,6 +71,7 @@ impl<'a> Env<'a> {
             variables: variables.into(),
             locals: SmallVec::new(),
             fuel: FUEL,
+            room: SMALL_BULK,
             depth: 0,
         }
     }
@@ -86,6 +95,33 @@ impl<'a> Env<'a> {
         self.fuel = left
             .ok_or_else(|| fault(span, format!("one step takes more than the limit of {FUEL} operations")))?;
         Ok(())
+    }
+
+    /// Notes that `added` bytes have gone into the variables, or into a value that now has `loose` bytes.
+    #[inline]
+    fn grow(&mut self, added: usize, loose: usize, span: Span) -> Eval<()> {
+        match self.room.checked_sub(added) {
+            Some(room) => self.room = room,
+            None => self.weigh(loose, span)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn weigh(&mut self, loose: usize, span: Span) -> Eval<()> {
+        let bulk = loose + self.variables.iter().map(Value::bulk).sum::<usize>();
+        let room = MAX_BULK.checked_sub(bulk).ok_or_else(|| {
+            fault(span, format!("the model's values grow past the limit of {} MiB", MAX_BULK >> 20))
+        })?;
+        // All the room before it may have been measured too.
+        self.burn((bulk + self.room) / size_of::<Value>() / ITEMS_PER_OPERATION, span)?;
+        self.room = room;
+        Ok(())
+    }
+
+    fn built(&mut self, value: Value, span: Span) -> Eval {
+        let bulk = value.bulk();
+        self.grow(bulk, bulk, span).map(|()| value)
     }
 
     /// True if there is no condition.
@@ -118,10 +154,14 @@ impl<'a> Env<'a> {
                 Value::Bool(self.eval(&args[0])?.is_true() || self.eval(&args[1])?.is_true())
             }
             Op::Binary(operator) => {
-                let value = builtins::binary(*operator, &self.eval(&args[0])?, &self.eval(&args[1])?)
-                    .map_err(here)?;
-                self.burn(builtins::size(&value), expr.span)?;
-                value
+                let (left, right) = (self.eval(&args[0])?, self.eval(&args[1])?);
+                let value = builtins::binary(*operator, &left, &right).map_err(here)?;
+                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) = right {
+                    return Ok(value);
+                }
+                let compared = builtins::comparisons(*operator, &left, &right) / ITEMS_PER_OPERATION;
+                self.burn(builtins::size(&value) + compared, expr.span)?;
+                self.built(value, expr.span)?
             }
             Op::If => {
                 let branch = if self.eval(&args[0])?.is_true() { 1 } else { 2 };
@@ -135,7 +175,7 @@ impl<'a> Env<'a> {
             Op::Call(index) => self.call(*index, expr)?,
             Op::Collect(kind) => {
                 let mut items = Vec::new();
-                self.generate(&args[0], &mut items)?;
+                self.generate(&args[0], &mut items, &mut 0)?;
                 collect(*kind, items)
             }
             _ => self.strict(expr)?,
@@ -157,11 +197,15 @@ impl<'a> Env<'a> {
                 }
                 let items = Value::list((*low..=*high).map(Value::Int).collect());
                 self.burn(builtins::size(&items), expr.span)?;
-                items
+                self.built(items, expr.span)?
             }
             (Op::Between, [n, low, high]) => Value::Bool(low <= n && n <= high),
-            (Op::Literal(kind), _) => collect(*kind, operands.into_vec()),
-            (Op::Record(record), _) => record.build(operands),
+            (Op::Literal(kind), _) => {
+                // Sorting a set walks its items, so they are weighed first.
+                operands.iter().try_fold(0, |bulk, item| self.collected(item, bulk, expr.span))?;
+                collect(*kind, operands.into_vec())
+            }
+            (Op::Record(record), _) => self.built(record.build(operands), expr.span)?,
             (Op::Field(index, _), [Value::Record(fields)]) => fields[*index].1.clone(),
             (Op::Index, [collection, key]) => builtins::index(collection, key)
                 .ok_or_else(|| here(builtins::missing(collection, key)))?
@@ -173,7 +217,10 @@ impl<'a> Env<'a> {
                 ) {
                     self.burn(builtins::size(&operands[0]), expr.span)?;
                 }
-                builtin.apply(&operands).map_err(here)?
+                match (builtin, builtin.apply(&operands).map_err(here)?) {
+                    (Builtin::First | Builtin::Last | Builtin::Get, part) => part,
+                    (_, value) => self.built(value, expr.span)?,
+                }
             }
             (Op::Matches(pattern), [Value::Str(text)]) => Value::Bool(pattern.matches(text)),
             _ => return Err(here(builtins::ill_typed())),
@@ -205,15 +252,28 @@ impl<'a> Env<'a> {
         result.and_then(|value| keep_bounds(&function.result, &value, body.span).map(|()| value))
     }
 
-    fn generate(&mut self, clause: &Expr, out: &mut Vec<Value>) -> Eval<()> {
+    /// The bulk of a collection that had `bulk` before `item`.
+    fn collected(&mut self, item: &Value, bulk: usize, span: Span) -> Eval<usize> {
+        let added = size_of::<Value>() + item.bulk();
+        self.grow(added, bulk + added, span).map(|()| bulk + added)
+    }
+
+    fn generate(&mut self, clause: &Expr, out: &mut Vec<Value>, bulk: &mut usize) -> Eval<()> {
         match clause.op {
             Op::For(slot) => {
-                self.for_each(slot, &clause.args[0], |env| env.generate(&clause.args[1], out))?
+                self.for_each(slot, &clause.args[0], |env| env.generate(&clause.args[1], out, bulk))?
             }
-            Op::Filter if self.eval(&clause.args[0])?.is_true() => self.generate(&clause.args[1], out)?,
+            Op::Filter if self.eval(&clause.args[0])?.is_true() => {
+                self.generate(&clause.args[1], out, bulk)?
+            }
             Op::Filter => {}
             _ if out.len() >= MAX_SIZE => return Err(fault(clause.span, builtins::too_large())),
-            _ => out.extend(self.all(&clause.args)?),
+            _ => {
+                for item in self.all(&clause.args)? {
+                    *bulk = self.collected(&item, *bulk, clause.span)?;
+                    out.push(item);
+                }
+            }
         }
         Ok(())
     }
@@ -271,14 +331,35 @@ impl<'a> Env<'a> {
                 Access::Index(key) => self.eval(key)?,
             });
         }
-        let mut target = &mut self.variables.to_mut()[variable];
+        if how == Mutator::Assign && keys.is_empty() {
+            self.variables.to_mut()[variable] = args[0].clone();
+            return Ok(());
+        }
+        let work = self.change_part(variable, &keys, how, &args, span)?;
+        self.burn(work, span)?;
+        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), 0, span)
+    }
+
+    /// Gives the operations that it took to copy and move items.
+    fn change_part(
+        &mut self,
+        variable: usize,
+        keys: &[Value],
+        how: Mutator,
+        args: &[Value],
+        span: Span,
+    ) -> Eval<usize> {
+        let apply = |how: Mutator, target: &mut Value, args: &[Value]| {
+            let work = how.copies(target) + how.moves(target, args) / ITEMS_PER_OPERATION / 4;
+            how.apply(target, args).map(|()| work).map_err(|message| fault(span, message))
+        };
+        let (mut target, mut copied) = (&mut self.variables.to_mut()[variable], 0);
         for (i, key) in keys.iter().enumerate() {
             // Assigning to a key that a map lacks adds it.
             if how == Mutator::Assign && i + 1 == keys.len() && matches!(target, Value::Map(_)) {
-                return Mutator::Insert
-                    .apply(target, &[key.clone(), args[0].clone()])
-                    .map_err(|message| fault(span, message));
+                return Ok(copied + apply(Mutator::Insert, target, &[key.clone(), args[0].clone()])?);
             }
+            copied += Mutator::Insert.copies(target);
             let at = match (&*target, key) {
                 (Value::Record(_), Value::Int(field)) => *field as usize,
                 _ => builtins::position(target, key)
@@ -291,7 +372,7 @@ impl<'a> Env<'a> {
                 _ => return Err(fault(span, builtins::ill_typed())),
             };
         }
-        how.apply(target, &args).map_err(|message| fault(span, message))
+        Ok(copied + apply(how, target, args)?)
     }
 }
 

@@ -82,15 +82,12 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
         Exploration { findings, extent: Extent::Whole(census) }
     };
     let is_wrong = exploration.findings.deadlocks > 0 || !exploration.findings.broken.is_empty();
-    let stop =
-        exploration.census().filter(|census| !census.is_complete()).map(|census| match &census.unbounded {
-            Some((name, most)) => {
-                Diagnostic::error(format!("`{name}` takes more than the limit of {most} values"))
-                    .help("bound it, or raise --max-states")
-            }
-            None => Diagnostic::error(format!("the system has more than the limit of {limit} states"))
-                .help("try --hierarchical, give the variables smaller ranges, or raise --max-states"),
-        });
+    let stop = exploration.census().filter(|census| !census.is_complete()).map(|census| {
+        census.excess.clone().unwrap_or_else(|| {
+            Diagnostic::error(format!("the system has more than the limit of {limit} states"))
+                .help("try --hierarchical, give the variables smaller ranges, or raise --max-states")
+        })
+    });
     if common.json {
         let mut json = exploration.to_json();
         if let Some(stop) = stop.as_ref().filter(|_| !is_wrong) {

@@ -123,3 +123,67 @@ fn the_limits_of_analyses_hold() {
         ),
     ]);
 }
+
+/// Each step makes `v` longer by a kilobyte.
+fn growing(step: &str) -> String {
+    format!(
+        "{HEAD}var v: list<int> = []  state S {{ {} }}  state T {{}}",
+        step.replace("GROW", "{ v = v + (0..40) }")
+    )
+}
+
+#[test]
+fn states_that_keep_growing_meet_a_limit_on_memory() {
+    let list = || growing("a? GROW then x!");
+    let process =
+        format!("{HEAD}process P {{ var v = \"\"  state S {{ tau {{ v = v + \"{}\" }} }} }}", "x".repeat(40));
+    let nested = format!("{HEAD}var v = [0..900]  state S {{ a? {{ v.push(v[0]) }} then x! }}");
+    let telling = "input a  output x(v: list<int>)  var v = 0  state S { a? { v += 1 } then x!(0..20 * v) }";
+    are_refused([
+        ("m.spar", list(), "generate m.spar", "states of the model take more than the limit of 640 MiB"),
+        ("m.spar", list(), "explore m.spar", "values of `v` take more than the limit of 640 MiB"),
+        ("m.spar", list(), "explore m.spar echo.spar --max-states 100000", "limit of 256 MiB"),
+        ("m.spar", list(), "conforms m.spar m.spar --max-states 100000", "limit of 256 MiB"),
+        ("m.spar", nested, "solve m.spar --goal S --max-states 100000", "limit of 256 MiB"),
+        ("m.spar", process, "convert m.spar --out m.aut", "values of `P` take more"),
+        ("m.spar", telling.to_owned(), "solve m.spar --goal S --max-states 100000", "limit of 256 MiB"),
+        ("m.spar", growing("tau GROW  a? then x!"), "induce m.spar a.log", "MiB"),
+    ]);
+    Folder::new().with("m.spar", list()).capped("check m.spar").exits(0).says("only explored in part");
+    let aimed = list() + "  purpose P { state A { x! if len(v) < 0 -> accept } }";
+    Folder::new().with("m.spar", aimed).capped("test m.spar --against m.spar --purpose P --steps 9").exits(3);
+}
+
+#[test]
+fn what_states_share_is_counted_once() {
+    let text = format!(
+        "{HEAD}var table = 0..20000  var n: 0..=2000 = 0  state S {{ a? if n < 2000 {{ n += 1 }} then x! }}"
+    );
+    let folder = Folder::new().with("m.spar", text);
+    assert_eq!(folder.json("check m.spar", 0)["complete"], true);
+    assert_eq!(folder.json("explore m.spar", 1)["states"], 4001);
+}
+
+#[test]
+fn oversized_values_are_refused_as_they_are_built() {
+    let checked =
+        |text: String, message| ("m.spar", format!("{HEAD}{text}\n{ANSWERS}"), "check m.spar", message);
+    let judged = |body: &str, message| {
+        let text = format!("{HEAD}var v = 0..900000  var w = [v]  state S {{ a? {{ {body} }} then x! }}");
+        ("m.spar", text, "judge m.spar a.log", message)
+    };
+    let nested = each(40, |n| format!("const c{} = [c{n}, c{n}]\n", n + 1));
+    are_refused([
+        checked("const row = 0..900000  const grid = [row for _ in row]".to_owned(), "limit of 128 MiB"),
+        checked(format!("const c0 = [1]\n{nested}"), "limit of"),
+        checked(
+            each(100, |n| format!("const c{n} = 0..900000\n")),
+            "constants take more than the limit of 256 MiB",
+        ),
+        checked(each(100, |n| format!("var v{n} = 0..900000\n")), "limit of 128 MiB"),
+        judged("for _ in 0..60 { w = w + w }", "limit of 128 MiB"),
+        judged("for _ in v { w.push(v) }", "limit of 128 MiB"),
+        judged("for n in v { let old = v; v[0] = n }", "limit of 20000000 operations"),
+        judged("for n in v { let is = -1 in v }", "limit of 20000000 operations"),
+    ]);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Checker;
 use crate::lang::ast::{self, Item, ItemKind, Name};
 use crate::lang::declarations::literal;
-use crate::lang::eval::{Env, keep_bounds};
+use crate::lang::eval::{Env, SMALL_BULK, keep_bounds};
 use crate::lang::ir::{Expr, Function, Op, Parameter};
 use crate::lang::parameters::{bind, given};
 use crate::lang::rewrite::{equal, node};
@@ -17,6 +17,8 @@ use crate::value::{Value, Variant};
 const MAX_FORWARD: usize = 24;
 /// Bounds the parts of one type, and so every walk over a type or a value's nesting.
 const MAX_TYPE: usize = 256;
+/// Bounds the [`Value::bulk`] of all constants together.
+const MAX_CONSTANTS: usize = 256 << 20;
 const BUILT_IN: [&str; 6] = ["bool", "int", "str", "list", "set", "map"];
 
 #[derive(Clone)]
@@ -92,6 +94,7 @@ impl<'a> Checker<'a> {
                 let ty = ty.as_ref().map(|ty| self.ty(ty));
                 return self
                     .constant(value, ty.as_ref())
+                    .filter(|(value, _)| self.has_room_for(value, item.name.span))
                     .map_or(Global::Broken, |(value, ty)| Global::Value(Op::Const(value), ty));
             }
             ItemKind::Param { ty, default, constraint } => {
@@ -135,6 +138,22 @@ impl<'a> Checker<'a> {
             self.error(item.name.span, format!("`{}` is a built-in type", item.name.text));
         }
         Global::Type(self.limited(ty, item.name.span))
+    }
+
+    /// Reports it if a further constant passes their limit.
+    fn has_room_for(&mut self, value: &Value, span: Span) -> bool {
+        let earlier = self.globals.values().map(|(_, global)| match global {
+            Global::Value(Op::Const(value), _) => value.bulk(),
+            _ => 0,
+        });
+        let has_room = value.bulk() < SMALL_BULK || earlier.sum::<usize>() + value.bulk() <= MAX_CONSTANTS;
+        if !has_room {
+            self.error(
+                span,
+                format!("the constants take more than the limit of {} MiB", MAX_CONSTANTS >> 20),
+            );
+        }
+        has_room
     }
 
     /// Makes a parameter a constant. It stays in the program's list, where it takes only that value.

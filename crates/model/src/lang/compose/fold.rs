@@ -9,6 +9,8 @@ use crate::value::Value;
 
 /// An `all` over more items than this stays whole.
 const MAX_UNROLLED: usize = 100_000;
+/// The most items that are looked at for one invariant, those that a filter drops included.
+const MAX_VISITED: usize = 2_000_000;
 
 /// The value of an expression that reads nothing. An error is left for run time, which may never meet it.
 fn value_of(program: &Program, expr: &Expr) -> Option<Value> {
@@ -85,14 +87,18 @@ pub fn substitution<'a>(replace: &'a dyn Fn(Slot) -> Option<Expr>) -> Renaming<'
 
 /// Conditions that all hold exactly if `expr` does, split at `&&` and `all`, so that each reads few processes.
 pub fn clauses(program: &Program, expr: &Expr) -> Vec<Expr> {
+    split(program, expr, &mut MAX_VISITED.clone())
+}
+
+fn split(program: &Program, expr: &Expr, budget: &mut usize) -> Vec<Expr> {
     let expr = fold(program, expr);
     let mut found = Vec::new();
     match (&expr.op, &expr.args[..]) {
         (Op::Binary(Binary::And), sides) => {
-            found.extend(sides.iter().flat_map(|side| clauses(program, side)))
+            found.extend(sides.iter().flat_map(|side| split(program, side, budget)))
         }
         (Op::Builtin(Builtin::All), [Expr { op: Op::Collect(_), args, .. }]) => {
-            if unroll(program, &args[0], &mut found).is_none() {
+            if unroll(program, &args[0], &mut found, budget).is_none() {
                 return vec![expr];
             }
         }
@@ -102,23 +108,26 @@ pub fn clauses(program: &Program, expr: &Expr) -> Vec<Expr> {
     found
 }
 
-/// `None` if the comprehension runs over something that is not constant.
-fn unroll(program: &Program, nest: &Expr, out: &mut Vec<Expr>) -> Option<()> {
+/// `None` if the comprehension runs over something that is not constant, or too large.
+fn unroll(program: &Program, nest: &Expr, out: &mut Vec<Expr>, budget: &mut usize) -> Option<()> {
     match nest.op {
         Op::For(slot) => {
-            for item in value_of(program, &nest.args[0])?.items().iter() {
+            let items =
+                Some(value_of(program, &nest.args[0])?.items()).filter(|all| all.len() <= MAX_UNROLLED)?;
+            *budget = budget.checked_sub(items.len())?;
+            for item in items.iter() {
                 let replace = |own| (own == slot).then(|| Expr::constant(item.clone(), nest.span));
-                unroll(program, &substitution(&replace).expr(&nest.args[1]), out)?;
+                unroll(program, &substitution(&replace).expr(&nest.args[1]), out, budget)?;
             }
         }
         Op::Filter => {
             let (condition, mut inner) = (fold(program, &nest.args[0]), Vec::new());
             if truth(&condition) != Some(false) {
-                unroll(program, &nest.args[1], &mut inner)?;
+                unroll(program, &nest.args[1], &mut inner, budget)?;
             }
             out.extend(inner.into_iter().map(|clause| any([not(condition.clone()), clause])));
         }
-        _ => out.extend(clauses(program, &nest.args[0])),
+        _ => out.extend(split(program, &nest.args[0], budget)),
     }
     (out.len() <= MAX_UNROLLED).then_some(())
 }

@@ -21,7 +21,7 @@ use crate::lang::eval::Fault;
 use crate::lang::ir::Trigger;
 use crate::lang::machine::Machine;
 use crate::model::{Frame, Model, State};
-use crate::value::Value;
+use crate::value::{Value, fresh_bytes};
 
 #[derive(Clone, PartialEq)]
 enum Content {
@@ -39,6 +39,8 @@ struct Slot {
     variables: Range<usize>,
     /// Each has only the variables of this slot. The first is the initial one.
     values: IndexSet<State, FxBuildHasher>,
+    /// About what those take.
+    bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +82,7 @@ pub struct Split<'m> {
     pub groups: Vec<Group>,
     slots: Vec<Slot>,
     chooser: Chooser,
+    bytes: usize,
 }
 
 impl<'m> Split<'m> {
@@ -106,9 +109,9 @@ impl<'m> Split<'m> {
                 layout.extend((0..variables.len()).map(|index| (Content::Variable, index..index + 1)));
             }
         }
-        let slot = |(content, variables)| Slot { content, variables, values: IndexSet::default() };
+        let slot = |(content, variables)| Slot { content, variables, values: IndexSet::default(), bytes: 0 };
         let mut slots: Vec<Slot> = layout.into_iter().map(slot).collect();
-        slots.iter_mut().for_each(|slot| _ = slot.take(&initial));
+        slots.iter_mut().for_each(|slot| _ = slot.take(&initial, 0));
 
         let mut by_variable = vec![Vec::new(); variables.len()];
         for (slot, index) in slots.iter().zip(0..) {
@@ -143,7 +146,7 @@ impl<'m> Split<'m> {
                 ));
             }
         }
-        Split { machine, groups, slots, chooser: Chooser::new(0, most_values, 1) }
+        Split { machine, groups, slots, chooser: Chooser::new(0, most_values, 1), bytes: 0 }
     }
 
     /// In the initial state, every slot has the value 0.
@@ -154,6 +157,16 @@ impl<'m> Split<'m> {
     /// How many values of this slot have been met.
     pub fn value_count(&self, slot: u32) -> u32 {
         self.slots[slot as usize].values.len() as u32
+    }
+
+    /// About the bytes of all values that have been met since the initial ones.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The slot whose values take the most memory.
+    pub fn heaviest(&self) -> u32 {
+        (0..self.slots.len() as u32).max_by_key(|slot| self.slots[*slot as usize].bytes).unwrap_or(0)
     }
 
     pub fn invariants(&self) -> impl Iterator<Item = (String, Place)> {
@@ -236,8 +249,14 @@ impl<'m> Split<'m> {
         }
         state.variables = Frame::new(variables);
         let steps = self.steps(self.groups[group].task, &state)?;
-        let (own, slots) = (&self.groups[group].slots, &mut self.slots);
-        let mut split = |target: State| own.iter().map(|slot| slots[*slot as usize].take(&target)).collect();
+        let mut split = |target: State| {
+            let take = |(slot, before): (&u32, &u32)| {
+                let (value, bytes) = self.slots[*slot as usize].take(&target, *before);
+                self.bytes += bytes;
+                value
+            };
+            self.groups[group].slots.iter().zip(values).map(take).collect()
+        };
         Ok(steps.into_iter().map(|(effect, target)| (effect, split(target))).collect())
     }
 
@@ -310,14 +329,22 @@ fn item_mut<'v>(collection: &'v mut Value, key: &Value) -> &'v mut Value {
 }
 
 impl Slot {
-    /// The number of this slot's share of `state`.
-    fn take(&mut self, state: &State) -> u32 {
+    /// The number of this slot's share of `state`, which follows the value `before`; and the bytes that it adds.
+    fn take(&mut self, state: &State, before: u32) -> (u32, usize) {
         let own = &state.variables.values()[self.variables.clone()];
         let variables = Frame::new(match &self.content {
             Content::Item(key) => vec![builtins::index(&own[0], key).expect(HAS_ITEM).clone()],
             _ => own.to_vec(),
         });
         let rest = if self.content == Content::Control { state.clone() } else { State::default() };
-        self.values.insert_full(State { variables, ..rest }).0 as u32
+        let (number, is_new) = self.values.insert_full(State { variables, ..rest });
+        if !is_new {
+            return (number as u32, 0);
+        }
+        let (new, old) = (&self.values[number], &self.values[before as usize]);
+        let bytes = fresh_bytes(new.variables.values(), old.variables.values())
+            + fresh_bytes(new.locals.values(), old.locals.values());
+        self.bytes += bytes;
+        (number as u32, bytes)
     }
 }

@@ -26,6 +26,8 @@ use crate::value::Value;
 const MAX_STEPS: usize = 60_000;
 const MAX_SOLVED: usize = 60_000;
 const MAX_CONSTRAINTS: usize = 400;
+/// The most memory for the values of its steps.
+const MAX_BYTES: usize = 128 << 20;
 /// It gives up after this many questions that the solver leaves open.
 const MAX_UNKNOWN: usize = 30;
 /// Counted in constraints: what a question to the SMT solver costs, and how many terms make one.
@@ -66,6 +68,7 @@ pub struct Planner<'a> {
     steps: Vec<Step>,
     solved: usize,
     unknowns: usize,
+    bytes: usize,
 }
 
 impl Executor<'_> {
@@ -159,12 +162,13 @@ impl<'a> Planner<'a> {
         effort: Effort,
         random: &'a mut Random,
     ) -> Planner<'a> {
-        Planner { executor, outline, effort, random, steps: Vec::new(), solved: 0, unknowns: 0 }
+        Planner { executor, outline, effort, random, steps: Vec::new(), solved: 0, unknowns: 0, bytes: 0 }
     }
 
     fn is_spent(&self) -> bool {
         let share = if self.effort == Effort::Quick { 5 } else { 1 };
         self.steps.len() > MAX_STEPS
+            || self.bytes > MAX_BYTES
             || self.solved > MAX_SOLVED / share
             || self.unknowns > MAX_UNKNOWN / share
             || self.executor.program.solver.must_stop()
@@ -300,6 +304,9 @@ impl<'a> Planner<'a> {
                         self.executor.is_exact = false;
                     } else if seen.insert((control, variables.clone(), live.clone())) || is_last {
                         self.solved += roots.len() + live.len();
+                        let kept = variables.iter().zip(self.steps[index].variables.iter().map(Some));
+                        let args = occurrences.iter().flat_map(|each| &each.args).map(|arg| (arg, None));
+                        self.bytes += kept.chain(args).map(|(new, old)| new.fresh_bytes(old)).sum::<usize>();
                         queue.push(Reverse((length + distance, distance, self.steps.len())));
                         self.steps.push(Step {
                             parent: Some(index),

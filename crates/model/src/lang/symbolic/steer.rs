@@ -18,11 +18,13 @@ use crate::lang::purpose::REJECT;
 use crate::lang::search::Search;
 use crate::model::{Model, State, Step, TransitionId};
 use crate::plan::{Aim, Found, Leg, Via};
+use crate::value::fresh_bytes;
 
 /// The most states, the most of them since it last came nearer, and the most guards that it weighs.
 const MAX_STATES: usize = 400_000;
 const PATIENCE: usize = 6_000;
 const MAX_WORK: usize = 4_000_000;
+const MAX_BYTES: usize = 256 << 20;
 /// The values that it draws for a transition while it comes nearer, and otherwise.
 const MANY: usize = 32;
 const FEW: usize = 3;
@@ -86,7 +88,7 @@ impl<'a> Steering<'a> {
 
     fn best_first(&mut self, chooser: &mut Chooser) -> Found {
         let (machine, program) = (self.machine, self.outline.program);
-        let (mut least, mut improved_at, mut work) = (u64::MAX, 0, 0);
+        let (mut least, mut improved_at, mut work, mut bytes) = (u64::MAX, 0, 0, 0);
         // A transition that has begun is finished first, so only named states have a distance.
         let mut queue = BinaryHeap::from([Reverse((Some(u64::MAX), 0usize))]);
         while let Some(Reverse((distance, index))) = queue.pop() {
@@ -94,7 +96,7 @@ impl<'a> Steering<'a> {
                 (least, improved_at, self.nearest) = (distance, self.states.len(), index);
             }
             let is_spent = self.states.len() > MAX_STATES.min(improved_at + PATIENCE) || work > MAX_WORK;
-            if is_spent || program.solver.must_stop() {
+            if is_spent || bytes > MAX_BYTES || program.solver.must_stop() {
                 return Found::Unknown;
             }
             chooser.samples = if index == self.nearest { MANY } else { FEW };
@@ -118,6 +120,8 @@ impl<'a> Steering<'a> {
                         distance::to_aim(self.outline, &mut env, control, &mut work).unwrap_or(u64::MAX)
                     });
                     queue.push(Reverse((distance, self.states.len())));
+                    bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
+                    bytes += fresh_bytes(step.target.locals.values(), state.locals.values());
                     self.states.insert(step.target, link);
                 }
             }

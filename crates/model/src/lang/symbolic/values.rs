@@ -1,11 +1,17 @@
 //! Symbolic values: making, comparing, merging, and reading them back.
 
+use std::slice::from_ref;
+use std::sync::Arc;
+
 use super::execute::Executor;
 use super::{Entry, Sym};
 use crate::lang::ir::Collection;
 use crate::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term};
 use crate::types::Type;
-use crate::value::Value;
+use crate::value::{Value, fresh_bytes};
+
+/// The terms of an unknown collection double with each level.
+const MAX_NESTING: usize = 6;
 
 impl Sym {
     pub(super) fn terms(&self, out: &mut Vec<Term>) {
@@ -17,6 +23,21 @@ impl Sym {
                 [&entry.key].into_iter().chain(&entry.value).for_each(|part| part.terms(out));
             }),
             Sym::Known(_) | Sym::Opaque(_) => {}
+        }
+    }
+
+    /// About the bytes that it does not share with `before`.
+    pub(super) fn fresh_bytes(&self, before: Option<&Sym>) -> usize {
+        match (self, before) {
+            (Sym::Known(new), Some(Sym::Known(old))) => fresh_bytes(from_ref(new), from_ref(old)),
+            (Sym::Known(new), _) => fresh_bytes(from_ref(new), &[]),
+            (Sym::Many(_, new), Some(Sym::Many(_, old))) if Arc::ptr_eq(new, old) => 0,
+            (Sym::Many(_, entries), _) => size_of_val(&entries[..]),
+            (Sym::Record(new), Some(Sym::Record(old))) => {
+                new.iter().zip(&old[..]).map(|(new, old)| new.fresh_bytes(Some(old))).sum()
+            }
+            (Sym::Record(fields), _) => fields.iter().map(|field| field.fresh_bytes(None)).sum(),
+            (Sym::Scalar(_) | Sym::Opaque(_), _) => 0,
         }
     }
 
@@ -65,7 +86,7 @@ impl Executor<'_> {
                 return fresh;
             }
         };
-        let Some(items) = items else { return self.opaque() };
+        let Some(items) = items.filter(|_| ty.nesting() <= MAX_NESTING) else { return self.opaque() };
         self.is_exact = false;
         let (length, inner) = (self.terms.unknown(Sort::Int), Some(items.min(2)));
         let entries = (1..=items as i64).map(|position| {
