@@ -4,10 +4,14 @@ use std::collections::VecDeque;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use sparring_model::{ActionId, Chooser, Direction, Model, Result, State, TransitionId};
+use sparring_model::graphwalker::{Link, Start};
+use sparring_model::lang::Machine;
+use sparring_model::{ActionId, Chooser, Direction, Error, Model, Result, State, TransitionId};
 
-use super::needs::{Item, ItemSet};
+use super::items::{Item, ItemSet, Items};
+use super::needs::Lacks;
 use crate::graph::Graph;
+use crate::semantics::Budget;
 
 /// A whole transition: an input, and the output that follows it.
 pub struct Move {
@@ -77,6 +81,72 @@ impl Prospects {
     }
 }
 
+/// What can still be visited from each vertex, with guards ignored.
+pub struct Outline<'m> {
+    /// Both by transition.
+    pub links: Vec<&'m Link>,
+    pub marks: Vec<Vec<Item>>,
+    /// By vertex: its node. One more node stands before the edges that have no source.
+    homes: Vec<u32>,
+    prospects: Prospects,
+    /// The edges that lie on a cycle.
+    cyclic: ItemSet,
+    items: usize,
+}
+
+impl<'m> Outline<'m> {
+    pub fn new(machine: &'m Machine, items: &Items) -> Result<Outline<'m>> {
+        let ids = 0..machine.transition_count() as TransitionId;
+        let links: Vec<&Link> =
+            (ids.clone().map(|id| machine.link(id)).collect::<Option<_>>()).ok_or_else(|| {
+                Error::new("the model has transitions that are no edges of a GraphWalker model")
+            })?;
+        let marks: Vec<Vec<Item>> = links.iter().map(|link| items.of_link(link)).collect();
+        let homes: Vec<u32> = items.graph.vertices.iter().map(|vertex| vertex.home as u32).collect();
+        let mut arcs = vec![Vec::new(); homes.len() + 1];
+        for (id, link) in ids.zip(&links) {
+            arcs[link.source.map_or(homes.len(), |at| homes[at] as usize)].push((id, homes[link.target]));
+        }
+        let prospects = Prospects::new(&arcs, &marks, items.count(), |_| None);
+        let mut cyclic = ItemSet::new(items.count());
+        cyclic.extend(links.iter().filter_map(|link| {
+            Some(items.edge(link.edge?)).filter(|edge| prospects.of(homes[link.target]).has(*edge))
+        }));
+        Ok(Outline { links, marks, homes, prospects, cyclic, items: items.count() })
+    }
+
+    pub fn after(&self, vertex: Option<usize>) -> &ItemSet {
+        self.prospects.of(vertex.map_or(self.homes.len() as u32, |at| self.homes[at]))
+    }
+
+    pub fn after_link(&self, id: TransitionId) -> &ItemSet {
+        self.after(Some(self.links[id as usize].target))
+    }
+
+    /// With the start element itself.
+    pub fn after_start(&self, start: &Start) -> ItemSet {
+        let mut all = ItemSet::new(self.items);
+        if let Some(vertex) = start.vertex {
+            all.add(vertex);
+            all.add_all(self.after(Some(vertex)));
+        } else if let Some(id) = self.links.iter().position(|link| link.edge == start.edge) {
+            all.extend(self.marks[id].iter().copied());
+            all.add_all(self.after_link(id as TransitionId));
+        }
+        all
+    }
+
+    /// How many of `wanted` a transition visits, or leaves within reach.
+    pub fn kept(&self, id: TransitionId, wanted: &ItemSet) -> usize {
+        self.prospects.kept(&self.marks[id as usize], self.homes[self.links[id as usize].target], wanted)
+    }
+
+    /// Whether a walk can go on for ever after this transition.
+    pub fn lasts(&self, id: TransitionId) -> bool {
+        self.after_link(id).count_shared(&self.cyclic) > 0
+    }
+}
+
 pub struct Atlas {
     /// The first is the one that it was drawn from.
     states: IndexSet<State, FxBuildHasher>,
@@ -88,26 +158,27 @@ pub struct Atlas {
 }
 
 impl Atlas {
-    /// Breadth first, up to `limit` states. `outline` has the prospects of each location, with guards ignored.
-    pub fn new(
-        model: &dyn Model,
-        from: &State,
-        marks: &[Vec<Item>],
-        items: usize,
-        outline: &Prospects,
-        limit: usize,
-    ) -> Atlas {
+    /// Breadth first, up to `limit` states.
+    pub fn new(model: &dyn Model, from: &State, outline: &Outline, limit: usize) -> Atlas {
         let mut states: IndexSet<State, FxBuildHasher> = [from.clone()].into_iter().collect();
         let (mut arcs, mut is_rim, mut chooser) = (Vec::new(), Vec::new(), Chooser::new(0, 1, 0));
-        while let Some(state) = states.get_index(arcs.len()) {
+        let mut everything = ItemSet::new(outline.items);
+        everything.extend(0..outline.items);
+        let (mut beyond, mut budget) = (vec![&everything], Budget::for_states(limit));
+        while let Some(state) = states.get_index(arcs.len()).cloned() {
             // An error in the model only counts if the path goes there.
-            let own = (arcs.len() < limit).then(|| moves(model, state, &mut chooser).ok()).flatten();
+            let has_room = arcs.len() < limit && !budget.is_spent();
+            let own = has_room.then(|| moves(model, &state, &mut chooser).ok()).flatten();
             is_rim.push(own.is_none());
-            let arc = |each: Move| (each.id, states.insert_full(each.target).0 as u32);
+            let arc = |each: Move| {
+                let (target, is_new) = budget.insert(&mut states, each.target, &state);
+                beyond.extend(is_new.then(|| outline.after_link(each.id)));
+                (each.id, target as u32)
+            };
             arcs.push(own.into_iter().flatten().map(arc).collect());
         }
-        let beyond = |node: usize| is_rim[node].then(|| outline.of(states[node].location));
-        let prospects = Prospects::new(&arcs, marks, items, beyond);
+        let prospects =
+            Prospects::new(&arcs, &outline.marks, outline.items, |node| is_rim[node].then(|| beyond[node]));
         Atlas { states, arcs, prospects, is_whole: !is_rim.contains(&true) }
     }
 
@@ -115,18 +186,27 @@ impl Atlas {
         self.states[0] == *state
     }
 
-    /// The way to the nearest wanted item, among those after which the most others stay within reach.
-    pub fn route(&self, from: &State, marks: &[Vec<Item>], wanted: &ItemSet) -> Option<Vec<TransitionId>> {
+    /// The way to the nearest of `goals`, among those after which the most of `lacks` stays within reach; and how
+    /// much that is.
+    pub fn route(
+        &self,
+        from: &State,
+        outline: &Outline,
+        goals: &ItemSet,
+        lacks: &Lacks,
+        allows: impl Fn(TransitionId) -> bool,
+    ) -> Option<(usize, Vec<TransitionId>)> {
         let start = self.states.get_index_of(from)? as u32;
-        let most = self.prospects.of(start).count_shared(wanted);
+        let later = |node: u32| self.prospects.of(node).count_shared(&lacks.later);
+        let most = self.prospects.of(start).count_shared(&lacks.now) + later(start);
         let mut parents: FxHashMap<u32, Option<(u32, TransitionId)>> = [(start, None)].into_iter().collect();
         let (mut queue, mut best) = (VecDeque::from([start]), (0, None));
         while let Some(node) = queue.pop_front().filter(|_| best.0 < most) {
-            for &(id, target) in &self.arcs[node as usize] {
-                let own = &marks[id as usize];
-                match self.prospects.kept(own, target, wanted) {
+            for &(id, target) in self.arcs[node as usize].iter().filter(|(id, _)| allows(*id)) {
+                let own = &outline.marks[id as usize];
+                match self.prospects.kept(own, target, &lacks.now) + later(target) {
                     kept if kept <= best.0 => {}
-                    kept if own.iter().any(|item| wanted.has(*item)) => best = (kept, Some((node, id))),
+                    kept if own.iter().any(|item| goals.has(*item)) => best = (kept, Some((node, id))),
                     _ if parents.contains_key(&target) => {}
                     _ => {
                         parents.insert(target, Some((node, id)));
@@ -138,6 +218,6 @@ impl Atlas {
         let backwards = std::iter::successors(Some(best.1?), |(node, _)| parents[node]);
         let mut route: Vec<TransitionId> = backwards.map(|(_, id)| id).collect();
         route.reverse();
-        Some(route)
+        Some((best.0, route))
     }
 }

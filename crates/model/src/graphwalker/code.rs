@@ -259,7 +259,8 @@ impl Writer<'_> {
                     let error = format!("no action of this model gives `{}` a first value", own.name);
                     let error = self.script.error(node.at.clone(), error);
                     let error = error.suggest(&own.name, all.iter().map(|each| each.name.as_str()));
-                    Err(error.help("each model has its own variables; `global.name` is shared").into())
+                    let error = error.help("each model has its own variables; `global.name` is shared");
+                    Err(error.help(format!("if test code sets it, pass --set {}=VALUE", own.name)).into())
                 }
                 ty => piece(self.code.variables[*variable].identifier.clone(), ATOM, ty.clone()),
             },
@@ -368,6 +369,9 @@ impl Writer<'_> {
                 .refuse(node, &format!("`{name}` of anything but a division"))
                 .help(format!("numbers are whole here; write it as `{name}(a / b)`, or leave it out"))),
             ("Math.random", _) => Err(self.refuse(node, "chance").help("give the edges weights")),
+            (_, []) => Err(self
+                .refuse(node, &format!("calling `{name}`"))
+                .help(format!("if test code answers it, always alike, pass --set {name}=VALUE"))),
             _ => Err(self.refuse(node, &format!("calling `{name}`"))),
         }
     }

@@ -17,7 +17,7 @@ const WALKS: [&str; 7] = [
     "new_york_street_sweeper",
     "predefined_path",
 ];
-const STOPS: [&str; 9] = [
+const STOPS: [&str; 11] = [
     "edge_coverage",
     "vertex_coverage",
     "requirement_coverage",
@@ -26,6 +26,8 @@ const STOPS: [&str; 9] = [
     "reached_edge",
     "reached_shared_state",
     "length",
+    "time_duration",
+    "never",
     "predefined_path",
 ];
 
@@ -51,6 +53,9 @@ pub enum Stop {
     Shared(String),
     /// In edges and vertices.
     Length(u64),
+    /// In seconds.
+    Time(u64),
+    Never,
     All(Vec<Stop>),
     Any(Vec<Stop>),
 }
@@ -60,6 +65,18 @@ pub struct Generator {
     pub walk: Walk,
     pub seed: Option<u64>,
     pub stop: Stop,
+}
+
+impl Stop {
+    /// Whether no path can meet it, in any model.
+    pub fn is_endless(&self) -> bool {
+        match self {
+            Stop::Never => true,
+            Stop::All(parts) => parts.iter().any(Stop::is_endless),
+            Stop::Any(parts) => parts.iter().all(Stop::is_endless),
+            _ => false,
+        }
+    }
 }
 
 struct Parser<'a> {
@@ -156,9 +173,12 @@ impl<'a> Parser<'a> {
             let inner = self.any()?;
             return self.expect(")").map(|()| inner);
         }
-        let name = self.name(&STOPS, "a stop condition that a path of fixed length can meet")?;
+        let name = self.name(&STOPS, "a stop condition")?;
         if name == "predefined_path" {
             return Ok(Stop::All(Vec::new()));
+        } else if name == "never" {
+            // GraphWalker writes it as `Never()`.
+            return if self.eat(&["("]) { self.expect(")") } else { Ok(()) }.map(|()| Stop::Never);
         }
         self.expect("(")?;
         let stop = match name {
@@ -167,6 +187,7 @@ impl<'a> Parser<'a> {
             "requirement_coverage" => Stop::Requirements(self.number(100)?),
             "dependency_edge_coverage" => Stop::Dependency(self.number(100)?),
             "length" => Stop::Length(self.number(10_000_000)?),
+            "time_duration" => Stop::Time(self.number(u32::MAX.into())?),
             _ => {
                 let start = self.tokens.last().map_or(0, Match::start);
                 let mut element = "";

@@ -63,7 +63,7 @@ fn filled(element: Element, label: &Label) -> Element {
     }
 }
 
-pub fn read(file: &File, graph: &mut Graph) -> Result<()> {
+pub fn read(file: &File, graph: &mut Graph, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
     let document = Document::parse_with_options(file.text.trim_end(), options).map_err(|error| {
         let place = match error {
@@ -84,14 +84,14 @@ pub fn read(file: &File, graph: &mut Graph) -> Result<()> {
     let (generator, predefined_path, start, actions) = Default::default();
     let mut diagram = Diagram { name: file.stem(), generator, predefined_path, start, actions, place };
 
-    let mut ends = FxHashMap::default();
+    let (mut ends, mut backtrack) = (FxHashMap::default(), None);
     for node in root.descendants().filter(|node| is(node, "node")) {
         let (element, text) = reader.labelled(node, "NodeLabel");
         let end = if node.children().any(|child| is(&child, "graph")) {
             End::Group
         } else if node.descendants().any(|part| is(&part, "UMLNoteNode")) {
             End::Note
-        } else if text.text.trim().eq_ignore_ascii_case("start") {
+        } else if label::is_start(&text) {
             End::Start
         } else {
             End::Vertex(graph.vertices.len())
@@ -99,9 +99,10 @@ pub fn read(file: &File, graph: &mut Graph) -> Result<()> {
         if ends.insert(element.id.clone(), end).is_some() {
             return Err(element.error(format!("two nodes have the id `{}`", element.id)).into());
         }
-        if let End::Vertex(_) = end {
+        if let End::Vertex(home) = end {
             let label = label::parse(&text, false)?;
-            graph.vertices.push(Vertex { element: filled(element, &label), shared: label.shared });
+            backtrack = backtrack.or(label.backtrack.clone());
+            graph.vertices.push(Vertex { element: filled(element, &label), shared: label.shared, home });
             diagram.actions.extend(label.init);
         }
     }
@@ -121,12 +122,14 @@ pub fn read(file: &File, graph: &mut Graph) -> Result<()> {
             (End::Vertex(source), End::Vertex(target)) => (Some(source), target),
         };
         let label = label::parse(&text, true)?;
+        backtrack = backtrack.or(label.backtrack.clone());
         if source.is_none() && !label.is_blocked {
             diagram.start.get_or_insert_with(|| element.id.clone());
         }
         let (element, Label { guard, weight, dependency, .. }) = (filled(element, &label), label);
         graph.edges.push(Edge { element, source, target, weight, dependency, guard });
     }
+    warnings.extend(backtrack);
     graph.models.push(diagram);
     Ok(())
 }

@@ -60,7 +60,12 @@ impl<'a> Object<'a> {
     }
 
     fn scripts(&self, key: &str) -> Result<Vec<Script>> {
-        let all = self.list(key).into_iter().map(|raw| text(self.file, raw));
+        // The form of 2015 wraps each action in an object.
+        let unwrapped = |raw: &'a RawValue| {
+            let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get()).ok();
+            fields.and_then(|mut fields| fields.remove("action")).unwrap_or(raw)
+        };
+        let all = self.list(key).into_iter().map(|raw| text(self.file, unwrapped(raw)));
         all.filter(|script| !script.as_ref().is_ok_and(|script| script.text.is_empty())).collect()
     }
 
@@ -72,6 +77,20 @@ impl<'a> Object<'a> {
         let Some(text) = self.text(key)? else { return Ok(0.0) };
         let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
         number.ok_or_else(|| expected(self.file, self.fields[key], "a number of at least 0"))
+    }
+
+    /// `key`, or else the name that it had in 2015.
+    fn current_or<'k>(&self, key: &'k str, former: &'k str) -> &'k str {
+        if self.fields.contains_key(key) { key } else { former }
+    }
+
+    /// The form of 2015 marks the start element itself.
+    fn is_start(&self) -> Result<bool> {
+        match self.text("startElement")?.map(|text| text.to_lowercase()).as_deref() {
+            None | Some("false") => Ok(false),
+            Some("true") => Ok(true),
+            Some(_) => Err(expected(self.file, self.fields["startElement"], "true or false")),
+        }
     }
 
     /// The place of the first of `keys` that it has.
@@ -122,6 +141,11 @@ pub fn read(file: &File, graph: &mut Graph) -> Result<()> {
         let error = Diagnostic::error("this is no GraphWalker model, since it has no \"models\"");
         return Err(error.at(whole.place(&[])).into());
     }
+    if let Some(text) = whole.text("seed")? {
+        let seed = text.parse().ok().or(text.parse().ok().map(i64::cast_unsigned));
+        let seed = seed.ok_or_else(|| expected(file, whole.fields["seed"], "a whole number of 64 bits"))?;
+        graph.seed.get_or_insert(seed);
+    }
     models.into_iter().try_for_each(|raw| read_model(&Object::new(file, raw, "a model")?, &whole, graph))
 }
 
@@ -129,7 +153,8 @@ fn read_model(model: &Object, whole: &Object, graph: &mut Graph) -> Result<()> {
     let (file, index) = (model.file, graph.models.len());
     // The older form with a single "model" may keep these beside it.
     let holder = |key: &str| if model.fields.contains_key(key) { model } else { whole };
-    let start = holder("startElementId").text("startElementId")?;
+    let stated = holder("startElementId").text("startElementId")?;
+    let mut marked = None;
     let mut ids = FxHashMap::default();
     for raw in model.list("vertices") {
         let object = Object::new(file, raw, "a vertex")?;
@@ -140,7 +165,14 @@ fn read_model(model: &Object, whole: &Object, graph: &mut Graph) -> Result<()> {
         if ids.insert(element.id.clone(), graph.vertices.len()).is_some() {
             return Err(element.error(format!("two vertices have the id `{}`", element.id)).into());
         }
-        graph.vertices.push(Vertex { element, shared: object.text("sharedState")? });
+        if object.is_start()? {
+            marked = Some(element.id.clone());
+        }
+        graph.vertices.push(Vertex {
+            element,
+            shared: object.text("sharedState")?,
+            home: graph.vertices.len(),
+        });
     }
     for raw in model.list("edges") {
         let object = Object::new(file, raw, "an edge")?;
@@ -153,13 +185,17 @@ fn read_model(model: &Object, whole: &Object, graph: &mut Graph) -> Result<()> {
             };
             ids.get(&id.text).map(|vertex| Some(*vertex)).ok_or_else(missing)
         };
-        let source = match end("sourceVertexId") {
+        let is_marked = object.is_start()?;
+        if is_marked {
+            marked = Some(element.id.clone());
+        }
+        let source = match end(object.current_or("sourceVertexId", "srcVertexId")) {
             // Files that were converted from GraphML still name its Start node.
-            Err(_) if start.as_ref() == Some(&element.id) => None,
+            Err(_) if is_marked || stated.as_ref() == Some(&element.id) => None,
             source => source?,
         };
-        let target =
-            end("targetVertexId")?.ok_or_else(|| element.error("this edge has no \"targetVertexId\""))?;
+        let target = end(object.current_or("targetVertexId", "dstVertexId"))?
+            .ok_or_else(|| element.error("this edge has no \"targetVertexId\""))?;
         let (weight, dependency) = (object.number("weight")?, object.number("dependency")?);
         graph.edges.push(Edge {
             element,
@@ -174,7 +210,7 @@ fn read_model(model: &Object, whole: &Object, graph: &mut Graph) -> Result<()> {
         name: model.text("name")?.unwrap_or_else(|| file.stem()),
         generator: holder("generator").script("generator")?,
         predefined_path: model.texts("predefinedPathEdgeIds")?,
-        start,
+        start: stated.or(marked),
         actions: model.scripts("actions")?,
         place: model.place(&["startElementId", "name"]),
     });

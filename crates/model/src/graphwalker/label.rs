@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Script;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Default)]
 pub struct Label {
@@ -19,6 +19,8 @@ pub struct Label {
     pub is_blocked: bool,
     pub weight: f64,
     pub dependency: f64,
+    /// The warning that `BACKTRACK` is skipped.
+    pub backtrack: Option<Diagnostic>,
 }
 
 fn pattern(text: &str) -> Regex {
@@ -27,6 +29,10 @@ fn pattern(text: &str) -> Regex {
 
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:(BLOCKED)\b|(SHARED|INIT)\s*:|(REQTAG)\s*[:=]|((?i:weight|dependency))\s*=)")
+});
+/// The keywords of GraphWalker 2, each of which fills a line after the first.
+static OLD_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:(INDEX) *= *\d+|(NO_MERGE|MERGE|SWITCH_MODEL|SUBGRAPH|BACKTRACK))[ \t\r]*(?:\n|$)")
 });
 /// With a `;` or an operator after it, `weight = 3` is an action on a variable of that name.
 static AFTER_ACTIONS: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,14 +58,26 @@ fn end_of_code(text: &str, mut is_end: impl FnMut(usize, i32) -> bool) -> Option
     None
 }
 
+fn ends_line(text: &str) -> bool {
+    text.trim_end_matches([' ', '\t']).ends_with('\n')
+}
+
 fn end_of_actions(text: &str) -> usize {
     let is_end = |at: usize, depth: i32| {
         let (before, rest) = text.split_at(at);
         let is_guard = rest.starts_with('[') && before.trim_end().ends_with(';');
         let starts_word = before.ends_with(|c: char| c.is_whitespace() || c == ';');
-        depth == 0 && (is_guard || starts_word && AFTER_ACTIONS.is_match(rest))
+        let is_keyword = || AFTER_ACTIONS.is_match(rest) || OLD_KEYWORD.is_match(rest) && ends_line(before);
+        depth == 0 && (is_guard || starts_word && is_keyword())
     };
     end_of_code(text, is_end).unwrap_or(text.len())
+}
+
+/// Whether this is the label of the node from which the start edge comes.
+pub fn is_start(whole: &Script) -> bool {
+    let mut lines = whole.text.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.next().is_some_and(|first| first.eq_ignore_ascii_case("start"))
+        && lines.all(|line| OLD_KEYWORD.is_match(line))
 }
 
 pub fn parse(whole: &Script, is_edge: bool) -> Result<Label> {
@@ -70,6 +88,23 @@ pub fn parse(whole: &Script, is_edge: bool) -> Result<Label> {
         let start = whole.text.len() - rest.len();
         let word = rest.split_whitespace().next().unwrap_or_default();
         let error = |message: String| whole.error(start..start + word.len(), message);
+        if let Some(old) = OLD_KEYWORD.captures(rest).filter(|_| ends_line(&whole.text[..start])) {
+            match old.extract().1 {
+                ["INDEX" | "NO_MERGE"] => {}
+                ["BACKTRACK"] => {
+                    let warning = error("BACKTRACK is a keyword of GraphWalker 2, and is skipped".to_owned());
+                    let warning = Diagnostic { is_warning: true, ..warning };
+                    label.backtrack = Some(warning.help("draw an edge for the way back"));
+                }
+                [word] => {
+                    let error = error(format!("{word} is a keyword of GraphWalker 2, which is not read"));
+                    let help = "to join models, give their common vertices a line SHARED:NAME";
+                    return Err(error.help(help).into());
+                }
+            }
+            rest = rest[old[0].len()..].trim_start();
+            continue;
+        }
         let keyword = KEYWORD.captures(rest).map(|found| {
             let word = found.iter().skip(1).flatten().next().map_or("", |word| word.as_str());
             (word.to_uppercase(), rest[found[0].len()..].trim_start())

@@ -8,7 +8,11 @@ pub mod generator;
 mod graphml;
 mod json;
 mod label;
+mod names;
 mod script;
+mod settings;
+mod starts;
+mod states;
 mod translate;
 
 use std::ops::Range;
@@ -27,12 +31,32 @@ pub struct Graph {
     pub edges: Vec<Edge>,
     /// The titles of the elements that are left out.
     pub blocked: Vec<String>,
-    /// The model that a walk begins in, and its vertex unless it begins with an edge.
-    pub first_model: usize,
-    pub first_vertex: Option<usize>,
+    /// In the order of their models. A walk begins at the first.
+    pub starts: Vec<Start>,
+    /// The variable that tells apart the places which make up the initial state, if that is needed.
+    pub start_variable: Option<String>,
+    /// The seed that the file gives.
+    pub seed: Option<u64>,
+    /// The names of the settings that give a variable its value.
+    pub settings: Vec<String>,
     /// In the order of the text.
     pub links: Vec<Link>,
     pub variables: Vec<Variable>,
+}
+
+/// A start element: a vertex or an edge.
+#[derive(Debug, Default)]
+pub struct Start {
+    pub model: usize,
+    pub vertex: Option<usize>,
+    pub edge: Option<usize>,
+    /// Whether the initial state allows it, so that a reset leads there.
+    pub is_initial: bool,
+    /// Whether a transition without an edge leads to the vertex, and runs its actions.
+    pub is_jump: bool,
+    /// The name of the state before it, and the value of [`Graph::start_variable`] there.
+    pub state: String,
+    pub mark: String,
 }
 
 /// One of GraphWalker's models.
@@ -72,6 +96,8 @@ pub struct Element {
 pub struct Vertex {
     pub element: Element,
     pub shared: Option<String>,
+    /// The one among the vertices of its state that names it.
+    pub home: usize,
 }
 
 #[derive(Debug)]
@@ -88,7 +114,7 @@ pub struct Edge {
 /// One transition of the text.
 #[derive(Debug)]
 pub struct Link {
-    /// `None` for a jump between shared vertices.
+    /// `None` for a jump to a shared vertex, or to a start vertex.
     pub edge: Option<usize>,
     pub source: Option<usize>,
     pub target: usize,
@@ -130,12 +156,12 @@ pub fn read(
         let text = read_leniently(path, most_bytes)?;
         let file = File::new(path, &text);
         if text.trim_start().starts_with('<') {
-            graphml::read(&file, &mut graph)?
+            graphml::read(&file, &mut graph, warnings)?
         } else {
             json::read(&file, &mut graph)?
         }
     }
-    translate::translate(graph, caps_counters, warnings)
+    translate::translate(graph, caps_counters, &[], warnings)
 }
 
 impl Graph {

@@ -4,42 +4,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::code::{Code, Parsed};
-use super::{Element, Graph, Link, Script, Translation, Variable, counters, script};
+use super::names::Names;
+use super::states::States;
+use super::{Graph, Link, Script, Translation, Variable, counters, script, settings, starts};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::lang::{self, Machine};
 use crate::model::Model;
 use crate::types::Type;
 use crate::value::Value;
-
-const RESERVED: [&str; 13] =
-    ["_", "tau", "quiet", "delta", "then", "if", "else", "for", "in", "not", "let", "true", "false"];
-
-/// Hands out identifiers, each once.
-#[derive(Default)]
-struct Names(FxHashMap<String, usize>);
-
-impl Names {
-    fn fresh(&mut self, wanted: &str) -> String {
-        let mut name = wanted.replace(|c: char| !c.is_alphanumeric(), "_");
-        if !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
-            name.insert(0, '_');
-        }
-        if RESERVED.contains(&name.as_str()) {
-            name.push('_');
-        }
-        loop {
-            let uses = self.0.entry(name.clone()).or_default();
-            *uses += 1;
-            if *uses == 1 {
-                return name;
-            }
-            name = format!("{name}_{uses}");
-        }
-    }
-}
 
 /// The inputs or the outputs, by the text that stands for each on the wire.
 #[derive(Default)]
@@ -72,9 +47,13 @@ struct Scripts {
     vertices: Vec<Vec<String>>,
     declarations: Vec<(String, Place)>,
     variables: Vec<Variable>,
+    /// The names of the settings that were used.
+    settings: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
 enum Owner {
+    Setting,
     Model,
     Vertex(usize),
     Edge(usize),
@@ -106,7 +85,12 @@ fn initial_values(code: &Code, setup: &[String]) -> Result<Vec<String>> {
     Ok(steps.iter().flat_map(|step| step.target.variables.values()).map(literal).collect())
 }
 
-fn scripts(graph: &Graph, caps_counters: bool, names: &mut Names) -> Result<Scripts> {
+fn scripts(
+    graph: &Graph,
+    caps_counters: bool,
+    settings: &[(String, String)],
+    names: &mut Names,
+) -> Result<Scripts> {
     let mut all: Vec<(Owner, usize, &Script)> = Vec::new();
     for (at, model) in graph.models.iter().enumerate() {
         all.extend(model.actions.iter().map(|script| (Owner::Model, at, script)));
@@ -125,6 +109,11 @@ fn scripts(graph: &Graph, caps_counters: bool, names: &mut Names) -> Result<Scri
         Ok(Parsed { script, model: *model, node: script::parse(script, matches!(owner, Owner::Guard(_)))? })
     });
     let mut parsed = parsed.collect::<Result<Vec<_>>>()?;
+    let given = settings::given(graph, &mut parsed, settings);
+    for each in &given {
+        all.push((Owner::Setting, each.model, &each.script));
+        parsed.push(each.parse()?);
+    }
     let mut code = Code::new(&mut parsed, |variables| {
         let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
         variables.iter().for_each(|each| *uses.entry(&each.name).or_default() += 1);
@@ -137,7 +126,7 @@ fn scripts(graph: &Graph, caps_counters: bool, names: &mut Names) -> Result<Scri
     if caps_counters {
         code.caps = counters::caps(&parsed, &code.types);
     }
-    let (mut guards, mut setup) = (vec![None; graph.edges.len()], Vec::new());
+    let (mut guards, mut setup, mut set) = (vec![None; graph.edges.len()], Vec::new(), Vec::new());
     let mut edges = vec![Vec::new(); graph.edges.len()];
     let mut vertices = vec![Vec::new(); graph.vertices.len()];
     for ((owner, ..), parsed) in all.iter().zip(&parsed) {
@@ -146,13 +135,16 @@ fn scripts(graph: &Graph, caps_counters: bool, names: &mut Names) -> Result<Scri
                 guards[at] = Some(code.guard(parsed)?);
                 continue;
             }
+            Owner::Setting => &mut set,
             Owner::Model => &mut setup,
             Owner::Vertex(at) => &mut vertices[at],
             Owner::Edge(at) => &mut edges[at],
         };
         actions.extend(Some(code.action(parsed)?).filter(|text| !text.is_empty()));
     }
-    setup.extend(graph.first_vertex.iter().flat_map(|first| vertices[*first].clone()));
+    // A model's actions can read a setting, but do not overrule it.
+    let mut setup = [&set[..], &setup, &set].concat();
+    setup.extend(graph.starts[0].vertex.iter().flat_map(|first| vertices[*first].clone()));
     let place = all.first().map_or(&graph.models[0].place, |(.., script)| &script.place);
     let values = initial_values(&code, &setup).map_err(|error| {
         Diagnostic::error(format!("the actions before the start fail: {}", error.summary())).at(place.clone())
@@ -160,7 +152,8 @@ fn scripts(graph: &Graph, caps_counters: bool, names: &mut Names) -> Result<Scri
     let declarations = (code.variables.iter().zip(&code.types).zip(values))
         .map(|((own, ty), value)| (format!("var {}: {ty} = {value}", own.identifier), place.clone()))
         .collect();
-    Ok(Scripts { guards, edges, vertices, declarations, variables: code.variables })
+    let settings = given.iter().map(|each| each.setting.clone()).collect();
+    Ok(Scripts { guards, edges, vertices, declarations, variables: code.variables, settings })
 }
 
 /// Takes out the blocked elements, and the edges of blocked vertices.
@@ -184,100 +177,24 @@ fn unblock(graph: &mut Graph) {
     });
 }
 
-/// Settles where a walk begins, and gives the edge if it begins with one.
-fn find_start(graph: &mut Graph, warnings: &mut Vec<Diagnostic>) -> Result<Option<usize>> {
-    let stated =
-        || graph.models.iter().enumerate().filter_map(|(at, model)| Some((at, model.start.as_ref()?)));
-    let find = |(model, id): (usize, &String)| {
-        let is_it = |element: &Element| element.model == model && element.id == *id;
-        let vertex = graph.vertices.iter().position(|vertex| is_it(&vertex.element));
-        let edge = graph.edges.iter().position(|edge| is_it(&edge.element)).filter(|_| vertex.is_none());
-        edge.or(vertex).map(|_| (edge, vertex))
-    };
-    // GraphWalker's editor leaves the id behind when a start element is deleted.
-    let (edge, vertex) = if let Some(found) = stated().find_map(find) {
-        found
-    } else if let Some((model, id)) = stated().next() {
-        let error = Diagnostic::error(format!("the start element `{id}` is blocked, or is not in the model"));
-        return Err(error.at(graph.models[model].place.clone()).into());
-    } else if let Some(edge) = graph.edges.iter().position(|edge| edge.source.is_none()) {
-        (Some(edge), None)
-    } else {
-        let entered: FxHashSet<usize> = graph.edges.iter().map(|edge| edge.target).collect();
-        let first =
-            graph.edges.iter().filter_map(|edge| edge.source).find(|source| !entered.contains(source));
-        let Some(vertex) = graph.vertices.get(first.unwrap_or(0)) else {
-            return Err(Diagnostic::error("the model has no vertex")
-                .at(graph.models[0].place.clone())
-                .into());
-        };
-        let warning = format!("the model has no start element, so it starts in {}", vertex.element.title());
-        let help = "if it is a part of a larger model, import all its files in one .spar file";
-        warnings.push(Diagnostic::warning(warning).at(vertex.element.place.clone()).help(help));
-        (None, first.or(Some(0)))
-    };
-    let first = edge.map(|edge| graph.edges[edge].target).or(vertex).unwrap_or(0);
-    (graph.first_model, graph.first_vertex) = (graph.vertices[first].element.model, vertex);
-    Ok(edge)
-}
-
-/// By vertex, the first vertex of its state; and the jumps between shared vertices that stay apart.
-///
-/// The vertices of a shared state are one state, unless a jump between them would run actions.
-fn share(graph: &Graph, scripts: &Scripts) -> (Vec<usize>, Vec<(usize, usize)>) {
-    let mut groups: IndexMap<&str, Vec<usize>> = IndexMap::new();
-    for (at, vertex) in graph.vertices.iter().enumerate() {
-        vertex.shared.iter().for_each(|name| groups.entry(name).or_default().push(at));
-    }
-    let (mut homes, mut jumps) = (Vec::from_iter(0..graph.vertices.len()), Vec::new());
-    let model = |vertex: &usize| graph.vertices[*vertex].element.model;
-    for group in groups.values().filter(|group| group.iter().any(|each| model(each) != model(&group[0]))) {
-        if group.iter().all(|vertex| scripts.vertices[*vertex].is_empty()) {
-            let named = group.iter().find(|vertex| !graph.vertices[**vertex].element.name.is_empty());
-            group.iter().for_each(|vertex| homes[*vertex] = *named.unwrap_or(&group[0]));
-        } else {
-            let pairs = group.iter().flat_map(|from| group.iter().map(move |to| (*from, *to)));
-            jumps.extend(pairs.filter(|(from, to)| model(from) != model(to)));
-        }
-    }
-    (homes, jumps)
-}
-
 pub fn translate(
     mut graph: Graph,
     caps_counters: bool,
+    settings: &[(String, String)],
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Translation> {
     unblock(&mut graph);
-    let first_edge = find_start(&mut graph, warnings)?;
+    graph.starts = starts::find(&graph, warnings)?;
     let mut variable_names = Names::default();
-    let scripts = scripts(&graph, caps_counters, &mut variable_names)?;
-    let (homes, jumps) = share(&graph, &scripts);
-    let home = |vertex: Option<usize>| vertex.map(|vertex| homes[vertex]);
-
-    // `None` is the state before an edge that has no source. The first state is the initial one.
-    let initial = home(first_edge.map_or(graph.first_vertex, |edge| graph.edges[edge].source));
-    let mut states: IndexMap<Option<usize>, Vec<Link>> =
-        [initial].into_iter().chain(homes.iter().copied().map(Some)).map(|key| (key, Vec::new())).collect();
-    let edges = graph.edges.iter().enumerate().map(|(at, edge)| (Some(at), edge.source, edge.target));
-    for (edge, source, target) in edges.chain(jumps.into_iter().map(|(from, to)| (None, Some(from), to))) {
-        states.entry(home(source)).or_default().push(Link { edge, source, target, offset: 0 });
+    let scripts = scripts(&graph, caps_counters, settings, &mut variable_names)?;
+    let mut states =
+        States::new(&mut graph, |vertex| !scripts.vertices[vertex].is_empty(), &mut variable_names);
+    for at in 0..graph.starts.len() {
+        let (key, start) = (graph.origin(&graph.starts[at]), &mut graph.starts[at]);
+        (start.state, start.mark) = (states.name(key).to_owned(), states.mark(key).to_owned());
     }
-    let mut state_names = Names::default();
-    let title = |key: &Option<usize>| match key.map(|at| &graph.vertices[at]) {
-        Some(vertex) => vertex
-            .shared
-            .as_deref()
-            .filter(|_| vertex.element.name.is_empty())
-            .unwrap_or(vertex.element.title()),
-        None => "Start",
-    };
-    let names: FxHashMap<_, _> = states.keys().map(|key| (*key, state_names.fresh(title(key)))).collect();
-    // The start edge comes first, even where its source has others.
-    let started = (first_edge.is_some() && initial.is_some() && states[0].len() > 1)
-        .then(|| variable_names.fresh("started"));
 
-    let origin = &graph.models[graph.first_model];
+    let origin = &graph.models[graph.starts[0].model];
     let (mut text, mut places, mut links) = (String::new(), Vec::new(), Vec::new());
     let mut write = |line: &str, place: &Place| {
         places.push(place.clone());
@@ -285,41 +202,40 @@ pub fn translate(
         text.len() - line.len() - 1
     };
     write(&format!("model {}", Names::default().fresh(&origin.name)), &origin.place);
-    let flag = started.iter().map(|name| (format!("var {name} = false"), origin.place.clone()));
-    for (line, place) in scripts.declarations.iter().cloned().chain(flag) {
+    let own = states.variable.iter().map(|name| (format!("var {name} = \"\""), origin.place.clone()));
+    for (line, place) in scripts.declarations.iter().cloned().chain(own) {
         write(&line, &place);
     }
     let (mut inputs, mut outputs) = (Actions::default(), Actions::default());
-    for (key, own) in states {
+    for (key, own) in std::mem::take(&mut states.links) {
         let place = key.map_or(&origin.place, |vertex| &graph.vertices[vertex].element.place);
-        write(&format!("state {} {{", names[&key]), place);
+        write(&format!("state {} {{", states.name(key)), place);
         let mut unnamed = Names::default();
         for link in own {
-            let (vertex, target) = (&graph.vertices[link.target].element, &names[&home(Some(link.target))]);
+            let (vertex, target) = (&graph.vertices[link.target].element, graph.key(Some(link.target)));
             let edge = link.edge.map(|edge| &graph.edges[edge].element);
             let place = &edge.unwrap_or(vertex).place;
             let name = edge.map(|edge| edge.name.clone()).filter(|name| !name.is_empty());
-            let input = inputs.name(&name.unwrap_or_else(|| unnamed.fresh(&format!("to_{target}"))), place);
-            let mut guard = Vec::from_iter(link.edge.and_then(|edge| scripts.guards[edge].clone()));
+            let name = name.unwrap_or_else(|| unnamed.fresh(&format!("to_{}", states.titles[&target])));
+            let input = inputs.name(&name, place);
+            let mut guard = Vec::from_iter(states.guard(&graph, &link));
+            guard.extend(link.edge.and_then(|edge| scripts.guards[edge].clone()));
             let mut body = link.edge.map_or(Vec::new(), |edge| scripts.edges[edge].clone());
             body.extend(scripts.vertices[link.target].clone());
-            match &started {
-                Some(name) if link.edge == first_edge => body.push(format!("{name} = true")),
-                Some(name) if key == initial => guard.insert(0, name.clone()),
-                _ => {}
-            }
+            body.extend(states.update(&graph, &link));
             let mut line = format!("    {input}?");
             line.extend((!guard.is_empty()).then(|| format!(" if {}", guard.join(" && "))));
             line.extend((!body.is_empty()).then(|| format!(" {{ {} }}", body.join("; "))));
             if !vertex.name.is_empty() {
                 line += &format!(" then {}!", outputs.name(&vertex.name, &vertex.place));
             }
-            links.push(Link { offset: write(&format!("{line} -> {target}"), place), ..link });
+            links.push(Link { offset: write(&format!("{line} -> {}", states.name(target)), place), ..link });
         }
         write("}", place);
     }
     for (line, place) in inputs.declare("input").chain(outputs.declare("output")) {
         write(&line, &place);
     }
-    Ok(Translation { graph: Graph { links, variables: scripts.variables, ..graph }, text, places })
+    let (variables, settings, start_variable) = (scripts.variables, scripts.settings, states.variable);
+    Ok(Translation { graph: Graph { links, variables, settings, start_variable, ..graph }, text, places })
 }

@@ -129,9 +129,12 @@ fn symbolic(options: &Options, common: &Common) -> Result<(Saved, Vec<String>)> 
             none.unwrap_or("the model has no interruption that can start and end".to_owned()),
         ));
     }
+    // The data of a GraphWalker model is written into the source, and is no parameter there.
+    let mut open = common.clone();
+    open.set.retain(|(name, _)| program.parameter_names().any(|own| own == name));
     let file = SymbolicFile {
         model: Some(options.model.display().to_string()),
-        set: common.header(&options.model).set,
+        set: open.header(&options.model).set,
         source,
         tests,
     };

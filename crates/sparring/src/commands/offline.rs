@@ -5,14 +5,14 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::{Value as Json, json};
-use sparring_engine::offline::{self, Phase, Reason};
+use sparring_engine::offline::{self, Course, Outcome, Reason, Step, Task};
 use sparring_model::diagnostic::{Place, count};
 use sparring_model::graphwalker::generator::{self, Generator, Stop, Walk};
 use sparring_model::graphwalker::{Element, Graph, Script};
 use sparring_model::lang::{self, Machine};
 use sparring_model::load::ModelFile;
 use sparring_model::wire::escape_controls;
-use sparring_model::{Action, Chooser, Diagnostic, Model, State, Value};
+use sparring_model::{Action, Diagnostic, Model, State, Value};
 
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
@@ -23,6 +23,8 @@ use crate::store;
 /// How many states the search for a way unfolds at a time.
 const MAX_STATES: usize = 20_000;
 const SHOWN: usize = 12;
+/// The longest path that goes into the one object of `--json`, which is built in memory.
+const MAX_IN_JSON: usize = 1_000_000;
 
 #[derive(Args, Debug)]
 #[group(conflicts_with_all = ["GoalOptions", "cover", "strategy", "interruptions", "to"])]
@@ -38,7 +40,7 @@ pub struct Offline {
     verbose: bool,
 }
 
-fn machine(file: &ModelFile, path: &Path, common: &Common) -> Result<Machine> {
+pub fn machine(file: &ModelFile, path: &Path, common: &Common) -> Result<Machine> {
     match file {
         ModelFile::Program(program) if program.graph().is_some() => {
             Ok(Machine::new(program.clone(), &common.set)?)
@@ -48,48 +50,74 @@ fn machine(file: &ModelFile, path: &Path, common: &Common) -> Result<Machine> {
     }
 }
 
-/// Those of `text`, or else of the file; and the seed that they name.
-fn phases(graph: &Graph, text: Option<&str>) -> Result<(Vec<Phase>, Option<u64>)> {
-    let given =
-        text.map(|text| Script { text: text.to_owned(), place: Place::whole_line("--generator", 1, text) });
-    let generators = match given.as_ref().or(graph.models[graph.first_model].generator.as_ref()) {
-        Some(script) => generator::parse(script)?,
-        None => vec![Generator { walk: Walk::Direct, seed: None, stop: Stop::Edges(100) }],
-    };
-    let seed = generators[0].seed;
-    let mut phases: Vec<Phase> = generators.into_iter().map(Phase::from).collect();
-    // In a file, each model has a condition of its own, and the path goes on until all hold.
-    if given.is_none() && graph.models[graph.first_model].generator.is_some() {
-        phases.iter_mut().for_each(|phase| phase.stops[0].1 = Some(graph.first_model));
-        for (at, model) in graph.models.iter().enumerate().filter(|(at, _)| *at != graph.first_model) {
-            let own = model.generator.as_ref().map(generator::parse).transpose()?.unwrap_or_default();
-            let last = phases.len() - 1;
-            phases[last].stops.extend(own.into_iter().map(|each| (each.stop, Some(at))));
-        }
+/// The generators of `text` for the whole graph, or else each model's own.
+fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<Course>> {
+    let covering = || vec![Generator { walk: Walk::Direct, seed: None, stop: Stop::Edges(100) }];
+    if let Some(text) = text {
+        let script = Script { text: text.to_owned(), place: Place::whole_line("--generator", 1, text) };
+        return Ok(vec![Course { model: None, generators: generator::parse(&script)? }]);
+    } else if graph.models.iter().all(|model| model.generator.is_none()) {
+        return Ok(vec![Course { model: None, generators: covering() }]);
     }
-    Ok((phases, seed))
+    let is_covered = graph.models[graph.starts[0].model].generator.is_none();
+    let mut courses = Vec::new();
+    for (at, model) in graph.models.iter().enumerate() {
+        let generators = model.generator.as_ref().map(generator::parse).transpose()?;
+        // GraphWalker's editor leaves empty models behind.
+        let has_vertices = graph.vertices.iter().any(|vertex| vertex.element.model == at);
+        let generators = generators.or_else(|| is_covered.then(covering)).filter(|_| has_vertices);
+        courses.extend(generators.map(|generators| Course { model: Some(at), generators }));
+    }
+    Ok(courses)
 }
 
-/// Generates a path, and warns of what it lacks. Also gives its seed.
-fn walk<'m>(
+/// `--seed`, or else the one that a generator or the file names, or else a new one.
+pub fn seed(file: &ModelFile, text: Option<&str>, common: &Common) -> Result<u64> {
+    let graph = if let ModelFile::Program(program) = file { program.graph() } else { None };
+    let Some(graph) = graph.filter(|_| common.seed.is_none()) else { return Ok(common.seed()) };
+    let mut generators = courses(graph, text)?.into_iter().flat_map(|course| course.generators);
+    Ok(generators.find_map(|each| each.seed).or(graph.seed).unwrap_or_else(|| common.seed()))
+}
+
+/// Unless `is_bounded`, it refuses a generator that has no end.
+fn task<'m>(
     machine: &'m Machine,
     text: Option<&str>,
+    seed: u64,
+    is_bounded: bool,
     common: &Common,
-) -> Result<(&'m Graph, offline::Path<'m>, u64)> {
+) -> Result<Task<'m>> {
     let graph = machine.program().graph().expect("`machine` has checked it");
-    let (phases, stated) = phases(graph, text)?;
-    let (seed, limit) =
-        (common.seed.or(stated).unwrap_or_else(|| common.seed()), common.max_states.unwrap_or(MAX_STATES));
-    let path = offline::generate(machine, graph, &phases, seed, limit)?;
-    if path.was_steered && path.is_complete {
+    let courses = courses(graph, text)?;
+    if !is_bounded && courses.iter().flat_map(|course| &course.generators).any(|each| each.stop.is_endless())
+    {
+        return Err(Problem::usage("the stop condition `never` gives a path without an end")
+            .help("`sparring test --generator` plays it, with --steps or --time to end the test")
+            .help("or name another, such as --generator 'random(length(1000))'"));
+    }
+    for (at, model) in graph.models.iter().enumerate() {
+        let is_led = courses.iter().any(|course| course.model.is_none_or(|own| own == at));
+        if !is_led && graph.edges.iter().any(|edge| edge.element.model == at) {
+            let name = escape_controls(&model.name);
+            report::warn(&Diagnostic::warning(format!(
+                "{name} has no generator, so the path may leave it out"
+            )));
+        }
+    }
+    Ok(Task { machine, graph, courses, seed, limit: common.max_states.unwrap_or(MAX_STATES) })
+}
+
+/// Tells where a path is not what was asked for.
+fn comment(outcome: &Outcome, limit: usize) {
+    if outcome.was_steered && outcome.missed.is_none() {
         report::note(labelled("note", "the random walk got no further, so shortest ways took over"));
     }
-    if !path.is_complete {
-        let mut warning = Diagnostic::warning(match path.missed.len() {
-            0 => "the path has reached a dead end before its length",
+    if let Some(missed) = &outcome.missed {
+        let mut warning = Diagnostic::warning(match missed.len() {
+            0 => "the path has reached a dead end before its length or time",
             _ => "the path does not meet the stop condition",
         });
-        for (item, reason) in path.missed.iter().take(SHOWN) {
+        for (item, reason) in missed.iter().take(SHOWN) {
             let why = match reason {
                 Reason::Unconnected => "no edges lead there from the start".to_owned(),
                 Reason::Guarded => "the guards never allow it".to_owned(),
@@ -106,33 +134,31 @@ fn walk<'m>(
             };
             warning = warning.help(format!("{}: {why}", escape_controls(&what)));
         }
-        let more = path.missed.len().saturating_sub(SHOWN);
+        let more = missed.len().saturating_sub(SHOWN);
         report::warn(
             &(more > 0).then(|| format!("and {more} more")).into_iter().fold(warning, Diagnostic::help),
         );
     }
-    Ok((graph, path, seed))
 }
 
-/// The inputs along the path of the generator `text`, or else of the file's own.
+/// The inputs along the path of the generator `text`, or else of the file's own, up to its second start.
 pub fn inputs(file: &ModelFile, path: &Path, text: Option<&str>, common: &Common) -> Result<Vec<Action>> {
     let machine = machine(file, path, common)?;
-    Ok(walk(&machine, text, common)?.1.steps.iter().map(|(_, input)| Action::new(*input, &[])).collect())
+    let task = task(&machine, text, common.seed(), false, common)?;
+    let (steps, outcome) = offline::generate(&task)?;
+    comment(&outcome, task.limit);
+    let first = steps.iter().skip(1).take_while(|step| !matches!(step, Step::Start(_)));
+    let input = |step: &Step| if let Step::Take(_, id) = step { Some(Action::new(*id, &[])) } else { None };
+    Ok(first.filter_map(input).collect())
 }
 
-/// The edges and vertices of `path`, each with the number of transitions that are over when it is.
-fn elements<'m>(machine: &'m Machine, graph: &'m Graph, path: &offline::Path) -> Vec<(&'m Element, usize)> {
-    let vertex = |at: usize| &graph.vertices[at].element;
-    let mut all = Vec::from_iter(graph.first_vertex.map(|first| (vertex(first), 0)));
-    let mut here = offline::origin(machine, graph, &path.steps);
-    for (done, link) in path.steps.iter().filter_map(|(id, _)| machine.link(*id)).enumerate() {
-        // The edge leaves another vertex of the same shared state.
-        all.extend(link.source.filter(|source| here != Some(*source)).map(|source| (vertex(source), done)));
-        all.extend(link.edge.map(|edge| (&graph.edges[edge].element, done + 1)));
-        all.push((vertex(link.target), done + 1));
-        here = Some(link.target);
-    }
-    all
+/// The edges and vertices that `step` passes.
+fn elements<'m>(task: &Task<'m>, step: Step) -> impl Iterator<Item = &'m Element> + use<'m> {
+    let (graph, link) = (task.graph, if let Step::Take(id, _) = step { task.machine.link(id) } else { None });
+    let vertex =
+        if let Step::Visit(vertex) = step { Some(vertex as usize) } else { link.map(|link| link.target) };
+    let edge = link.and_then(|link| link.edge).map(|edge| &graph.edges[edge].element);
+    edge.into_iter().chain(vertex.map(|vertex| &graph.vertices[vertex].element))
 }
 
 fn verbose(machine: &Machine, graph: &Graph, element: &Element, state: &State) -> Json {
@@ -161,20 +187,36 @@ impl Offline {
             common.open_with(model, &lang::Options { caps_counters: !self.verbose, ..common.language()? })?;
         common.check_settings(&[&file])?;
         let machine = machine(&file, model, common)?;
-        let (graph, path, seed) = walk(&machine, self.generator.as_deref(), common)?;
-        let elements = elements(&machine, graph, &path);
+        let text = self.generator.as_deref();
+        let task = task(&machine, text, seed(&file, text, common)?, false, common)?;
+        let (Task { graph, seed, .. }, (steps, outcome)) = (&task, offline::generate(&task)?);
+        comment(&outcome, task.limit);
+        if outcome.has_waited {
+            let rate = offline::ELEMENTS_PER_SECOND;
+            report::note(labelled(
+                "note",
+                &format!("offline, {rate} elements count as a second of time_duration"),
+            ));
+        }
+        let length = steps.iter().flat_map(|step| elements(&task, *step)).count();
+        let most = MAX_IN_JSON / if self.verbose { 10 } else { 1 };
+        if common.json && out.is_none() && length > most {
+            return Err(Problem::usage(format!(
+                "the path is longer than the limit of {most} elements for --json"
+            ))
+            .help("write it to a file with --out"));
+        }
 
-        let (mut state, mut done, mut chooser) = (machine.initial(), 0, Chooser::new(0, 1, 0));
-        let mut lines = elements.iter().map(|(element, after)| {
-            if !self.verbose {
-                return json!({ "currentElementName": element.name });
+        let mut state = machine.initial();
+        let mut lines = steps.iter().flat_map(|step| {
+            if self.verbose {
+                state = offline::state_after(&machine, graph, std::mem::take(&mut state), *step);
             }
-            if std::mem::replace(&mut done, *after) < *after
-                && let Ok(Some(step)) = offline::take(&machine, &state, path.steps[after - 1].0, &mut chooser)
-            {
-                state = step.target;
-            }
-            verbose(&machine, graph, element, &state)
+            let line = |element: &Element| match self.verbose {
+                true => verbose(&machine, graph, element, &state),
+                false => json!({ "currentElementName": element.name }),
+            };
+            elements(&task, *step).map(line).collect::<Vec<_>>()
         });
         if out.is_some() || !common.json {
             store::emit(out, |out: &mut dyn Write| -> io::Result<()> {
@@ -183,33 +225,37 @@ impl Offline {
         }
 
         let mut taken = vec![false; machine.transition_count()];
-        path.steps.iter().for_each(|(id, _)| taken[*id as usize] = true);
+        for step in &steps {
+            if let Step::Take(id, _) = step {
+                taken[*id as usize] = true;
+            }
+        }
         let is_edge =
             |id: u32| taken[id as usize] && machine.link(id).is_some_and(|link| link.edge.is_some());
         let (covered, total) = ((0..taken.len() as u32).filter(|id| is_edge(*id)).count(), graph.edges.len());
         let requirements = Requirements::of(&machine, |id| taken[id as usize]);
         if common.json {
-            let missed = path.missed.iter().map(|(item, reason)| match item {
+            let missed = outcome.missed.iter().flatten().map(|(item, reason)| match item {
                 Ok(own) => json!({ "name": own.name, "id": own.id, "file": own.place.file, "line": own.place.line, "reason": reason }),
                 Err(name) => json!({ "requirement": name, "reason": reason }),
             });
             report::json(&json!({
-                "complete": path.is_complete,
+                "complete": outcome.missed.is_none(),
                 "seed": seed,
-                "length": elements.len(),
+                "length": length,
                 "coverage": { "covered": covered, "total": total, "requirements": requirements },
                 "missed": missed.collect::<Json>(),
                 "file": out.map(|path| path.display().to_string()),
                 "path": out.is_none().then(|| lines.collect::<Json>()),
             }));
         } else {
-            let (length, edges) = (count(elements.len(), "element"), count(total, "edge"));
+            let (length, edges) = (count(length, "element"), count(total, "edge"));
             report::note(labelled(
                 "path",
                 &format!("{length}, over {covered} of {edges}, with --seed {seed}"),
             ));
             requirements.iter().for_each(|all| report::note(labelled("requirements", &all.to_string())));
         }
-        Ok(if path.is_complete { Status::Done } else { Status::Inconclusive })
+        Ok(if outcome.missed.is_none() { Status::Done } else { Status::Inconclusive })
     }
 }

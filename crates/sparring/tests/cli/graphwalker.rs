@@ -80,7 +80,7 @@ fn the_offline_path_has_one_element_a_line() {
     assert_eq!(again(), again());
     let either = folder.json(&format!("generate {SAFE} --generator 'random(length(1000) or length(40))'"), 0);
     assert!((40..43).contains(&names(&either).len()), "{either}");
-    folder.run(&format!("generate {SAFE} --generator 'random(never)'")).exits(2).says("stop condition");
+    folder.run(&format!("generate {SAFE} --generator 'random(never)'")).exits(2).says("without an end");
     folder
         .run(&format!("generate {SAFE} --generator 'a_star(reached_vertex(v_Opem))'"))
         .exits(2)
@@ -262,6 +262,138 @@ fn a_shared_vertex_runs_its_actions_and_the_start_edge_comes_first() {
     assert_eq!(names(&path), ["log in", "v.A", "e_Loop", "v.A", "v_B", "e_Seen", "v_B"]);
     let system = "read -r edge; [ \"$edge\" = \"log in\" ] && echo v.A; cat";
     folder.run(&format!("test m.json --run '{system}' --generator 'random(length(2))'")).exits(0);
+}
+
+/// A model in JSON. An edge is `source name target`, with `-` for no source, and perhaps `guard / action` after it.
+/// A vertex in capitals is shared.
+fn model(name: &str, generator: &str, start: &str, edges: &[&str]) -> Value {
+    let mut vertices = Vec::new();
+    let edges = Vec::from_iter(edges.iter().map(|edge| {
+        let words: Vec<&str> = edge.splitn(4, ' ').collect();
+        let (guard, action) = words.get(3).and_then(|code| code.split_once('/')).unwrap_or_default();
+        vertices.extend([words[0], words[2]].into_iter().filter(|id| *id != "-"));
+        json!({
+            "id": words[1], "name": words[1], "guard": guard, "actions": [action],
+            "sourceVertexId": Some(words[0]).filter(|id| *id != "-"), "targetVertexId": words[2],
+        })
+    }));
+    vertices.sort_unstable();
+    vertices.dedup();
+    let vertex = |id: &&str| json!({ "id": id, "name": id, "sharedState": Some(id).filter(|id| **id == id.to_uppercase()) });
+    let vertices: Value = vertices.iter().map(vertex).collect();
+    json!({ "name": name, "generator": generator, "startElementId": start, "vertices": vertices, "edges": edges })
+}
+
+fn saved(models: &[Value]) -> Folder {
+    Folder::new().with("m.json", json!({ "models": models }).to_string())
+}
+
+#[track_caller]
+fn walked(folder: &Folder, options: &str) -> String {
+    names(&folder.json(&format!("generate m.json --offline {options}"), 0)).join(" ")
+}
+
+const PLAY: &str = "test m.json --against m.json --generator";
+const COVER: &str = "random(edge_coverage(100))";
+const RING: [&str; 3] = ["a ab b", "b bc c", "c ca a"];
+
+#[test]
+fn a_later_generator_or_part_looks_at_where_the_path_is() {
+    let path = |generator| walked(&saved(&[model("M", generator, "a", &RING)]), "");
+    assert_eq!(path("random(edge_coverage(100)) a_star(reached_vertex(a))"), "a ab b bc c ca a");
+    assert_eq!(path("a_star(reached_vertex(b)) a_star(reached_vertex(a))"), "a ab b bc c ca a");
+    assert_eq!(path("random(reached_vertex(b) and edge_coverage(100))"), "a ab b bc c ca a");
+    assert_eq!(path("random(edge_coverage(100) and reached_vertex(b))"), "a ab b bc c ca a ab b");
+    assert_eq!(path("a_star(length(6) && reached_vertex(b))"), "a ab b bc c ca a ab b");
+}
+
+#[test]
+fn a_walk_takes_a_step_without_return_when_its_condition_allows() {
+    let edges = ["a wait a", "a ab b", "b stay b", "b bc c"];
+    let path = |generator| walked(&saved(&[model("M", generator, "a", &edges)]), "--seed 1");
+    assert!(path("random(length(200))").ends_with("b stay b"));
+    assert!(path("random(edge_coverage(100) or time_duration(5))").ends_with("b bc c"));
+    let both = path("random(edge_coverage(100) and length(200))");
+    assert!(both.ends_with("b bc c") && both.split(' ').count() >= 200, "{both}");
+}
+
+#[test]
+fn each_model_has_its_own_stop_condition() {
+    let first = |generator| model("First", generator, "HALL", &["HALL sign done", "done back HALL"]);
+    let second =
+        |generator| model("Second", generator, "", &["HALL add cart", "cart pay done", "done leave HALL"]);
+    let reach = "a_star(reached_vertex(done))";
+    assert_eq!(
+        walked(&saved(&[first(reach), second(reach)]), ""),
+        "HALL sign done back HALL HALL add cart pay done"
+    );
+    let both = saved(&[first(reach), second("a_star(reached_shared_state(HALL))")]);
+    assert_eq!(walked(&both, ""), "HALL HALL HALL sign done");
+    let astray = saved(&[first("random(reached_vertex(cart))"), second(reach)]);
+    astray.run("generate m.json --offline").exits(2).says("it is in Second");
+
+    let mut models =
+        [first("random(requirement_coverage(100))"), second("random(requirement_coverage(100))")];
+    models.iter_mut().for_each(|model| model["edges"][1]["requirements"] = json!(["r"]));
+    let path = walked(&saved(&models), "");
+    assert!(path.contains("back") && path.contains("pay"), "{path}");
+}
+
+#[test]
+fn each_model_is_walked_by_its_own_generator() {
+    let entry = model("Entry", COVER, "door", &["door enter HALL", "HALL look HALL"]);
+    let edges = ["HALL step desk", "desk give desk", "desk take desk", "HALL stray HALL"];
+    let mut counter = model("Counter", "predefined_path(predefined_path)", "", &edges);
+    counter["predefinedPathEdgeIds"] = json!(["step", "give", "give", "take"]);
+    let listed = saved(&[entry.clone(), counter.clone()]);
+    let direct = saved(&[entry.clone(), model("Counter", "a_star(reached_edge(take))", "", &edges)]);
+    for seed in 0..5 {
+        let [listed, direct] = [&listed, &direct].map(|folder| walked(folder, &format!("--seed {seed}")));
+        assert!(listed.ends_with("look HALL HALL step desk give desk give desk take desk"), "{listed}");
+        assert!(direct.ends_with("look HALL HALL step desk take desk"), "{direct}");
+        assert!(!listed.contains("stray") && !direct.contains("stray"));
+    }
+    assert_eq!(listed.json(PLAY, 0)["coverage"]["covered"], 5);
+    counter["predefinedPathEdgeIds"] = json!(["step", "stray"]);
+    saved(&[entry, counter]).run("generate m.json --offline").exits(2).says("edge 2 of the predefined path");
+}
+
+#[test]
+fn a_predefined_path_follows_the_start_edge() {
+    let mut only = model("M", "predefined_path(predefined_path)", "in", &["- in a", "a ab b", "b ba a"]);
+    for ids in [json!(["ab", "ba"]), json!(["in", "ab", "ba"])] {
+        only["predefinedPathEdgeIds"] = ids;
+        assert_eq!(walked(&saved(&[only.clone()]), ""), "in a ab b ba a");
+    }
+}
+
+#[test]
+fn the_json_of_2015_is_read() {
+    let text = r#"{ "type": "loadModel", "model": { "generator": "a_star(reached_vertex(v_Full))",
+        "vertices": [{ "id": "b", "name": "v_Full" }, { "id": "a", "name": "v_Tap" MARK }], "edges": [
+            { "id": "p", "name": "e_Pour", "srcVertexId": "a", "dstVertexId": "a", "actions": [{ "action": "n = 1;" }] },
+            { "id": "s", "name": "e_Stop", "srcVertexId": "a", "dstVertexId": "b", "guard": "n == 1" } ] } }"#;
+    let marked = |mark: &str| {
+        Folder::new().with("m.json", text.replace("MARK", &format!(", \"startElement\": {mark}")))
+    };
+    for mark in ["true", "\"true\""] {
+        assert_eq!(walked(&marked(mark), ""), "v_Tap e_Pour v_Tap e_Stop v_Full");
+    }
+    marked("\"yes\"").run("check m.json").exits(2).says("true or false");
+}
+
+#[test]
+fn the_keywords_of_graphwalker_2_are_skipped_or_refused() {
+    let edges = [(0, 1, "e_In / INDEX = 7;\nINDEX=3"), (1, 1, "e_On [INDEX == 7]\nBACKTRACK\nINDEX=4")];
+    let folder = drawn(&["Start\nINDEX=1", "v_A\nNO_MERGE\nINDEX=2"], &edges);
+    assert_eq!(names(&folder.json("generate m.graphml --offline", 0)), ["e_In", "v_A", "e_On", "v_A"]);
+    folder.run("check m.graphml").exits(0).says("BACKTRACK is a keyword of GraphWalker 2, and is skipped");
+    for label in ["v\nSWITCH_MODEL", "v\nMERGE\nINDEX=2", "v / n = 1;\nSUBGRAPH"] {
+        drawn(&["Start", label], &[(0, 1, "e")])
+            .run("check m.graphml")
+            .exits(2)
+            .says("keyword of GraphWalker 2");
+    }
 }
 
 #[test]
