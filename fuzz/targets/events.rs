@@ -5,8 +5,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use sparring_frontends::lang::{Program, compile};
 use sparring_fuzz::settle;
-use sparring_model::lang::{Program, compile};
 use sparring_model::text::Lines;
 use sparring_model::wire::Decoder;
 use sparring_model::{Direction, log};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::races::races;
-use sparring_model::load::ModelFile;
+use sparring_frontends::load::ModelFile;
 use sparring_model::{Error, Result};
 
 /// A scratch file with this content.
@@ -25,7 +25,8 @@ pub fn model(extension: &str, bytes: &[u8]) {
         let file = ModelFile::open(&file(extension, bytes), &Default::default())?;
         file.warnings().iter().for_each(|warning| drop(warning.render(false)));
         let model = file.instantiate(&[])?;
-        (0..model.transition_count().min(50) as u32).for_each(|id| drop(model.transition(id)));
+        (0..model.structure().transition_count().min(50) as u32)
+            .for_each(|id| drop(model.structure().transition(id)));
         races(&Finite::nearest(&*model, Limits { states: 6, values: 8 }), 20).map(drop)
     };
     settle(exercise());

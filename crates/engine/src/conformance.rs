@@ -13,9 +13,9 @@ use sparring_model::automaton::{DELTA, Label, TAU};
 use sparring_model::{Automaton, Diagnostic, Direction, Error, Model, Result};
 
 use crate::assumption::Assumption;
-use crate::cache::{AHEAD, fetch};
 use crate::finite::{Finite, Gap, Limits};
 use crate::game::{Arena, Round};
+use crate::prefetch::{AHEAD, fetch};
 use crate::races::node_text;
 use crate::suspension::{Arc, Node, Suspension, fetch_edges, internal_targets};
 
@@ -217,7 +217,7 @@ impl<'a> Search<'a> {
                     {
                         next
                     } else {
-                        let state = self.own.model.describe(&self.own.state(state));
+                        let state = self.own.model.explain().describe(&self.own.state(state));
                         return Ok(Some(self.counterexample(index, &[label], state, self.outputs(node))));
                     };
                     if std::mem::replace(&mut partners[target as usize], next) != next {
@@ -351,7 +351,7 @@ impl<'a> Search<'a> {
         while let Some(state) = work.pop_front() {
             let targets = automaton.edges(state).iter().map(|edge| edge.target);
             work.extend(targets.filter(|target| !std::mem::replace(&mut seen[*target as usize], true)));
-            if own.state(state).location as usize >= own.model.state_count() {
+            if own.state(state).location as usize >= own.model.structure().state_count() {
                 continue;
             }
             let node = self.implementation.node_of(&[state]);
@@ -360,7 +360,7 @@ impl<'a> Search<'a> {
                 label.is_some_and(|label| self.implementation.after_input(node, label).is_some())
             };
             if let Some((name, _)) = inputs.iter().find(|(_, label)| !takes(label)) {
-                return Err(missing(&format!("?{name}"), &own.model.describe(&own.state(state))));
+                return Err(missing(&format!("?{name}"), &own.model.explain().describe(&own.state(state))));
             }
         }
         Ok(())

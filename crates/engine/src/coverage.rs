@@ -47,10 +47,12 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn new(model: &dyn Model) -> Coverage {
-        let transitions = model.transition_count();
+        let transitions = model.structure().transition_count();
         Coverage {
-            targets: (0..transitions as TransitionId).map(|id| model.endpoints(id).1).collect(),
-            visited: (0..model.state_count() as u32).map(|state| state == model.initial().location).collect(),
+            targets: (0..transitions as TransitionId).map(|id| model.structure().endpoints(id).1).collect(),
+            visited: (0..model.structure().state_count() as u32)
+                .map(|state| state == model.initial().location)
+                .collect(),
             visited_count: 1,
             counts_states: false,
             requirements: None,
@@ -69,8 +71,9 @@ impl Coverage {
     }
 
     pub fn of_requirements(self, model: &dyn Model) -> Coverage {
-        let open: Vec<_> = model.requirements().iter().map(|each| each.transitions.clone()).collect();
-        Coverage { requirements: Some((open, model.requirements().len())), ..self }
+        let open: Vec<_> =
+            model.capabilities().requirements.iter().map(|each| each.transitions.clone()).collect();
+        Coverage { requirements: Some((open, model.capabilities().requirements.len())), ..self }
     }
 
     /// Makes a share of the transitions the criterion, unless states or requirements are.

@@ -94,7 +94,7 @@ impl<'m> Finite<'m> {
     }
 
     fn build(model: &'m dyn Model, limits: Limits, stop_at_gap: bool) -> Finite<'m> {
-        if let Some(automaton) = model.as_automaton() {
+        if let Some(automaton) = model.capabilities().automaton {
             return Finite { model, automaton: Cow::Borrowed(automaton), data: None, gaps: Vec::new() };
         }
         let mut data = Unfolding::default();
@@ -269,10 +269,11 @@ fn gap_in(model: &dyn Model, state: &State, limits: Limits) -> Option<Gap> {
         let action = open.map_or(format!("an {noun}"), |(_, offer)| {
             format!("the {noun} `{}`", model.alphabet().signature(offer.action.id).name)
         });
-        let place =
-            open.and_then(|(_, offer)| transition_of(model, &offer.step)).map(|id| model.transition(id));
+        let place = open
+            .and_then(|(_, offer)| transition_of(model, &offer.step))
+            .map(|id| model.structure().transition(id));
         let place = place.map(|own| format!(" ({}:{})", own.file, own.line)).unwrap_or_default();
-        let state = model.location_name(state.location);
+        let state = model.structure().location_name(state.location);
         let message = format!("{action} of state {state}{place} has too many values to list");
         let help =
             format!("narrow its types or its guard to at most {} combinations of values", limits.values);

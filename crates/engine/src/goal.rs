@@ -28,7 +28,9 @@ impl Goal {
     pub fn holds_in(&self, model: &dyn Model, state: &State) -> Result<bool> {
         match self {
             Goal::States(Some(locations)) if locations.binary_search(&state.location).is_err() => Ok(false),
-            Goal::States(_) => model.meets_condition(state),
+            Goal::States(_) => {
+                model.capabilities().variables.map_or(Ok(true), |own| own.meets_condition(state))
+            }
             Goal::Transitions(_) => Ok(false),
         }
     }
@@ -50,30 +52,38 @@ pub fn is_reached(judge: &Judge) -> bool {
 }
 
 /// A finite model, and which of its states are goals.
-pub struct Board<'m> {
+pub struct GoalAutomaton<'m> {
     pub finite: Finite<'m>,
     pub goals: Vec<bool>,
 }
 
-impl<'m> Board<'m> {
+impl<'m> GoalAutomaton<'m> {
     /// For games, in which only the state at the end of a round counts. `watched` is from [`Goal::watch`].
-    pub fn new(model: &'m dyn Model, watched: &'m Watched, goal: &Goal, limits: Limits) -> Result<Board<'m>> {
+    pub fn new(
+        model: &'m dyn Model,
+        watched: &'m Watched,
+        goal: &Goal,
+        limits: Limits,
+    ) -> Result<GoalAutomaton<'m>> {
         match goal {
             Goal::States(_) => {
-                Board::with(Finite::exact(model, limits)?, |state| goal.holds_in(model, state))
+                GoalAutomaton::with(Finite::exact(model, limits)?, |state| goal.holds_in(model, state))
             }
-            Goal::Transitions(_) => Board::marked(watched, limits),
+            Goal::Transitions(_) => GoalAutomaton::marked(watched, limits),
         }
     }
 
     /// For live tests, in which passing through the goal counts too.
-    pub fn marked(watched: &'m Watched, limits: Limits) -> Result<Board<'m>> {
-        Board::with(Finite::exact(watched, limits)?, |state| Ok(state.mark != 0))
+    pub fn marked(watched: &'m Watched, limits: Limits) -> Result<GoalAutomaton<'m>> {
+        GoalAutomaton::with(Finite::exact(watched, limits)?, |state| Ok(state.mark != 0))
     }
 
-    fn with(finite: Finite<'m>, is_goal: impl Fn(&State) -> Result<bool>) -> Result<Board<'m>> {
+    fn with(finite: Finite<'m>, is_goal: impl Fn(&State) -> Result<bool>) -> Result<GoalAutomaton<'m>> {
         let states = 0..finite.automaton.location_count() as u32;
-        Ok(Board { goals: states.map(|state| is_goal(&finite.state(state))).collect::<Result<_>>()?, finite })
+        Ok(GoalAutomaton {
+            goals: states.map(|state| is_goal(&finite.state(state))).collect::<Result<_>>()?,
+            finite,
+        })
     }
 
     /// By node: whether all its members are goals.

@@ -3,7 +3,6 @@
 //! This crate is internal to Sparring and may change in any release.
 
 pub mod assumption;
-mod cache;
 pub mod conformance;
 pub mod coverage;
 pub mod explore;
@@ -15,8 +14,8 @@ pub mod goal;
 pub mod graph;
 pub mod induction;
 pub mod judge;
-pub mod offline;
 pub mod player;
+mod prefetch;
 pub mod races;
 pub mod reach;
 pub mod semantics;
@@ -28,4 +27,4 @@ pub mod testcase;
 pub mod watch;
 
 pub use assumption::Assumption;
-pub use judge::{Judge, Verdict};
+pub use judge::{Judge, JudgeView, Verdict};

@@ -113,7 +113,7 @@ impl<'m> Player<'m> {
     }
 
     fn spinning(&self) -> Error {
-        let name = self.model().location_name(self.state.location);
+        let name = self.model().structure().location_name(self.state.location);
         Error::limit(Diagnostic::error(format!(
             "the simulated model took {MAX_UNSEEN} internal steps in a row, near state {name}"
         )))

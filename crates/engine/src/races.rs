@@ -67,13 +67,16 @@ pub struct Race {
 /// The named states that `node` holds.
 pub fn node_name(finite: &Finite, suspension: &Suspension, node: Node) -> String {
     let (model, members) = (finite.model, suspension.members(node));
-    let (names, count): (Vec<String>, usize) = if model.composition().is_some() {
+    let (names, count): (Vec<String>, usize) = if model.capabilities().composition.is_some() {
         let labels: BTreeSet<String> =
-            members.iter().map(|own| model.state_label(&finite.state(*own))).collect();
+            members.iter().map(|own| model.explain().state_label(&finite.state(*own))).collect();
         (labels.iter().take(8).cloned().collect(), labels.len())
     } else {
         let locations = finite.locations(members);
-        (locations.iter().take(8).map(|location| model.location_label(*location)).collect(), locations.len())
+        (
+            locations.iter().take(8).map(|location| model.structure().location_label(*location)).collect(),
+            locations.len(),
+        )
     };
     match (&names[..], count) {
         ([only], _) => only.clone(),
@@ -85,7 +88,7 @@ pub fn node_name(finite: &Finite, suspension: &Suspension, node: Node) -> String
 /// Like [`node_name`], but a single state comes with its variables.
 pub fn node_text(finite: &Finite, suspension: &Suspension, node: Node) -> String {
     match suspension.members(node) {
-        [only] => finite.model.describe(&finite.state(*only)),
+        [only] => finite.model.explain().describe(&finite.state(*only)),
         _ => node_name(finite, suspension, node),
     }
 }
@@ -94,7 +97,7 @@ pub fn node_text(finite: &Finite, suspension: &Suspension, node: Node) -> String
 pub fn races(finite: &Finite, limit: usize) -> Result<(Vec<Race>, bool)> {
     let mut found = Found::default();
     // A Mealy machine never speaks unasked.
-    let is_complete = finite.model.is_mealy()
+    let is_complete = finite.model.structure().is_mealy()
         || match collect(finite, &mut Suspension::new(&finite.automaton, limit), &mut found) {
             Err(error) if error.is_limit() => false,
             result => result?,
@@ -196,7 +199,7 @@ impl Race {
             let from: Vec<_> =
                 suspension.members(first.target).iter().map(|state| finite.state(*state)).collect();
             Ok(match (known, follow(finite, &from, second.label)?.first()) {
-                (None, Some(state)) => finite.model.state_label(state),
+                (None, Some(state)) => finite.model.explain().state_label(state),
                 _ => node_name(finite, suspension, known.unwrap_or(first.target)),
             })
         };

@@ -11,9 +11,12 @@ use crate::semantics::Answer;
 
 /// The named states and transitions, with guards and data ignored.
 pub fn control_graph(model: &dyn Model) -> Graph {
-    let ends: Vec<(u32, u32)> =
-        (0..model.transition_count() as TransitionId).map(|id| model.endpoints(id)).collect();
-    Graph::build(model.state_count(), |edge| ends.iter().for_each(|(source, target)| edge(*source, *target)))
+    let ends: Vec<(u32, u32)> = (0..model.structure().transition_count() as TransitionId)
+        .map(|id| model.structure().endpoints(id))
+        .collect();
+    Graph::build(model.structure().state_count(), |edge| {
+        ends.iter().for_each(|(source, target)| edge(*source, *target))
+    })
 }
 
 /// `No` is a proof: from the control graph, or from a complete unfolding.
@@ -28,16 +31,16 @@ pub struct Reach {
 impl Reach {
     pub fn of(finite: &Finite) -> Reach {
         let (model, automaton) = (finite.model, &finite.automaton);
-        let mut states = vec![Answer::No; model.state_count()];
+        let mut states = vec![Answer::No; model.structure().state_count()];
         if !finite.gaps.is_empty() {
             let distances = control_graph(model).distances([model.initial().location]);
             let linked = states.iter_mut().zip(distances).filter(|(_, distance)| *distance != UNREACHED);
             linked.for_each(|(state, _)| *state = Answer::Unknown);
         }
         let mut transitions: Vec<Answer> = match finite.gaps.is_empty() {
-            true => vec![Answer::No; model.transition_count()],
-            false => (0..model.transition_count())
-                .map(|id| states[model.endpoints(id as TransitionId).0 as usize])
+            true => vec![Answer::No; model.structure().transition_count()],
+            false => (0..model.structure().transition_count())
+                .map(|id| states[model.structure().endpoints(id as TransitionId).0 as usize])
                 .collect(),
         };
         let mut dead_ends = Vec::new();

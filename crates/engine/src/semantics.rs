@@ -107,7 +107,7 @@ impl<'m> Semantics<'m> {
         if self.model.output_channels(state)?.is_empty() {
             return Ok(Answer::No);
         }
-        if self.model.as_automaton().is_some() {
+        if self.model.capabilities().automaton.is_some() {
             return Ok(Answer::Yes);
         }
         let (offers, unlisted) = self.outputs(state)?;
@@ -135,7 +135,7 @@ impl<'m> Semantics<'m> {
                 budget.check(|| {
                     format!(
                         "the states that internal steps reach from {}",
-                        self.model.location_name(state.location)
+                        self.model.structure().location_name(state.location)
                     )
                 })?;
             }
@@ -143,8 +143,8 @@ impl<'m> Semantics<'m> {
             if stop(self, current)? {
                 return Ok(None);
             }
-            if reached.len() > MAX_CLOSURE && self.model.as_automaton().is_none() {
-                let name = self.model.location_name(state.location);
+            if reached.len() > MAX_CLOSURE && self.model.capabilities().automaton.is_none() {
+                let name = self.model.structure().location_name(state.location);
                 let message = format!(
                     "internal steps from state {name} reach more than the limit of {MAX_CLOSURE} states"
                 );
@@ -198,13 +198,22 @@ impl<'m> Semantics<'m> {
 
 /// The error for a `delta` whose verdict hangs on an undecided guard.
 pub(crate) fn undecided_silence(model: &dyn Model, state: &State) -> Error {
-    let outputs: Vec<String> =
-        model.expectations(state).into_iter().map(|(text, place)| format!("`{text}` ({place})")).collect();
-    let message = format!("cannot tell whether silence is allowed in state {}", model.describe(state));
+    let outputs: Vec<String> = model
+        .explain()
+        .expectations(state)
+        .into_iter()
+        .map(|(text, place)| format!("`{text}` ({place})"))
+        .collect();
+    let message =
+        format!("cannot tell whether silence is allowed in state {}", model.explain().describe(state));
     let help = format!("no values were found for {}, and none are ruled out", outputs.join(" or "));
     Error::limit(
         Diagnostic::error(message).help(help).help(
-            model.solver_hint().unwrap_or("give the values smaller ranges, or add `quiet` to the state"),
+            model
+                .capabilities()
+                .symbolic
+                .and_then(|own| own.solver_hint())
+                .unwrap_or("give the values smaller ranges, or add `quiet` to the state"),
         ),
     )
 }

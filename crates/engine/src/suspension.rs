@@ -7,8 +7,8 @@ use rustc_hash::FxBuildHasher;
 use sparring_model::automaton::{DELTA, Edge, Label, TAU};
 use sparring_model::{Automaton, Diagnostic, Direction, Error, Model, Result};
 
-use crate::cache::{AHEAD, fetch};
 use crate::graph::{Graph, UNREACHED};
+use crate::prefetch::{AHEAD, fetch};
 
 /// A state of the suspension automaton. The initial one is 0.
 pub type Node = u32;

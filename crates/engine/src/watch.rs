@@ -2,14 +2,9 @@
 //!
 //! Readings with different marks never merge, so the judge tells when a note is certain.
 
-use std::time::Duration;
-
-use sparring_model::lang::compose::Composition;
-use sparring_model::model::{Backlog, Objection, Transition};
-use sparring_model::plan::{Aim, Found};
-use sparring_model::solve::Answer;
+use sparring_model::model::Capabilities;
 use sparring_model::{
-    Action, Alphabet, ChannelSet, Chooser, Direction, Model, Offer, Result, State, Step, TransitionId,
+    Action, Alphabet, ChannelSet, Chooser, Direction, Explain, Model, Offer, Result, State, Step, Structure,
 };
 
 /// Gives the mark after a step from a state without one. A mark other than 0 stays.
@@ -53,14 +48,6 @@ impl<'m> Watched<'m> {
     }
 }
 
-macro_rules! delegate {
-    ($(fn $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
-        $(fn $name(&self, $($arg: $ty),*) -> $result {
-            self.model.$name($($arg),*)
-        })*
-    };
-}
-
 impl Model for Watched<'_> {
     fn initial(&self) -> State {
         State { mark: self.initial_mark, ..self.model.initial() }
@@ -93,30 +80,32 @@ impl Model for Watched<'_> {
         Ok(unlisted)
     }
 
-    delegate! {
-        fn alphabet() -> &Alphabet;
-        fn composition() -> Option<&Composition>;
-        fn hidden_action(state: &State, id: TransitionId) -> Option<Action>;
-        fn output_channels(state: &State) -> Result<ChannelSet>;
-        fn listens(state: &State) -> bool;
-        fn never_refuses() -> bool;
-        fn broken_invariant(state: &State) -> Result<Option<String>>;
-        fn is_mealy() -> bool;
-        fn meets_condition(state: &State) -> Result<bool>;
-        fn plan(from: &State, aim: Aim, barred: &[TransitionId], chooser: &mut Chooser) -> Found;
-        fn explains(state: &State, backlog: &Backlog) -> Answer<()>;
-        fn valuation(state: &State) -> Vec<String>;
-        fn solver_hint() -> Option<&'static str>;
-        fn has_times() -> bool;
-        fn quiet_after(state: &State, default: Duration) -> Duration;
-        fn state_count() -> usize;
-        fn location_name(location: u32) -> String;
-        fn location_label(location: u32) -> String;
-        fn describe(state: &State) -> String;
-        fn transition_count() -> usize;
-        fn transition(id: TransitionId) -> Transition;
-        fn endpoints(id: TransitionId) -> (u32, u32);
-        fn objections(state: &State, action: &Action) -> Vec<Objection>;
-        fn expectations(state: &State) -> Vec<(String, String)>;
+    fn alphabet(&self) -> &Alphabet {
+        self.model.alphabet()
+    }
+
+    fn output_channels(&self, state: &State) -> Result<ChannelSet> {
+        self.model.output_channels(state)
+    }
+
+    fn listens(&self, state: &State) -> bool {
+        self.model.listens(state)
+    }
+
+    fn never_refuses(&self) -> bool {
+        self.model.never_refuses()
+    }
+
+    fn structure(&self) -> &dyn Structure {
+        self.model.structure()
+    }
+
+    fn explain(&self) -> &dyn Explain {
+        self.model.explain()
+    }
+
+    fn capabilities(&self) -> Capabilities<'_> {
+        // The states of an automaton carry no marks.
+        Capabilities { automaton: None, ..self.model.capabilities() }
     }
 }

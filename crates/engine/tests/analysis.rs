@@ -76,8 +76,8 @@ fn only_a_proof_makes_a_state_unreachable() {
         let text = format!(
             "input a  var n = 0  state S {{ a? if {bound} {{ n += 1 }}  a? if n < 0 -> T }} state T {{}} state U {{}}"
         );
-        let program = sparring_model::lang::compile("m.spar".as_ref(), text).unwrap();
-        let machine = sparring_model::lang::Machine::new(program.into(), &[]).unwrap();
+        let program = sparring_frontends::lang::compile("m.spar".as_ref(), text).unwrap();
+        let machine = sparring_frontends::lang::Machine::new(program.into(), &[]).unwrap();
         let reach = Reach::of(&Finite::partial(&machine, LIMITS));
         (reach.states, reach.dead_ends)
     };

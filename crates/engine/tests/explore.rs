@@ -8,7 +8,8 @@ use sparring_engine::explore::{
     Lts, Reduction, Source, Trace, Unfolded, explore, explore_hierarchically, unfold,
 };
 use sparring_engine::finite::Limits;
-use sparring_model::formats::{Directions, aut};
+use sparring_frontends::formats::aut;
+use sparring_frontends::reader::Directions;
 use sparring_model::text::Lines;
 use sparring_model::{Automaton, Random};
 

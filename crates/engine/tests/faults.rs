@@ -7,13 +7,15 @@ use rand::{Rng, SeedableRng};
 use sparring_engine::conformance::{Relation, check};
 use sparring_engine::finite::Limits;
 use sparring_engine::player::{Player, Turn};
-use sparring_engine::strategy::{Hunter, Move, Sifter, Strategy};
+use sparring_engine::strategy::{FaultCoverage, Move, MutantKiller, Strategy};
 use sparring_engine::{Assumption, Judge, Verdict};
-use sparring_model::formats::{Directions, dot};
-use sparring_model::load::ModelFile;
-use sparring_model::mutants::{Kind, draw};
+use sparring_frontends::formats::dot;
+use sparring_frontends::lang;
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::mutants::{Kind, draw};
+use sparring_frontends::reader::Directions;
 use sparring_model::text::Lines;
-use sparring_model::{Event, Model, Random, lang};
+use sparring_model::{Event, Model, Random};
 
 const LIMITS: Limits = Limits { states: 10_000, values: 100 };
 
@@ -48,7 +50,7 @@ fn play(
     let mut runs = vec![Vec::new()];
     strategy.restarted();
     for moves in 0.. {
-        let event = match strategy.choose(&mut judge).unwrap() {
+        let event = match strategy.choose(&mut judge.view()).unwrap() {
             _ if is_over(strategy, moves) => break,
             Move::Stop => break,
             Move::Reset => {
@@ -88,8 +90,9 @@ fn is_wrong(mutant: &dyn Model, model: &dyn Model) -> bool {
     check(mutant, model, Relation::Ioco, LIMITS).unwrap().is_some()
 }
 
-fn hunter(model: &dyn Model, seed: u64) -> Hunter<'_> {
-    Hunter::new(model.as_automaton().unwrap(), LIMITS, Default::default(), Some(1), seed).unwrap()
+fn hunter(model: &dyn Model, seed: u64) -> FaultCoverage<'_> {
+    FaultCoverage::new(model.capabilities().automaton.unwrap(), LIMITS, Default::default(), Some(1), seed)
+        .unwrap()
 }
 
 #[test]
@@ -164,7 +167,7 @@ fn every_kind_of_mutant_of_a_model_with_data_is_made_and_ruled_out() {
     // One shifted boundary lets `tries` leave its range.
     let mut all = mutants(&file, &[&kinds[..], &[Kind::ExtraState]].concat());
     all.retain(|mutant| check(&**mutant, &**mutant, Relation::Ioco, LIMITS).is_ok());
-    let mut sifter = Sifter::new(
+    let mut sifter = MutantKiller::new(
         &*model,
         &all,
         sparring_engine::faults::FaultDomain::Given,

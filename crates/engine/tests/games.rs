@@ -11,10 +11,10 @@ use rand::{Rng, SeedableRng};
 use sparring_engine::Assumption::{self, *};
 use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::game::expected::{DONE, Process};
-use sparring_engine::game::{Arena, Mark, Scope, Solution, story};
+use sparring_engine::game::{Arena, Mark, Scope, Solution, example_play};
 use sparring_engine::races::node_name;
 use sparring_engine::suspension::{Node, Suspension};
-use sparring_model::lang::{Machine, compile};
+use sparring_frontends::lang::{Machine, compile};
 use sparring_model::{Model, Random};
 
 const LIMITS: Limits = Limits { states: 1_000, values: 100 };
@@ -202,7 +202,7 @@ fn the_solvers_equal_naive_fixpoints() {
         }
         let short = Solution::new(arena, goals, Scope::Initial);
         assert_eq!((short.jokers(0), short.distance(0)), (solution.jokers(0), solution.distance(0)));
-        let scenes = story(arena, &short);
+        let scenes = example_play(arena, &short);
         assert!(
             scenes.iter().filter(|scene| scene.defeat.is_some()).count() as u32
                 <= short.jokers(0).unwrap_or(0)

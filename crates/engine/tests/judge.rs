@@ -8,7 +8,7 @@ use common::{L, Lts, States};
 use rand::{Rng, SeedableRng};
 use sparring_engine::judge::MAX_READINGS;
 use sparring_engine::{Assumption, Judge, Verdict};
-use sparring_model::lang::{Machine, compile};
+use sparring_frontends::lang::{Machine, compile};
 use sparring_model::log::{Entry, parse_event};
 use sparring_model::{Error, Event, Model, Random};
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use rand::{Rng, SeedableRng};
+use sparring_engine::fsm::complete::{Method, complete_suite};
 use sparring_engine::fsm::measure::{Comparison, Started};
 use sparring_engine::fsm::probable::{Measure, Problem};
-use sparring_engine::fsm::suite::{Method, complete};
 use sparring_engine::fsm::{Branch, Fsm, Word, checking, identify};
 use sparring_model::Random;
 
@@ -41,7 +41,7 @@ fn machine(random: &mut Random, [states, inputs, outputs]: [u32; 3], partial: f6
 
 fn tests(fsm: &Fsm, extra: usize, method: Option<Method>) -> Vec<Word> {
     let mut tests = Vec::new();
-    let _ = complete(fsm, extra, method, 100_000).unwrap().try_for_each::<()>(&mut |test| {
+    let _ = complete_suite(fsm, extra, method, 100_000).unwrap().try_for_each::<()>(&mut |test| {
         tests.push(test.to_vec());
         ControlFlow::Continue(())
     });

@@ -9,7 +9,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use sparring_engine::explore::{Source, Trace, explore, explore_hierarchically};
 use sparring_engine::finite::Limits;
-use sparring_model::lang::{Machine, Options, compile_alone};
+use sparring_frontends::lang::{Machine, Options, compile_alone};
+use sparring_model::model::Variables;
 use sparring_model::{Chooser, Direction, Model, Random, Result, State};
 
 const LIMITS: Limits = Limits { states: 200_000, values: 100 };

@@ -9,9 +9,11 @@ use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::graph::{Graph, UNREACHED};
 use sparring_engine::judge::{MAX_READINGS, Risk};
 use sparring_engine::{Assumption, Judge, Verdict};
-use sparring_model::lang::{self, Form, Machine, Options, Program, stg};
+use sparring_frontends::lang::{self, Form, Machine, Options, Program, stg};
+use sparring_model::model::Symbolic;
+use sparring_model::model::Variables;
 use sparring_model::plan::{Aim, Found};
-use sparring_model::{Action, Chooser, Event, Model, Random, Value};
+use sparring_model::{Action, Chooser, Event, Model, Random, Structure, Value};
 
 fn compile(text: &str, purpose: Option<&str>, form: Form) -> Arc<Program> {
     let options = Options { purpose: purpose.map(str::to_owned), form, ..Options::default() };

@@ -5,6 +5,20 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+/// A range of bytes in one of the numbered files of a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub file: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn to(self, last: Span) -> Span {
+        Span { end: last.end.max(self.start), ..self }
+    }
+}
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// How much of a long line is kept on each side of a mark, in bytes.

@@ -1,25 +1,25 @@
-//! Values, the `.spar` language, explicit automata and their file formats.
+//! The core: values, actions and events, the [`Model`] trait, explicit automata, codecs and solvers.
 //!
 //! This crate is internal to Sparring and may change in any release.
 
 pub mod action;
 pub mod automaton;
 pub mod chooser;
+pub mod composition;
+pub mod cube;
 pub mod diagnostic;
-pub mod formats;
-pub mod graphwalker;
-pub mod lang;
-pub mod load;
 pub mod log;
 pub mod model;
-pub mod mutants;
 pub mod notation;
+pub mod partition;
+pub mod pattern;
 pub mod plan;
 pub mod solve;
+pub mod state;
 pub mod table;
+pub mod template;
 pub mod text;
 pub mod types;
-pub mod usecase;
 pub mod value;
 pub mod wire;
 
@@ -27,6 +27,7 @@ pub use action::{Action, ActionId, Alphabet, ChannelId, ChannelSet, Direction, E
 pub use automaton::Automaton;
 pub use chooser::{Chooser, Random};
 pub use diagnostic::{Diagnostic, Error, Result};
-pub use model::{Model, Offer, State, Step, TransitionId};
+pub use model::{Explain, Model, Structure};
+pub use state::{Offer, State, Step, TransitionId};
 pub use types::Type;
 pub use value::Value;

@@ -6,7 +6,6 @@ use serde_json::{Map, Value as Json};
 
 use crate::action::{Action, Alphabet, Direction, Event};
 use crate::diagnostic::Result;
-use crate::formats::kiss;
 use crate::notation;
 use crate::text::Line;
 
@@ -58,7 +57,7 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
             return Err(format!("expected the name of an {}", direction.noun()));
         }
         // A line cut short is a bad file, not something that the system said.
-        Err(reason) if is_cut_short(alphabet, direction, rest) => return Err(reason),
+        Err(reason) if alphabet.is_cut_short(direction, rest) => return Err(reason),
         Err(_) => bare(alphabet, direction, rest.trim()),
     };
     Ok(Entry::Event(Event::new(direction, action)))
@@ -66,13 +65,7 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
 
 /// For text that is not the notation of an action.
 fn bare(alphabet: &Alphabet, direction: Direction, text: &str) -> Action {
-    kiss::vector(alphabet, direction, text).unwrap_or_else(|| Action::foreign(text, 0))
-}
-
-/// Whether `text` opens the arguments of a declared action and never closes them.
-pub(crate) fn is_cut_short(alphabet: &Alphabet, direction: Direction, text: &str) -> bool {
-    let name = text.split_once('(').and_then(|(name, _)| alphabet.find(direction, name.trim()));
-    name.is_some_and(|id| !alphabet.signature(id).params.is_empty()) && !text.trim_end().ends_with(')')
+    alphabet.bit_vector(direction, text).unwrap_or_else(|| Action::foreign(text, 0))
 }
 
 fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, String> {

@@ -1,7 +1,7 @@
 //! Paths through a model, as planners give them.
 
 use crate::action::Action;
-use crate::model::{State, TransitionId};
+use crate::state::{State, TransitionId};
 
 /// The lists are sorted.
 #[derive(Clone, Copy, Debug)]

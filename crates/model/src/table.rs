@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::action::{Action, Alphabet, ChannelSet, Direction, Event};
 use crate::chooser::Chooser;
 use crate::diagnostic::Result;
-use crate::model::{Model, Offer, State, Step, Transition, TransitionId};
+use crate::model::{Capabilities, Explain, Model, Structure, Timing, Transition};
+use crate::state::{Offer, State, Step, TransitionId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -98,10 +99,27 @@ impl Model for Table {
         false
     }
 
-    fn quiet_after(&self, state: &State, default: Duration) -> Duration {
-        self.rows[state.location as usize].within.map_or(default, |own| own.max(default))
+    fn structure(&self) -> &dyn Structure {
+        self
     }
 
+    fn explain(&self) -> &dyn Explain {
+        self
+    }
+
+    fn capabilities(&self) -> Capabilities<'_> {
+        Capabilities {
+            automaton: None,
+            composition: None,
+            variables: None,
+            symbolic: None,
+            timing: None,
+            requirements: &[],
+        }
+    }
+}
+
+impl Structure for Table {
     fn state_count(&self) -> usize {
         self.rows.len()
     }
@@ -126,10 +144,30 @@ impl Model for Table {
         unreachable!("a table has no transition {id}")
     }
 
+    fn is_mealy(&self) -> bool {
+        false
+    }
+}
+
+impl Explain for Table {
+    fn state_label(&self, state: &State) -> String {
+        self.location_label(state.location)
+    }
+
+    fn describe(&self, state: &State) -> String {
+        self.location_label(state.location)
+    }
+
     fn expectations(&self, state: &State) -> Vec<(String, String)> {
         let outputs = self.directed(state, Direction::Output);
         outputs
             .map(|(output, _)| (self.alphabet.marked(Direction::Output, output), self.file.clone()))
             .collect()
+    }
+}
+
+impl Timing for Table {
+    fn quiet_after(&self, state: &State, default: Duration) -> Duration {
+        self.rows[state.location as usize].within.map_or(default, |own| own.max(default))
     }
 }

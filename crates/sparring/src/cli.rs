@@ -11,10 +11,11 @@ use sparring_engine::coverage::{Coverage, Share};
 use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::judge::MAX_READINGS;
 use sparring_engine::{Assumption, Judge};
-use sparring_model::formats::Directions;
-use sparring_model::load::ModelFile;
+use sparring_frontends::lang;
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::reader::Directions;
 use sparring_model::solve::Solver;
-use sparring_model::{Diagnostic, Model, lang};
+use sparring_model::{Diagnostic, Model};
 
 use crate::commands;
 use crate::outcome::Result;
@@ -250,8 +251,9 @@ impl Common {
         }
         let finite = Finite::exact(model, self.limits())?;
         let states = (0..finite.automaton.location_count() as u32).map(|state| finite.state(state));
-        Ok(judge
-            .starting_in(states.filter(|state| (state.location as usize) < model.state_count()).collect())?)
+        Ok(judge.starting_in(
+            states.filter(|state| (state.location as usize) < model.structure().state_count()).collect(),
+        )?)
     }
 
     /// What a saved trace needs to know of these options.

@@ -4,7 +4,7 @@ use std::io::sink;
 use std::path::Path;
 
 use clap::{CommandFactory, Parser};
-use sparring_model::lang::{Machine, compile};
+use sparring_frontends::lang::{Machine, compile};
 use sparring_model::{Direction, Model};
 
 use crate::cli::Cli;

@@ -147,7 +147,7 @@ impl Ledger {
             onward: obligation.steps[1..].iter().map(text).collect(),
             process: obligation.steps[0]
                 .actor
-                .zip(model.composition())
+                .zip(model.capabilities().composition)
                 .map(|(actor, all)| all.processes[actor].name.clone()),
             certain: obligation.is_certain,
             reordering: obligation.is_reordering,

@@ -5,8 +5,8 @@ use std::fmt;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use sparring_model::lang::compose::split::{Effect, Split};
-use sparring_model::{Direction, Error, Model};
+use sparring_model::partition::{Effect, Partition};
+use sparring_model::{Direction, Error};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Label {
@@ -112,10 +112,16 @@ impl Events {
         }
     }
 
-    pub fn of_effect(&mut self, split: &Split, group: usize, effect: &Effect, is_loop: bool) -> Meaning {
+    pub fn of_effect(
+        &mut self,
+        partition: &dyn Partition,
+        group: usize,
+        effect: &Effect,
+        is_loop: bool,
+    ) -> Meaning {
         let mut step = |direction, action, is_hidden| {
             self.step(Label {
-                name: split.machine.alphabet().text(action),
+                name: partition.alphabet().text(action),
                 direction: Some(direction),
                 is_hidden,
             })
@@ -126,12 +132,12 @@ impl Events {
             Effect::Tau => Meaning::Step(TAU),
             Effect::Delta if is_loop => Meaning::Rest,
             Effect::Delta => Meaning::Step(DELTA),
-            Effect::Broken => Meaning::Broken(split.groups[group].invariant().unwrap_or_default() as u32),
+            Effect::Broken => Meaning::Broken(partition.groups()[group].invariant.unwrap_or_default() as u32),
         }
     }
 }
 
 /// The meaning of an error in this group.
-pub fn fault_in(split: &Split, group: usize) -> Meaning {
-    Meaning::Fault(split.groups[group].invariant().map(|own| own as u32))
+pub fn fault_in(partition: &dyn Partition, group: usize) -> Meaning {
+    Meaning::Fault(partition.groups()[group].invariant.map(|own| own as u32))
 }

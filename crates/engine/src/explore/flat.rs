@@ -4,15 +4,14 @@ use std::ops::ControlFlow;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
-use sparring_model::lang::compose::split::Split;
 use sparring_model::{Diagnostic, Direction, Model, Result};
 
-use super::cast::{Cast, Member, Trace};
 use super::events::{DELTA, Events, Label, Meaning};
 use super::lazy::Lazy;
 use super::network::Network;
+use super::participants::{Member, Participants, Trace};
 use super::search::{Path, Search, Space};
-use super::{Broken, Census, Findings, Source};
+use super::{Broken, Findings, Source, SpaceSize};
 use crate::finite::Limits;
 use crate::semantics::Budget;
 
@@ -23,7 +22,7 @@ const FEWEST_VALUES: usize = 1_000_000;
 enum System<'m> {
     /// One `.spar` file needs no tables, and so only the values that it really takes.
     Lazy(String, Box<Lazy<'m>>),
-    Network(Network, Cast<'m>),
+    Network(Network, Participants<'m>),
 }
 
 pub(super) struct Run<'m> {
@@ -50,15 +49,17 @@ pub(super) fn run<'m>(
     let mut run = match sources {
         [(name, Source::Program(machine))] => {
             let (most, mut unbounded) = (FEWEST_VALUES.max(limits.states / STATES_PER_VALUE), None);
-            let split = Split::new(machine, false, limits.values);
-            let mut lazy = Lazy::new(split, machine.composition().is_some(), Budget::for_states(most));
+            let partition = machine.partition(false, limits.values);
+            let mut lazy =
+                Lazy::new(partition, machine.capabilities().composition.is_some(), Budget::for_states(most));
             let search = Search::run(&mut lazy, limits.states, |own, state, edges| {
                 visit(&own.events, state, edges)?;
-                let mut slots = (0..own.split.slot_count() as u32).take_while(|_| state.is_multiple_of(1024));
-                unbounded = slots.find(|slot| own.split.value_count(*slot) as usize > most);
+                let mut slots =
+                    (0..own.partition.slot_count() as u32).take_while(|_| state.is_multiple_of(1024));
+                unbounded = slots.find(|slot| own.partition.value_count(*slot) as usize > most);
                 if unbounded.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             });
-            let title = |slot: u32| lazy.split.name(slot).unwrap_or(name.clone());
+            let title = |slot: u32| lazy.partition.name(slot).unwrap_or(name.clone());
             let excess = match unbounded {
                 Some(slot) => Some(
                     Diagnostic::error(format!(
@@ -68,8 +69,8 @@ pub(super) fn run<'m>(
                     .help("bound it, or raise --max-states"),
                 ),
                 None => lazy.is_full().then(|| {
-                    let what = match lazy.split.bytes() > lazy.events.bytes() {
-                        true => format!("the values of `{}`", title(lazy.split.heaviest())),
+                    let what = match lazy.partition.bytes() > lazy.events.bytes() {
+                        true => format!("the values of `{}`", title(lazy.partition.heaviest())),
                         false => "the actions with their values".to_owned(),
                     };
                     Budget::refusal(&what, lazy.budget.mebibytes())
@@ -78,11 +79,11 @@ pub(super) fn run<'m>(
             Run { system: System::Lazy(name.clone(), lazy.into()), search, excess }
         }
         _ => {
-            let (network, cast) = Network::new(sources, limits)?;
+            let (network, participants) = Network::new(sources, limits)?;
             let search = Search::run(&mut network.product(), limits.states, |_, state, edges| {
                 visit(&network.events, state, edges)
             });
-            Run { system: System::Network(network, cast), search, excess: None }
+            Run { system: System::Network(network, participants), search, excess: None }
         }
     };
     run.excess = run.excess.or(run.search.filled.map(|most| {
@@ -103,22 +104,23 @@ impl<'m> Run<'m> {
     }
 
     /// A shortest trace to each of `states`.
-    fn traces(self, states: &[u32]) -> (Vec<Trace>, Cast<'m>) {
+    fn traces(self, states: &[u32]) -> (Vec<Trace>, Participants<'m>) {
         fn paths(search: &Search, space: &mut impl Space, states: &[u32]) -> (Vec<u32>, Vec<Path>) {
             (space.initial(), states.iter().map(|state| search.path_to(space, *state)).collect())
         }
-        let ((initial, paths), events, cast) = match self.system {
+        let ((initial, paths), events, participants) = match self.system {
             System::Lazy(name, mut lazy) => {
-                let (paths, mut cast) = (paths(&self.search, &mut *lazy, states), Cast::default());
-                cast.add(&name, Member::Program(lazy.split.into()));
-                (paths, lazy.events, cast)
+                let (paths, mut participants) =
+                    (paths(&self.search, &mut *lazy, states), Participants::default());
+                participants.add(&name, Member::Program(lazy.partition));
+                (paths, lazy.events, participants)
             }
-            System::Network(network, cast) => {
+            System::Network(network, participants) => {
                 let paths = paths(&self.search, &mut network.product(), states);
-                (paths, network.events, cast)
+                (paths, network.events, participants)
             }
         };
-        (paths.iter().map(|path| cast.narrate(&events, &initial, path)).collect(), cast)
+        (paths.iter().map(|path| participants.narrate(&events, &initial, path)).collect(), participants)
     }
 }
 
@@ -163,14 +165,14 @@ impl Tally {
 }
 
 /// Every trace is a shortest one. Past the limit, the findings are those of the states nearest to the start.
-pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings, Census)> {
+pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings, SpaceSize)> {
     let mut tally = Tally::default();
     let run = run(sources, limits, |events, state, edges| {
         tally.visit(events, state, edges);
         ControlFlow::Continue(())
     })?;
     let search = &run.search;
-    let census = Census {
+    let census = SpaceSize {
         states: search.store.len(),
         visited: search.visited,
         transitions: tally.transitions,
@@ -187,12 +189,17 @@ pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings
         let error = run.events().error(*event);
         return Err(run.traces(&[*state]).0[0].blame(error));
     }
-    let (traces, cast) = run.traces(&firsts.iter().map(|(_, (state, _))| *state).collect::<Vec<_>>());
-    let mut findings =
-        Findings { deadlocks: tally.deadlocks, invariants: cast.invariants.len(), ..Findings::default() };
+    let (traces, participants) = run.traces(&firsts.iter().map(|(_, (state, _))| *state).collect::<Vec<_>>());
+    let mut findings = Findings {
+        deadlocks: tally.deadlocks,
+        invariants: participants.invariants.len(),
+        ..Findings::default()
+    };
     for ((key, _), trace) in firsts.into_iter().zip(traces) {
         match key {
-            Some(Meaning::Broken(invariant)) => findings.broken.push(Broken::new(&cast, *invariant, trace)),
+            Some(Meaning::Broken(invariant)) => {
+                findings.broken.push(Broken::new(&participants, *invariant, trace))
+            }
             _ => findings.deadlock = Some(trace),
         }
     }

@@ -9,7 +9,7 @@ use super::bisimulation::reduce;
 use super::events::{Meaning, TAU};
 use super::lts::{Lts, Product};
 use super::network::Network;
-use super::store::Store;
+use super::packed::PackedStates;
 use super::unfold;
 
 /// A component of the network, or a subsystem. A node's number is higher than those inside it.
@@ -25,7 +25,7 @@ pub struct Inside {
     pub children: Vec<usize>,
     /// The product of the children, with their states in each of its states, and with each one's block.
     pub product: Lts,
-    pub states: Store,
+    pub states: PackedStates,
     pub blocks: Vec<u32>,
     /// What each event of the product is to the outside.
     pub outward: FxHashMap<u32, u32>,

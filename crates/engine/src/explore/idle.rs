@@ -1,7 +1,7 @@
 //! What the processes of a composed model never do, in any instance.
 
 use indexmap::IndexMap;
-use sparring_model::lang::compose::{Composition, Part};
+use sparring_model::composition::{Composition, Part};
 
 use crate::finite::Finite;
 use crate::reach::Reach;

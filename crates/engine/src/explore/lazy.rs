@@ -1,7 +1,7 @@
 //! The space of one `.spar` model. Each group is evaluated once for each combination of its slots' values.
 
 use rustc_hash::FxHashMap;
-use sparring_model::lang::compose::split::{Split, Values};
+use sparring_model::partition::{Group, Partition, Values};
 
 use super::events::{Events, Meaning, fault_in};
 use super::search::{Moves, Space};
@@ -57,7 +57,9 @@ impl Memory {
 }
 
 pub struct Lazy<'m> {
-    pub split: Split<'m>,
+    pub partition: Box<dyn Partition + 'm>,
+    /// Those of the partition, at hand for the inner loop.
+    groups: Vec<Group>,
     pub events: Events,
     known: FxHashMap<(usize, Meaning), u32>,
     /// The slots that some group begins with, each with those groups.
@@ -70,31 +72,31 @@ pub struct Lazy<'m> {
 }
 
 impl<'m> Lazy<'m> {
-    pub fn new(split: Split<'m>, remembers: bool, budget: Budget) -> Lazy<'m> {
+    pub fn new(partition: Box<dyn Partition + 'm>, remembers: bool, budget: Budget) -> Lazy<'m> {
         let mut leaders: Vec<(u32, Vec<usize>)> =
-            (0..split.slot_count() as u32).map(|slot| (slot, Vec::new())).collect();
-        split
-            .groups
+            (0..partition.slot_count() as u32).map(|slot| (slot, Vec::new())).collect();
+        partition
+            .groups()
             .iter()
             .enumerate()
             .for_each(|(index, group)| leaders[group.slots[0] as usize].1.push(index));
         leaders.retain(|(_, groups)| !groups.is_empty());
         let mut events = Events::new();
         let final_event = events.add(Meaning::Final, [], None);
-        let memory = remembers.then(|| Memory::new(split.slot_count()));
-        Lazy { split, events, known: FxHashMap::default(), leaders, memory, final_event, budget }
+        let memory = remembers.then(|| Memory::new(partition.slot_count()));
+        let groups = partition.groups().to_vec();
+        Lazy { partition, groups, events, known: FxHashMap::default(), leaders, memory, final_event, budget }
     }
 
     #[cold]
     fn evaluate(&mut self, group: usize, state: &[u32], out: &mut Moves) {
-        let before: Values =
-            self.split.groups[group].slots.iter().map(|slot| state[*slot as usize]).collect();
-        let outcomes = self.split.fire(group, &before);
-        let slots = || self.split.groups[group].slots.iter().copied();
+        let before: Values = self.groups[group].slots.iter().map(|slot| state[*slot as usize]).collect();
+        let outcomes = self.partition.fire(group, &before);
+        let slots = || self.groups[group].slots.iter().copied();
         match outcomes {
             Ok(outcomes) => {
                 for (effect, after) in outcomes {
-                    let meaning = self.events.of_effect(&self.split, group, &effect, after == before);
+                    let meaning = self.events.of_effect(&*self.partition, group, &effect, after == before);
                     let event = self.known.entry((group, meaning));
                     let event = *event.or_insert_with(|| self.events.add(meaning, slots(), None));
                     out.push(
@@ -103,7 +105,9 @@ impl<'m> Lazy<'m> {
                     );
                 }
             }
-            Err(error) => out.push(self.events.add(fault_in(&self.split, group), slots(), Some(error)), []),
+            Err(error) => {
+                out.push(self.events.add(fault_in(&*self.partition, group), slots(), Some(error)), [])
+            }
         }
     }
 
@@ -111,7 +115,7 @@ impl<'m> Lazy<'m> {
     #[cold]
     fn plant(&self, memory: &mut Memory, leader: usize, value: usize) -> (u32, u32) {
         let ((slot, groups), first) = (&self.leaders[leader], memory.roots.len() as u32);
-        for group in groups.iter().filter(|own| self.split.admits(**own, 0, value as u32)) {
+        for group in groups.iter().filter(|own| self.partition.admits(**own, 0, value as u32)) {
             let root = memory.add_node();
             memory.roots.push((*group as u32, root));
         }
@@ -128,7 +132,7 @@ impl<'m> Lazy<'m> {
             let (first, last) = known.unwrap_or_else(|| self.plant(memory, leader, value));
             for index in first..last {
                 let (group, root) = memory.roots[index as usize];
-                let rest = &self.split.groups[group as usize].slots[1..];
+                let rest = &self.groups[group as usize].slots[1..];
                 let leaf =
                     rest.iter().fold(root, |node, slot| memory.child(node, state[*slot as usize])) as usize;
                 let (start, end) = *memory.nodes[leaf].moves.get_or_insert_with(|| {
@@ -149,11 +153,11 @@ impl<'m> Lazy<'m> {
 
 impl Space for Lazy<'_> {
     fn initial(&self) -> Vec<u32> {
-        vec![0; self.split.slot_count()]
+        vec![0; self.partition.slot_count()]
     }
 
     fn is_full(&self) -> bool {
-        !self.budget.allows(self.split.bytes() + self.events.bytes())
+        !self.budget.allows(self.partition.bytes() + self.events.bytes())
     }
 
     fn moves(&mut self, state: &[u32], out: &mut Moves) {
@@ -163,12 +167,12 @@ impl Space for Lazy<'_> {
                 self.recall(&mut memory, state, out);
                 self.memory = Some(memory);
             }
-            None => (0..self.split.groups.len()).for_each(|group| self.evaluate(group, state, out)),
+            None => (0..self.groups.len()).for_each(|group| self.evaluate(group, state, out)),
         }
         // Being final only matters where nothing else can happen.
         let is_step = |index| matches!(self.events.meaning(out.get(index).0), Meaning::Step(_));
         if !(before..out.len()).any(is_step)
-            && (0..).zip(state).all(|(slot, own)| self.split.is_final(slot, *own))
+            && (0..).zip(state).all(|(slot, own)| self.partition.is_final(slot, *own))
         {
             out.push(self.final_event, []);
         }

@@ -3,7 +3,6 @@
 //! A state is one number for each slot: a process, a queue, a shared variable or a whole automaton.
 
 pub mod bisimulation;
-mod cast;
 mod events;
 mod flat;
 mod hierarchy;
@@ -13,27 +12,28 @@ mod lazy;
 mod lift;
 mod lts;
 mod network;
+mod packed;
+mod participants;
 mod search;
-mod store;
 mod tabulate;
 mod unfold;
 
-use sparring_model::Automaton;
-use sparring_model::diagnostic::{Diagnostic, Place};
-use sparring_model::lang::Machine;
-
-pub use cast::{Standing, Trace, TraceStep};
 pub use events::{DELTA, Label, TAU};
 pub use flat::explore;
 pub use idle::Idle;
 pub use layered::explore_hierarchically;
 pub use lts::Lts;
+pub use participants::{SlotState, Trace, TraceStep};
 pub use unfold::{Reduction, Unfolded, unfold};
+
+use sparring_model::Automaton;
+use sparring_model::diagnostic::{Diagnostic, Place};
+use sparring_model::partition::Partitionable;
 
 /// One file. The functions here take one or more, each with the name that traces call it.
 #[derive(Clone, Copy)]
 pub enum Source<'m> {
-    Program(&'m Machine),
+    Program(&'m dyn Partitionable),
     Automaton(&'m Automaton),
 }
 
@@ -56,15 +56,15 @@ pub struct Broken {
 }
 
 impl Broken {
-    fn new(cast: &cast::Cast, invariant: u32, trace: Trace) -> Broken {
-        let (name, place) = cast.invariants[invariant as usize].clone();
+    fn new(participants: &participants::Participants, invariant: u32, trace: Trace) -> Broken {
+        let (name, place) = participants.invariants[invariant as usize].clone();
         Broken { name, place, trace }
     }
 }
 
 /// How large the product is, or how far the search got.
 #[derive(Clone, Debug)]
-pub struct Census {
+pub struct SpaceSize {
     pub states: usize,
     /// The states whose transitions were followed.
     pub visited: usize,
@@ -79,7 +79,7 @@ pub struct Census {
     pub never: Option<Vec<String>>,
 }
 
-impl Census {
+impl SpaceSize {
     pub fn is_complete(&self) -> bool {
         self.visited == self.states
     }

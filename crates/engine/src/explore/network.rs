@@ -2,12 +2,11 @@
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use sparring_model::lang::compose::split::Split;
-use sparring_model::{Diagnostic, Direction, Error, Model, Result};
+use sparring_model::{Diagnostic, Direction, Error, Result};
 
-use super::cast::{Cast, Member};
 use super::events::{DELTA, Event, Events, Label, Meaning, TAU};
 use super::lts::{Lts, Product};
+use super::participants::{Member, Participants};
 use super::{Source, tabulate};
 use crate::finite::Limits;
 
@@ -35,8 +34,9 @@ enum Key {
 }
 
 impl Network {
-    pub fn new<'m>(sources: &[(String, Source<'m>)], limits: Limits) -> Result<(Network, Cast<'m>)> {
-        let (mut components, mut own, mut cast) = (Vec::new(), Events::new(), Cast::default());
+    pub fn new<'m>(sources: &[(String, Source<'m>)], limits: Limits) -> Result<(Network, Participants<'m>)> {
+        let (mut components, mut own, mut participants) =
+            (Vec::new(), Events::new(), Participants::default());
         let mut files: Vec<std::ops::Range<usize>> = Vec::new();
         for (name, source) in sources {
             let (first, start) = (components.len() as u32, own.all.len());
@@ -46,19 +46,19 @@ impl Network {
                     Member::Automaton(automaton)
                 }
                 Source::Program(machine) => {
-                    let mut split = Split::new(machine, true, limits.values);
+                    let mut partition = machine.partition(true, limits.values);
                     let tabulated =
-                        tabulate::program(&mut split, first, &mut own, limits.states.min(MAX_TABULATED));
+                        tabulate::program(&mut *partition, first, &mut own, limits.states.min(MAX_TABULATED));
                     components.extend(tabulated.map_err(|error| error.help(format!("this is in {name}")))?);
-                    Member::Program(split.into())
+                    Member::Program(partition)
                 }
             };
             for event in &mut own.all[start..] {
                 if let Meaning::Broken(invariant) | Meaning::Fault(Some(invariant)) = &mut event.meaning {
-                    *invariant += cast.invariants.len() as u32;
+                    *invariant += participants.invariants.len() as u32;
                 }
             }
-            cast.add(name, member);
+            participants.add(name, member);
             files.push(start..own.all.len());
         }
 
@@ -86,7 +86,7 @@ impl Network {
         }
         let components =
             components.into_iter().map(|own| own.relabelled(|event| copies[event as usize].iter().copied()));
-        Ok((Network { components: components.collect(), events }, cast))
+        Ok((Network { components: components.collect(), events }, participants))
     }
 
     pub fn product<'a>(&'a self) -> Product<'a, impl Fn(u32) -> &'a [u32]> {
@@ -168,7 +168,8 @@ impl Source<'_> {
             .into_iter()
             .filter(|own| direction.is_none_or(|way| way == *own));
         let mut actions = ways.filter_map(|way| machine.alphabet().parse(way, name).ok());
-        let action = actions.find(|own| !machine.composition().is_some_and(|all| all.is_hidden(own.id)))?;
+        let action = actions
+            .find(|own| !machine.capabilities().composition.is_some_and(|all| all.is_hidden(own.id)))?;
         Some(machine.alphabet().text(&action))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::store::{MAX_STATES, Store, hash};
+use super::packed::{MAX_STATES, PackedStates, hash};
 
 /// How many successors are looked up together.
 const BATCH: usize = 256;
@@ -56,7 +56,7 @@ pub trait Space {
 pub type Path = Vec<(u32, Vec<u32>)>;
 
 pub struct Search {
-    pub store: Store,
+    pub store: PackedStates,
     /// The first state at each depth.
     levels: Vec<u32>,
     /// The states below this number have been visited.
@@ -74,7 +74,7 @@ impl Search {
         mut visit: impl FnMut(&S, u32, &mut [(u32, u32)]) -> ControlFlow<()>,
     ) -> Search {
         let mut search =
-            Search { store: Store::new(&space.initial()), levels: vec![0], visited: 0, filled: None };
+            Search { store: PackedStates::new(&space.initial()), levels: vec![0], visited: 0, filled: None };
         let most_bytes = limit.saturating_mul(BYTES.0).max(BYTES.1);
         let (mut moves, mut values, mut ends) = (Moves::default(), Vec::new(), Vec::new());
         let (mut packed, mut hashes, mut edges) = (Vec::new(), Vec::new(), Vec::new());

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use sparring_model::automaton::{DELTA as STATED_DELTA, TAU as STATED_TAU};
-use sparring_model::lang::compose::split::{Split, Values};
+use sparring_model::partition::{Partition, Values};
 use sparring_model::{Automaton, Diagnostic, Error, Model, Result};
 
 use super::events::{DELTA, Events, Label, Meaning, TAU, fault_in};
@@ -41,37 +41,42 @@ pub fn automaton(automaton: &Automaton, first: u32, events: &mut Events) -> Lts 
 ///
 /// Every group is tried on all combinations of the values that its slots are known to take, until no new value
 /// comes up. Some combinations are unreachable, so an error becomes an event, which counts only if it can happen.
-pub fn program(split: &mut Split, first: u32, events: &mut Events, limit: usize) -> Result<Vec<Lts>> {
-    let mut edges: Vec<Vec<(u32, u32, u32)>> = vec![Vec::new(); split.slot_count()];
+pub fn program(
+    partition: &mut dyn Partition,
+    first: u32,
+    events: &mut Events,
+    limit: usize,
+) -> Result<Vec<Lts>> {
+    let mut edges: Vec<Vec<(u32, u32, u32)>> = vec![Vec::new(); partition.slot_count()];
     // An event stands for a group, a meaning and what happens to all its slots but the first.
     let mut known: IndexMap<(usize, Meaning, Values), u32, FxBuildHasher> = IndexMap::default();
     let mut domains: Vec<Vec<Domain>> =
-        split.groups.iter().map(|own| vec![Domain::default(); own.slots.len()]).collect();
+        partition.groups().iter().map(|own| vec![Domain::default(); own.slots.len()]).collect();
     let mut budget = limit.saturating_mul(COMBINATIONS_PER_STATE);
     let (mut has_news, memory) = (true, Budget::for_states(limit));
     while std::mem::take(&mut has_news) {
         for (group, domains) in domains.iter_mut().enumerate() {
-            let slots = split.groups[group].slots.clone();
-            let fresh = fresh_combinations(split, group, domains, &mut budget)
-                .ok_or_else(|| too_many(split, limit))?;
+            let slots = partition.groups()[group].slots.clone();
+            let fresh = fresh_combinations(partition, group, domains, &mut budget)
+                .ok_or_else(|| too_many(partition, limit))?;
             for before in fresh {
                 has_news = true;
-                let outcomes = match split.fire(group, &before) {
+                let outcomes = match partition.fire(group, &before) {
                     Ok(outcomes) => (outcomes.into_iter())
                         .map(|(effect, after)| {
-                            (events.of_effect(split, group, &effect, after == before), after, None)
+                            (events.of_effect(partition, group, &effect, after == before), after, None)
                         })
                         .collect(),
-                    Err(error) => vec![(fault_in(split, group), before.clone(), Some(error))],
+                    Err(error) => vec![(fault_in(partition, group), before.clone(), Some(error))],
                 };
-                if !memory.allows(split.bytes() + events.bytes()) {
-                    let name = split
-                        .name(split.heaviest())
+                if !memory.allows(partition.bytes() + events.bytes()) {
+                    let name = partition
+                        .name(partition.heaviest())
                         .map_or("the model".to_owned(), |name| format!("`{name}`"));
                     let what = format!("taken apart from its surroundings, the values of {name}");
                     return Err(Error::limit(Budget::refusal(&what, memory.mebibytes())));
                 }
-                budget = budget.checked_sub(outcomes.len() / 16).ok_or_else(|| too_many(split, limit))?;
+                budget = budget.checked_sub(outcomes.len() / 16).ok_or_else(|| too_many(partition, limit))?;
                 for (meaning, after, error) in outcomes {
                     // Each error has its own message, and so its own event.
                     let shared = usize::from(error.is_none());
@@ -84,18 +89,21 @@ pub fn program(split: &mut Split, first: u32, events: &mut Events, limit: usize)
                     }
                 }
             }
-            if slots.iter().any(|slot| split.value_count(*slot) as usize > limit) {
-                return Err(too_many(split, limit));
+            if slots.iter().any(|slot| partition.value_count(*slot) as usize > limit) {
+                return Err(too_many(partition, limit));
             }
         }
     }
-    let active = || (0..split.slot_count() as u32).filter(|slot| split.is_active(*slot));
+    let active = || (0..partition.slot_count() as u32).filter(|slot| partition.is_active(*slot));
     let final_event = events.add(Meaning::Final, active().map(|slot| first + slot), None);
     for slot in active() {
-        let finals = (0..split.value_count(slot)).filter(|value| split.is_final(slot, *value));
+        let finals = (0..partition.value_count(slot)).filter(|value| partition.is_final(slot, *value));
         edges[slot as usize].extend(finals.map(|value| (value, final_event, value)));
     }
-    Ok((0..).zip(edges).map(|(slot, edges)| Lts::of(0, split.value_count(slot) as usize, edges)).collect())
+    Ok((0..)
+        .zip(edges)
+        .map(|(slot, edges)| Lts::of(0, partition.value_count(slot) as usize, edges))
+        .collect())
 }
 
 /// The values of one slot on which a group may do something.
@@ -108,16 +116,16 @@ struct Domain {
 
 /// Brings `domains` up to date, and gives the combinations that have a new value. `None` past the budget.
 fn fresh_combinations(
-    split: &Split,
+    partition: &dyn Partition,
     group: usize,
     domains: &mut [Domain],
     budget: &mut usize,
 ) -> Option<Vec<Values>> {
     let old: Vec<usize> = domains.iter().map(|domain| domain.values.len()).collect();
-    for (position, (domain, slot)) in domains.iter_mut().zip(&split.groups[group].slots).enumerate() {
-        let fresh = domain.seen..split.value_count(*slot);
+    for (position, (domain, slot)) in domains.iter_mut().zip(&partition.groups()[group].slots).enumerate() {
+        let fresh = domain.seen..partition.value_count(*slot);
         domain.seen = fresh.end;
-        domain.values.extend(fresh.filter(|value| split.admits(group, position, *value)));
+        domain.values.extend(fresh.filter(|value| partition.admits(group, position, *value)));
     }
     let mut found = Vec::new();
     for first_new in 0..domains.len() {
@@ -141,14 +149,15 @@ fn fresh_combinations(
     Some(found)
 }
 
-fn too_many(split: &Split, limit: usize) -> Error {
-    let largest =
-        (0..split.slot_count() as u32).max_by_key(|slot| split.value_count(*slot)).unwrap_or_default();
-    let name = split.name(largest).unwrap_or("the model".to_owned());
+fn too_many(partition: &dyn Partition, limit: usize) -> Error {
+    let largest = (0..partition.slot_count() as u32)
+        .max_by_key(|slot| partition.value_count(*slot))
+        .unwrap_or_default();
+    let name = partition.name(largest).unwrap_or("the model".to_owned());
     let message =
         format!("taken apart from its surroundings, the model is too large for the limit of {limit} states");
     let error = Diagnostic::error(message)
-        .help(format!("{name} has the most values so far: {}", split.value_count(largest)))
+        .help(format!("{name} has the most values so far: {}", partition.value_count(largest)))
         .help("give the variables small ranges, and let each step and invariant read few of them");
     Error::limit(error)
 }

@@ -57,15 +57,15 @@ pub fn unfold(
         if label > DELTA && hides(&events.labels[label as usize]) { TAU } else { label }
     };
     if let Some(Reduction { keeps_divergence, is_hierarchical: true }) = reduction {
-        let (network, cast) = Network::new(sources, limits)?;
+        let (network, participants) = Network::new(sources, limits)?;
         let events = &network.events;
         let keep = |event| match events.meaning(event) {
             fault @ Meaning::Fault(None) => Some(fault),
             _ => events.seen(event).map(|label| Meaning::Step(shown(events, label))),
         };
         let hierarchy = Hierarchy::new(&network, keep, keeps_divergence, limits.states)
-            .map_err(|large| layered::too_large(&cast, &large, limits.states))?;
-        layered::find_fault(&hierarchy, &network, &cast, Meaning::Fault(None))?;
+            .map_err(|large| layered::too_large(&participants, &large, limits.states))?;
+        layered::find_fault(&hierarchy, &network, &participants, Meaning::Fault(None))?;
         let label = |event: u32| {
             if let Meaning::Step(label) = hierarchy.meanings[event as usize] { Some(label) } else { None }
         };

@@ -4,7 +4,7 @@
 //! gain, an exact search takes the nearest fault, or finds that nothing can expose it.
 
 use super::suspects::{Context, RESET, START, Stray, Suspects, WRONG_OUTPUT, fate};
-use super::view::View;
+use super::view::MealyView;
 use crate::fsm::search;
 
 /// The share of the strays that the beam counts as good as ruled out.
@@ -24,7 +24,7 @@ const SILENCE_COST: f32 = 3.0;
 pub type Plan = Vec<u32>;
 
 pub struct Planner<'a, 'v> {
-    pub view: &'a View<'v>,
+    pub view: &'a MealyView<'v>,
     pub suspects: &'a mut Suspects,
     /// By branch: how likely the system is to take it. 0 keeps it out of all plans.
     pub chances: &'a [f32],

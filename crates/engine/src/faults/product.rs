@@ -32,7 +32,7 @@ enum Next {
 
 /// A fault, a set of the model's states, and a set of the fault's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Spot(usize, u32, u32);
+pub struct ProductState(usize, u32, u32);
 
 pub enum Found {
     Way(Vec<Event>),
@@ -87,16 +87,16 @@ impl<'a> Product<'a> {
         self.sides.len() - 1
     }
 
-    pub fn spot(&mut self, fault: usize, own: &[State], theirs: &[State]) -> Option<Spot> {
+    pub fn spot(&mut self, fault: usize, own: &[State], theirs: &[State]) -> Option<ProductState> {
         let model = self.own();
-        Some(Spot(
+        Some(ProductState(
             fault,
             self.sides[model].subsets.close(own.iter().cloned()).ok()??,
             self.sides[fault].subsets.close(theirs.iter().cloned()).ok()??,
         ))
     }
 
-    pub fn start(&mut self, fault: usize) -> Option<Spot> {
+    pub fn start(&mut self, fault: usize) -> Option<ProductState> {
         let [own, theirs] = [self.own(), fault].map(|side| self.sides[side].subsets.model().initial());
         self.spot(fault, &[own], &[theirs])
     }
@@ -141,7 +141,7 @@ impl<'a> Product<'a> {
     /// Whether `events`, which the model can do, are more than the fault can.
     pub fn is_settled_by<'e>(
         &mut self,
-        Spot(fault, _, mut set): Spot,
+        ProductState(fault, _, mut set): ProductState,
         events: impl Iterator<Item = &'e Event>,
     ) -> bool {
         for event in events {
@@ -159,12 +159,18 @@ impl<'a> Product<'a> {
 
     /// A shortest way to where the fault can say what the model cannot, and one observation there.
     /// With `tries_refused`, an input that the fault does not specify ends a way too. `work` counts the pairs.
-    pub fn search(&mut self, from: Spot, budget: usize, tries_refused: bool, work: &mut usize) -> Found {
+    pub fn search(
+        &mut self,
+        from: ProductState,
+        budget: usize,
+        tries_refused: bool,
+        work: &mut usize,
+    ) -> Found {
         let (model, mut is_exact) = (self.own(), true);
-        let mut seen: IndexMap<Spot, (usize, Letter), FxBuildHasher> =
+        let mut seen: IndexMap<ProductState, (usize, Letter), FxBuildHasher> =
             [(from, (0, DELTA))].into_iter().collect();
         let mut at = 0;
-        while let Some((&Spot(fault, own, theirs), _)) = seen.get_index(at) {
+        while let Some((&ProductState(fault, own, theirs), _)) = seen.get_index(at) {
             *work += 1;
             if at >= budget {
                 return Found::Unknown;
@@ -200,7 +206,7 @@ impl<'a> Product<'a> {
                         );
                     }
                     (Next::Set(own), Next::Set(theirs)) => {
-                        _ = seen.entry(Spot(fault, own, theirs)).or_insert((at, letter))
+                        _ = seen.entry(ProductState(fault, own, theirs)).or_insert((at, letter))
                     }
                     (own, theirs) => is_exact &= own != Next::Unknown && theirs != Next::Unknown,
                 }

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Tally;
-use super::view::View;
+use super::view::MealyView;
 use crate::fsm::{Branch, Fsm};
 use crate::graph::UNREACHED;
 
@@ -82,7 +82,7 @@ pub struct Suspects {
 }
 
 impl Suspects {
-    pub fn new(view: &View, order: usize, seed: u64) -> Suspects {
+    pub fn new(view: &MealyView, order: usize, seed: u64) -> Suspects {
         let fsm = &view.fsm;
         let tally = Tally { sampled: fsm.names.len() > MOST_LISTED, ..Tally::default() };
         let mut suspects = Suspects {
@@ -115,12 +115,12 @@ impl Suspects {
         })
     }
 
-    pub fn site(&mut self, view: &View, site: Context) -> &mut Vec<Fault> {
+    pub fn site(&mut self, view: &MealyView, site: Context) -> &mut Vec<Fault> {
         self.sites.entry(site).or_insert_with(|| fresh(view, self.order, self.seed, site).collect())
     }
 
     /// Like [`Suspects::site`], but keeps nothing.
-    pub fn has_faults(&self, view: &View, site: Context) -> bool {
+    pub fn has_faults(&self, view: &MealyView, site: Context) -> bool {
         self.sites.get(&site).map_or_else(
             || fresh(view, self.order, self.seed, site).next().is_some(),
             |faults| !faults.is_empty(),
@@ -156,7 +156,7 @@ impl Suspects {
     }
 
     /// The system has taken the branch with this index, of this cell.
-    pub fn step(&mut self, view: &View, cell: (u32, u32), index: u32) {
+    pub fn step(&mut self, view: &MealyView, cell: (u32, u32), index: u32) {
         let branch = &view.fsm.all_branches()[index as usize];
         self.context = self.after(self.context, index);
         let (site, arriving) = (self.context, std::mem::take(self.site(view, self.context)));
@@ -182,7 +182,12 @@ impl Suspects {
 }
 
 /// All faults of a site. Its wrong outputs count as one, which weighs about a fifth of its wrong targets.
-fn fresh<'v>(view: &'v View, order: usize, seed: u64, site: Context) -> impl Iterator<Item = Fault> + 'v {
+fn fresh<'v>(
+    view: &'v MealyView,
+    order: usize,
+    seed: u64,
+    site: Context,
+) -> impl Iterator<Item = Fault> + 'v {
     let states = view.fsm.names.len();
     let branch = (site[order - 1] != RESET && view.share.has(site[0] as usize))
         .then(|| &view.fsm.all_branches()[site[0] as usize]);

@@ -1,7 +1,7 @@
 //! An automaton as an observable Mealy machine, so that one notion of fault serves all automata.
 
 use sparring_model::automaton::{DELTA, Label};
-use sparring_model::{Action, ActionId, Automaton, Direction, Model, Result, State};
+use sparring_model::{Action, ActionId, Automaton, Direction, Model, Result, State, Structure};
 
 use crate::coverage::Share;
 use crate::finite::Limits;
@@ -16,7 +16,7 @@ const SILENCE: u32 = u32::MAX;
 
 /// An observable Mealy machine is its own view. Any other automaton is seen as its suspension automaton, in
 /// which an input has no output, and one more letter observes.
-pub struct View<'a> {
+pub struct MealyView<'a> {
     pub fsm: Fsm,
     /// The branches whose faults this tester looks for.
     pub share: Share,
@@ -27,8 +27,8 @@ pub struct View<'a> {
     listens: Vec<bool>,
 }
 
-impl<'a> View<'a> {
-    pub fn new(automaton: &'a Automaton, limits: Limits, share: Share) -> Result<View<'a>> {
+impl<'a> MealyView<'a> {
+    pub fn new(automaton: &'a Automaton, limits: Limits, share: Share) -> Result<MealyView<'a>> {
         let [inputs, outputs] = [Direction::Input, Direction::Output]
             .map(|way| automaton.alphabet().directed(way).map(|(id, _)| id).collect::<Vec<_>>());
         let own = automaton.is_mealy().then(|| Fsm::of(automaton, limits)).transpose()?;
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
         let classes = if fsm.names.len() <= MOST_CLASSIFIED { fsm.classes() } else { fsm.states().collect() };
         let listens =
             |state: u32| (0..inputs.len() as u32).any(|letter| !fsm.branches(state, letter).is_empty());
-        Ok(View {
+        Ok(MealyView {
             listens: fsm.states().map(listens).collect(),
             fsm,
             share,

@@ -1,6 +1,7 @@
 //! Mealy machines: complete suites, checking sequences, and the measures of probabilistic machines.
 
 pub mod checking;
+pub mod complete;
 mod evidence;
 pub mod identify;
 pub mod measure;
@@ -9,13 +10,11 @@ mod refinement;
 mod separators;
 mod spyh;
 mod state_counting;
-pub mod suite;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sparring_model::automaton::DELTA;
-use sparring_model::formats::kiss;
-use sparring_model::{Action, Diagnostic, Direction, Error, Model, Result};
+use sparring_model::{Action, Diagnostic, Direction, Error, Model, Result, cube};
 
 use crate::finite::{Finite, Limits};
 use crate::graph::{Graph, UNREACHED};
@@ -94,7 +93,7 @@ impl Fsm {
         let ((input_ids, inputs), (output_ids, outputs)) =
             (labels(Direction::Input), labels(Direction::Output));
         let actions = input_ids.iter().map(|id| finite.action(*id)).collect();
-        if model.is_mealy() && model.as_automaton().is_some() {
+        if model.structure().is_mealy() && model.capabilities().automaton.is_some() {
             let cell = |state: u32, input: u32| {
                 let edges = automaton.edges(state);
                 let asked = edges
@@ -111,7 +110,9 @@ impl Fsm {
                     })
                     .collect()
             };
-            let names = (0..model.state_count() as u32).map(|state| model.location_name(state)).collect();
+            let names = (0..model.structure().state_count() as u32)
+                .map(|state| model.structure().location_name(state))
+                .collect();
             return Ok((Fsm::new(names, inputs, outputs, finite.initial(), cell), actions));
         }
         let suspension = Suspension::complete(automaton, limits.states)?;
@@ -323,7 +324,7 @@ impl Fsm {
                 let shared = pairs.filter_map(|(branch, other)| {
                     Some((
                         branch.target,
-                        kiss::overlap(&self.outputs[branch.output as usize], &self.outputs[*other as usize])?,
+                        cube::overlap(&self.outputs[branch.output as usize], &self.outputs[*other as usize])?,
                     ))
                 });
                 shared

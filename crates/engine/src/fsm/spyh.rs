@@ -154,7 +154,7 @@ pub fn suite(fsm: &Fsm, pairs: &Pairs, extra: usize) -> Vec<Word> {
             weights,
             random: Random::seed_from_u64(attempt as u64),
         };
-        let tests = super::suite::without_prefixes(builder.build(extra));
+        let tests = super::complete::without_prefixes(builder.build(extra));
         spent += size(&tests);
         if best.as_ref().is_none_or(|(known, _)| size(&tests) < size(known)) {
             best = Some((tests, weights));

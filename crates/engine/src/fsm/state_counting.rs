@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use sparring_model::Result;
 
-use super::suite::without_prefixes;
+use super::complete::without_prefixes;
 use super::{Fsm, Word, limit, search};
 
 /// For each pair of states that every implementation must keep apart, the first input of an experiment that shows it.

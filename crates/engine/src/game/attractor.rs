@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use super::{Arena, Proposal, Round};
 use crate::assumption::Assumption;
-use crate::cache::{AHEAD, fetch};
 use crate::graph::UNREACHED;
+use crate::prefetch::{AHEAD, fetch};
 use crate::suspension::{Arc, Node};
 
 const END: u32 = u32::MAX;

@@ -9,8 +9,8 @@
 //! `value / (1 - high)`, and the greedy strategy achieves the latter.
 
 use super::Proposal;
-use crate::cache::{AHEAD, fetch};
 use crate::graph::{Graph, UNREACHED};
+use crate::prefetch::{AHEAD, fetch};
 use crate::suspension::Node;
 
 /// The target of a branch that reaches the goal.

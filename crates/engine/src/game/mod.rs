@@ -3,10 +3,10 @@
 mod arena;
 mod attractor;
 pub mod expected;
-pub mod habits;
+pub mod frequencies;
+mod play;
 mod solution;
-mod story;
 
 pub use arena::{Arena, Mark, Proposal, Round};
+pub use play::{PlayStep, example_play};
 pub use solution::{Scope, Solution};
-pub use story::{Scene, story};

@@ -6,8 +6,8 @@ use sparring_model::automaton::{DELTA, Label};
 use super::attractor::Attractor;
 use super::{Arena, Mark, Proposal};
 use crate::assumption::Assumption;
-use crate::cache::fetch;
 use crate::graph::{Graph, UNREACHED};
+use crate::prefetch::fetch;
 use crate::suspension::{Arc, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

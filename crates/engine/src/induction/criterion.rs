@@ -30,7 +30,8 @@ fn state(paths: &Paths, set: Subset) -> Item {
     for state in paths.states(set) {
         let processes = paths
             .model()
-            .composition()
+            .capabilities()
+            .composition
             .map(|all| all.processes.iter().map(|process| process.location(state)).collect());
         places.push(processes.unwrap_or_else(|| vec![state.location]));
     }
@@ -72,7 +73,9 @@ impl Criterion {
                                     .flat_map(|a| step.transitions.iter().map(|b| Item::Pair(*a, *b))),
                             );
                         }
-                        if paired.len() >= paths.model().composition().map_or(1, |all| all.processes.len()) {
+                        if paired.len()
+                            >= paths.model().capabilities().composition.map_or(1, |all| all.processes.len())
+                        {
                             break;
                         }
                     }

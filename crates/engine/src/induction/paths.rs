@@ -57,7 +57,7 @@ impl<'m> Paths<'m> {
 
     /// The processes that start `transitions`.
     fn actors<'t>(&self, transitions: &'t [TransitionId]) -> impl Iterator<Item = usize> + use<'t, 'm> {
-        let composition = self.model().composition();
+        let composition = self.model().capabilities().composition;
         transitions.iter().filter_map(move |id| composition?.joint(*id).processes().next())
     }
 
@@ -141,7 +141,8 @@ impl<'m> Paths<'m> {
     pub fn are_dependent(&self, a: &Step, b: &Step) -> bool {
         let is_blurred =
             |step: &Step| [step.source, step.target].iter().any(|set| self.states(*set).len() > 1);
-        let Some(composition) = self.model().composition().filter(|_| !is_blurred(a) && !is_blurred(b))
+        let Some(composition) =
+            self.model().capabilities().composition.filter(|_| !is_blurred(a) && !is_blurred(b))
         else {
             return true;
         };

@@ -198,7 +198,7 @@ impl Judge<'_> {
             match blocked {
                 Some(input) if self.due(&state)?.is_some_and(|due| due.is_empty()) => {
                     let input = self.model().alphabet().event_text(self.memo.event(input));
-                    return Ok(Excuse::Unspecified { input, state: self.model().describe(&state) });
+                    return Ok(Excuse::Unspecified { input, state: self.model().explain().describe(&state) });
                 }
                 _ => excuse = Excuse::PutOff,
             }

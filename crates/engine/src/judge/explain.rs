@@ -1,7 +1,7 @@
 //! Why the last event settled the verdict.
 
 use sparring_model::model::Objection;
-use sparring_model::{ChannelSet, Event, Result, State};
+use sparring_model::{Action, ChannelSet, Event, Model, Result, State};
 
 use super::reading::Reading;
 use super::{Judge, Verdict};
@@ -44,6 +44,14 @@ pub struct Possibility {
     pub objections: Vec<Objection>,
 }
 
+fn objections(model: &dyn Model, state: &State, action: &Action) -> Vec<Objection> {
+    model.capabilities().variables.map_or_else(Vec::new, |own| own.objections(state, action))
+}
+
+fn valuation(model: &dyn Model, state: &State) -> Vec<String> {
+    model.capabilities().variables.map_or_else(Vec::new, |own| own.valuation(state))
+}
+
 impl Judge<'_> {
     /// For `events` that fail: the state that a silence has made the model leave by a `tau` step, if they would
     /// not fail with `quiet` there.
@@ -59,7 +67,7 @@ impl Judge<'_> {
             let rests = lenient.memo.semantics.early_rests.as_ref().filter(|_| *event == Event::Delta);
             latest = rests.and_then(|rests| rests.first().copied()).or(latest);
         }
-        latest.map(|location| self.model().location_name(location))
+        latest.map(|location| self.model().structure().location_name(location))
     }
 
     /// `event` is the one that settled the verdict.
@@ -78,7 +86,7 @@ impl Judge<'_> {
             explanation.unspecified = Some(alphabet.event_text(&culprit));
             let state = self.memo.state(reading.state);
             let (state, objections) =
-                (model.describe(state), model.objections(state, &self.memo.actions(input)[0]));
+                (model.explain().describe(state), objections(model, state, &self.memo.actions(input)[0]));
             explanation.possibilities.push(Possibility {
                 state,
                 updated: Vec::new(),
@@ -134,18 +142,20 @@ impl Judge<'_> {
                 .into_iter()
                 .map(|input| alphabet.event_text(self.memo.event(input)));
             let seen = self.memo.origin(reading.state).unwrap_or(state);
-            let (before, mut updated) = (model.valuation(seen), model.valuation(state));
+            let (before, mut updated) = (valuation(model, seen), valuation(model, state));
             updated.retain(|value| !before.contains(value));
             let possibility = Possibility {
-                state: model.describe(&State { variables: seen.variables.clone(), ..state.clone() }),
+                state: model
+                    .explain()
+                    .describe(&State { variables: seen.variables.clone(), ..state.clone() }),
                 updated,
                 allows_silence,
                 unread: unread.collect(),
-                allowed: model.expectations(state),
+                allowed: model.explain().expectations(state),
                 objections: outputs
                     .iter()
                     .flat_map(|outputs| outputs.iter())
-                    .flat_map(|output| model.objections(state, output))
+                    .flat_map(|output| objections(model, state, output))
                     .collect(),
             };
             if !explanation.possibilities.contains(&possibility) {

@@ -112,7 +112,7 @@ impl<'m> Memo<'m> {
     }
 
     pub fn keep_state(&mut self, former: &Former, id: &mut StateId) {
-        let named = self.model().state_count();
+        let named = self.model().structure().state_count();
         let origin = origin(&former.facts, *id, |id| (former.states[id as usize].location as usize) < named);
         let origin = origin.map(|origin| self.number(former.states[origin as usize].clone()));
         *id = self.number(former.states[*id as usize].clone());
@@ -121,7 +121,7 @@ impl<'m> Memo<'m> {
 
     /// For a point inside a transition: the state that its guard saw.
     pub fn origin(&self, id: StateId) -> Option<&State> {
-        let named = self.model().state_count();
+        let named = self.model().structure().state_count();
         origin(&self.facts, id, |id| (self.state(id).location as usize) < named).map(|id| self.state(id))
     }
 

@@ -11,15 +11,16 @@ mod memo;
 mod outlook;
 mod queued;
 mod reading;
+mod view;
 
 use std::fmt;
-
-use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
 
 pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
 use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
+use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
+pub use view::JudgeView;
 
 use crate::assumption::Assumption;
 use crate::coverage::Coverage;
@@ -345,7 +346,7 @@ impl<'m> Judge<'m> {
 
     fn check_limit(&self) -> Result<()> {
         // An automaton's own states are no blow-up, so they do not count against the limit.
-        let own = || self.model().as_automaton().map_or(0, |automaton| automaton.location_count());
+        let own = || self.model().capabilities().automaton.map_or(0, |automaton| automaton.location_count());
         if self.search.found.len().checked_sub(self.limit).is_some_and(|excess| excess > own()) {
             Err(too_many(self.limit))
         } else {

@@ -103,7 +103,7 @@ impl Judge<'_> {
         // Readings that need no guess come first.
         let mut guesses = SmallVec::<[_; 8]>::new();
         let mut has_guessed = false;
-        let never_listens = self.model().composition().is_some()
+        let never_listens = self.model().capabilities().composition.is_some()
             && self.model().alphabet().directed(Direction::Input).next().is_none();
         loop {
             let Some((index, reading)) = self.search.pop() else {
@@ -187,16 +187,13 @@ impl Judge<'_> {
 
     /// How long the system must be silent for `delta`: the longest that any state it may be in asks for.
     pub fn quiet_after(&mut self, default: Duration) -> Result<Duration> {
-        let model = self.model();
-        if !model.has_times() {
-            return Ok(default);
-        }
+        let Some(timing) = self.model().capabilities().timing else { return Ok(default) };
         let crossed = self.position.crossing.iter().flat_map(|(_, before)| before);
         let mut longest =
-            crossed.map(|(reading, _)| model.quiet_after(self.memo.state(reading.state), default)).max();
+            crossed.map(|(reading, _)| timing.quiet_after(self.memo.state(reading.state), default)).max();
         let mut at_rest = None;
         self.look_ahead(|memo, reading, _, _| {
-            let wait = Some(model.quiet_after(memo.state(reading.state), default));
+            let wait = Some(timing.quiet_after(memo.state(reading.state), default));
             let slot = if memo.channels(reading.state)?.is_empty() { &mut at_rest } else { &mut longest };
             *slot = wait.max(*slot);
             Ok(())

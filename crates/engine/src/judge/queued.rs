@@ -267,7 +267,8 @@ impl Judge<'_> {
                 .outputs
                 .push(unexplained.map(|(at, own)| (*at, self.memo.actions(*own).into())).collect());
         }
-        self.model().explains(self.memo.state(reading.state), &backlog)
+        let symbolic = self.model().capabilities().symbolic;
+        symbolic.map_or(Answer::Found(()), |own| own.explains(self.memo.state(reading.state), &backlog))
     }
 
     /// Drops the waiting readings that cannot explain what was received, whatever is still in flight.

@@ -6,7 +6,7 @@ use sparring_model::{Event, Result, TransitionId};
 
 use super::{Move, Strategy, Walk};
 use crate::faults::Tally;
-use crate::judge::Judge;
+use crate::judge::JudgeView;
 
 /// The tries in a row that are free, and the moves of walking for each further one, up to a limit.
 const FREE: usize = 4;
@@ -29,7 +29,7 @@ impl<'a> Backoff<'a> {
 }
 
 impl Strategy for Backoff<'_> {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
         let gained = (judge.coverage.covered(), self.faults().map_or(0, |tally| tally.ruled_out));
         if std::mem::replace(&mut self.gained, gained) != gained {
             (self.tries, self.walking) = (0, 0);

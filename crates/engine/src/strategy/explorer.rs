@@ -2,15 +2,14 @@
 //!
 //! When a tour has covered all that it can, the explorer wanders and races for a while, then tours again.
 
-use sparring_model::{Chooser, Event, Model, Result, State, Step, TransitionId};
-
 use sparring_model::plan::Aim;
+use sparring_model::{Chooser, Event, Model, Result, State, Step, TransitionId};
 
 use super::path::{Appraisal, Found, Leg, PathSearch, Via};
 use super::{Move, Strategy, Timing, Walk};
 use crate::coverage::Coverage;
 use crate::graph::Graph;
-use crate::judge::{Judge, Outlook, Risk};
+use crate::judge::{Judge, JudgeView, Outlook, Risk};
 use crate::reach::control_graph;
 
 /// A goal is given up once its setbacks add up to this. Later tours give up sooner.
@@ -55,11 +54,11 @@ impl Explorer {
         Explorer {
             walk,
             planner: Chooser::new(seed ^ 0x5EED, 16, 3),
-            backwards: model.as_automaton().is_none().then(|| control_graph(model).reversed()),
+            backwards: model.capabilities().automaton.is_none().then(|| control_graph(model).reversed()),
             plan: Vec::new(),
             played: None,
-            setbacks: vec![0; model.transition_count()],
-            declined: vec![false; model.transition_count()],
+            setbacks: vec![0; model.structure().transition_count()],
+            declined: vec![false; model.structure().transition_count()],
             tours: 0,
             detour: 0,
             backoff: 8,
@@ -98,7 +97,7 @@ impl Explorer {
             backwards.distances(
                 (0..coverage.total() as TransitionId)
                     .filter(|id| is_goal(*id))
-                    .map(|id| model.endpoints(id).0),
+                    .map(|id| model.structure().endpoints(id).0),
             )
         });
         let limit = if guide.is_empty() { usize::MAX } else { SEARCH_LIMIT };
@@ -122,7 +121,9 @@ impl Explorer {
                         !is_goal(*id) && self.is_barred(*id, coverage) && under_way.binary_search(id).is_err()
                     })
                     .collect();
-                let planned = model.plan(state, Aim::Transitions(&goals), &barred, &mut planner);
+                let planned = model.capabilities().symbolic.map_or(Found::Unknown, |own| {
+                    own.plan(state, Aim::Transitions(&goals), &barred, &mut planner)
+                });
                 self.fruitless = if matches!(planned, Found::Unknown) { self.fruitless + 1 } else { 0 };
                 if from.len() > 1 && matches!(planned, Found::Nothing) { Found::Unknown } else { planned }
             }
@@ -155,7 +156,7 @@ impl Explorer {
         goal.and_then(|_| (next..self.plan.len()).rev().find(|at| states.contains(&self.plan[*at].from)))
     }
 
-    fn play(&mut self, at: usize, judge: &mut Judge, unanswered: usize) -> Result<Option<Move>> {
+    fn play(&mut self, at: usize, judge: &mut JudgeView, unanswered: usize) -> Result<Option<Move>> {
         let goal = self.plan.last().and_then(|leg| leg.completes).map_or(0, |goal| goal as usize);
         let chosen = match &self.plan[at].via {
             Via::Input(input) => match judge.risk(input)? {
@@ -180,7 +181,7 @@ impl Explorer {
     /// The next move of the tour, or `None` to wander.
     fn pursue(
         &mut self,
-        judge: &mut Judge,
+        judge: &mut JudgeView,
         outlook: &Outlook,
         unanswered: usize,
         stalled: usize,
@@ -211,7 +212,7 @@ impl Explorer {
         if !undecided.is_empty() {
             for id in undecided {
                 self.setbacks[id as usize] += SILENT;
-                judge.coverage.suspect(id);
+                judge.note_possible(id);
             }
             self.detour = 2;
             return Ok(Some(Move::Observe(1)));
@@ -233,14 +234,14 @@ impl Explorer {
         Ok(None)
     }
 
-    fn end_tour(&mut self, judge: &mut Judge) {
+    fn end_tour(&mut self, judge: &mut JudgeView) {
         self.tours += 1;
         self.setbacks.fill(0);
         self.detour = self.backoff.max(40).max(judge.coverage.total());
-        judge.coverage.want_all();
+        judge.want_all();
     }
 
-    fn decide(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn decide(&mut self, judge: &mut JudgeView) -> Result<Move> {
         let stalled = self.walk.count_stall(judge);
         if stalled == 0 {
             (self.backoff, self.fruitless) = (8, 0);
@@ -261,7 +262,7 @@ impl Explorer {
 }
 
 impl Strategy for Explorer {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
         let chosen = self.decide(judge)?;
         self.walk.note_chances(judge, &chosen)?;
         Ok(chosen)

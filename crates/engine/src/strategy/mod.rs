@@ -1,40 +1,41 @@
 //! Strategies choose the tester's next move. A poor one wastes time, but cannot cause a wrong verdict.
 
+mod alternate;
+mod arena_tracker;
 mod backoff;
 mod explorer;
-mod handover;
-mod hunter;
-mod navigator;
+mod fault_coverage;
+mod goal_game;
+mod goal_planner;
+mod input_sequences;
+mod mutant_killer;
 pub mod path;
-mod pursuit;
-mod racer;
-mod relay;
+mod race_coverage;
 pub mod script;
-mod seeker;
-mod sifter;
+mod then_explore;
 mod tour;
 mod walk;
-mod words;
 
 use std::time::Duration;
 
+pub use alternate::Alternate;
+pub use arena_tracker::GameSettings;
 pub use backoff::Backoff;
 pub use explorer::Explorer;
-pub use handover::Handover;
-pub use hunter::Hunter;
-pub use navigator::Tactics;
-pub use pursuit::{Pursuit, Style};
-pub use racer::{Order, RaceGoal, Racer};
-pub use relay::Relay;
-pub use seeker::Seeker;
-pub use sifter::Sifter;
-use sparring_model::{Action, Event, Result, TransitionId};
+pub use fault_coverage::FaultCoverage;
+pub use goal_game::{GoalGame, Style};
+pub use goal_planner::GoalPlanner;
+pub use input_sequences::InputSequences;
+pub use mutant_killer::MutantKiller;
+pub use race_coverage::{Order, RaceCoverage, RaceGoal};
+pub use then_explore::ThenExplore;
 pub use tour::Tour;
 pub use walk::Walk;
-pub use words::Words;
+
+use sparring_model::{Action, Event, Result, TransitionId};
 
 use crate::faults::Tally;
-use crate::judge::Judge;
+use crate::judge::JudgeView;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
@@ -56,7 +57,7 @@ pub enum Timing {
 }
 
 pub trait Strategy {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move>;
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move>;
 
     /// Told of each event, once the judge has seen it.
     fn observed(&mut self, _event: &Event) {}

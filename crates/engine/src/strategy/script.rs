@@ -5,7 +5,7 @@ use std::time::Duration;
 use sparring_model::{Action, Event, Result, State};
 
 use super::{Move, Strategy, Timing};
-use crate::judge::{Judge, Risk};
+use crate::judge::{Judge, JudgeView, Risk};
 
 /// What comes before an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +98,7 @@ impl<'a> Script<'a> {
 }
 
 impl Strategy for Script<'_> {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
         let unanswered = judge.unanswered()?;
         self.was_unanswered = unanswered > 0;
         let may_wait = !self.is_silent && self.outputs < self.most_outputs;

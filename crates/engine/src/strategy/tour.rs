@@ -2,10 +2,10 @@
 
 use sparring_model::{Event, Result, TransitionId};
 
-use super::navigator::{Navigator, Tactics};
+use super::arena_tracker::{ArenaTracker, GameSettings};
 use super::{Move, Strategy, Timing};
 use crate::finite::Finite;
-use crate::judge::Judge;
+use crate::judge::JudgeView;
 use crate::suspension::{Arc, Node, Suspension};
 
 /// 8 silences, or about 64 other outputs.
@@ -16,7 +16,7 @@ const SLACK: f64 = 30.0;
 const MOST_MOVES: f64 = 1e6;
 
 pub struct Tour<'a> {
-    navigator: Navigator<'a>,
+    tracker: ArenaTracker<'a>,
     /// By transition: whether the run has followed an arc that finishes it. The judge may credit it later, or never.
     taken: Vec<bool>,
     declined: Vec<bool>,
@@ -26,17 +26,17 @@ pub struct Tour<'a> {
 
 impl<'a> Tour<'a> {
     /// `None` if the system has no choices, so that shortest paths are the best strategy.
-    pub fn new(finite: &'a Finite<'a>, tactics: Tactics) -> Result<Option<Tour<'a>>> {
-        let navigator = Navigator::new(finite, tactics, PATIENCE)?;
-        let has_choices = navigator.arena().nodes().any(|node| navigator.suspension.outputs(node).len() > 1);
-        let taken = vec![false; finite.model.transition_count()];
-        Ok(has_choices.then(|| Tour { navigator, declined: taken.clone(), taken, progress: 0, stalled: 0.0 }))
+    pub fn new(finite: &'a Finite<'a>, settings: GameSettings) -> Result<Option<Tour<'a>>> {
+        let tracker = ArenaTracker::new(finite, settings, PATIENCE)?;
+        let has_choices = tracker.arena().nodes().any(|node| tracker.suspension.outputs(node).len() > 1);
+        let taken = vec![false; finite.model.structure().transition_count()];
+        Ok(has_choices.then(|| Tour { tracker, declined: taken.clone(), taken, progress: 0, stalled: 0.0 }))
     }
 
     fn finish(&mut self) -> Move {
-        let Navigator { finite, suspension, .. } = &self.navigator;
-        for node in self.navigator.arena().nodes() {
-            for arc in self.navigator.ruled_out(node) {
+        let ArenaTracker { finite, suspension, .. } = &self.tracker;
+        for node in self.tracker.arena().nodes() {
+            for arc in self.tracker.ruled_out(node) {
                 let ids = finite.finished_by(suspension.members(node), arc.label);
                 ids.for_each(|id| self.declined[id as usize] = !self.taken[id as usize]);
             }
@@ -46,15 +46,15 @@ impl<'a> Tour<'a> {
 }
 
 impl Strategy for Tour<'_> {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
-        let Some(node) = self.navigator.locate(judge)? else { return Ok(self.navigator.observe()) };
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
+        let Some(node) = self.tracker.locate(judge)? else { return Ok(self.tracker.observe()) };
         let progress = judge.coverage.progress().0;
         if std::mem::replace(&mut self.progress, progress) != progress {
-            self.navigator.forget_plan();
+            self.tracker.forget_plan();
             self.stalled = 0.0;
         }
         self.stalled += 1.0;
-        let (finite, suspension) = (self.navigator.finite, &self.navigator.suspension);
+        let (finite, suspension) = (self.tracker.finite, &self.tracker.suspension);
         let is_target = |suspension: &Suspension, node: Node, arc: Arc| {
             finite
                 .transitions_on(suspension, node, arc)
@@ -73,26 +73,26 @@ impl Strategy for Tour<'_> {
             inputs if !suspension.speaks(node) => inputs.iter().find(is_sure).map(|input| Some(input.label)),
             _ => None,
         };
-        if plain.is_none() && self.navigator.needs_plan() {
-            self.navigator.replan(is_target);
+        if plain.is_none() && self.tracker.needs_plan() {
+            self.tracker.replan(is_target);
         }
-        let budget = MOST_MOVES.min(LEAST_MOVES + SLACK * self.navigator.expected_steps());
-        match plain.map(Some).or_else(|| self.navigator.advice(node)) {
-            Some(advice) if self.stalled <= budget => self.navigator.play(advice, Timing::Now, judge),
+        let budget = MOST_MOVES.min(LEAST_MOVES + SLACK * self.tracker.expected_steps());
+        match plain.map(Some).or_else(|| self.tracker.advice(node)) {
+            Some(advice) if self.stalled <= budget => self.tracker.play(advice, Timing::Now, judge),
             _ => Ok(self.finish()),
         }
     }
 
     fn observed(&mut self, event: &Event) {
-        let Some((node, arc)) = self.navigator.observed(event) else { return };
-        let ids = self.navigator.finite.transitions_on(&self.navigator.suspension, node, arc);
+        let Some((node, arc)) = self.tracker.observed(event) else { return };
+        let ids = self.tracker.finite.transitions_on(&self.tracker.suspension, node, arc);
         if ids.filter(|id| !std::mem::replace(&mut self.taken[*id as usize], true)).count() > 0 {
-            self.navigator.forget_plan();
+            self.tracker.forget_plan();
         }
     }
 
     fn restarted(&mut self) {
-        self.navigator.restarted();
+        self.tracker.restarted();
     }
 
     fn was_declined(&self, transition: TransitionId) -> bool {

@@ -7,7 +7,7 @@ use sparring_model::{Action, Chooser, Direction, Event, Model, Result, Transitio
 
 use super::{Move, Strategy, Timing};
 use crate::graph::UNREACHED;
-use crate::judge::{Judge, Outlook, Risk};
+use crate::judge::{Judge, JudgeView, Outlook, Risk};
 use crate::reach::control_graph;
 
 /// How many inputs are checked for their risk before the best so far is taken.
@@ -42,11 +42,11 @@ impl Walk {
             depth: max_unanswered,
             silences: FxHashMap::default(),
             waiting_at: None,
-            awaited: vec![false; model.transition_count()],
+            awaited: vec![false; model.structure().transition_count()],
             trapped: to_initial.into_iter().map(|distance| distance == UNREACHED).collect(),
             escapes: true,
             stalled: 0,
-            stall_limit: 2_000 + 200 * model.transition_count(),
+            stall_limit: 2_000 + 200 * model.structure().transition_count(),
             covered: 0,
         }
     }
@@ -64,7 +64,12 @@ impl Walk {
     }
 
     /// One random move.
-    pub(super) fn wander(&mut self, judge: &mut Judge, outlook: &Outlook, unanswered: usize) -> Result<Move> {
+    pub(super) fn wander(
+        &mut self,
+        judge: &mut JudgeView,
+        outlook: &Outlook,
+        unanswered: usize,
+    ) -> Result<Move> {
         let states =
             if unanswered == 0 && !outlook.present.is_empty() { &outlook.present } else { &outlook.ahead };
         let location = states.first().map(|state| state.location);
@@ -95,7 +100,7 @@ impl Walk {
     /// A random input of the least risk.
     fn candidate(
         &mut self,
-        judge: &mut Judge,
+        judge: &mut JudgeView,
         outlook: &Outlook,
         unanswered: usize,
     ) -> Result<Option<(Action, Risk)>> {
@@ -122,7 +127,7 @@ impl Walk {
     }
 
     /// Notes the uncovered transitions that the system gets a chance to take, if `chosen` waits for it.
-    pub(super) fn note_chances(&mut self, judge: &mut Judge, chosen: &Move) -> Result<()> {
+    pub(super) fn note_chances(&mut self, judge: &mut JudgeView, chosen: &Move) -> Result<()> {
         if matches!(chosen, Move::Observe(_)) && judge.coverage.covered() < judge.coverage.total() {
             judge.chances()?.into_iter().for_each(|id| self.awaited[id as usize] = true);
         }
@@ -139,7 +144,7 @@ impl Walk {
 }
 
 impl Strategy for Walk {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
         self.count_stall(judge);
         let unanswered = judge.unanswered()?;
         let chosen = if self.is_saturated(unanswered) {

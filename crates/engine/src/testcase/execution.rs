@@ -10,7 +10,7 @@ use super::{PASS, Point, SavedSuite};
 use crate::assumption::Assumption;
 use crate::game::{Mark, Round};
 use crate::goal;
-use crate::judge::{Judge, Risk};
+use crate::judge::{Judge, JudgeView, Risk};
 use crate::strategy::{Move, Strategy, Timing};
 
 /// The most outputs that it waits for in a row, outside the test's own observations.
@@ -89,7 +89,7 @@ impl<'a> Execution<'a> {
 }
 
 impl Strategy for Execution<'_> {
-    fn choose(&mut self, judge: &mut Judge) -> Result<Move> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
         let has_channels = self.saved.oracle.alphabet().channels().len() > 1;
         let may_speak = judge.outlook()?.may_speak;
         let is_unsettled = judge.unanswered()? > 0 && (may_speak || has_channels);

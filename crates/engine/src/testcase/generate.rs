@@ -56,8 +56,8 @@ pub fn cover(
     retries: u32,
 ) -> Result<Vec<TransitionId>> {
     let (arena, model) = (builder.arena, finite.model);
-    let item = |id: TransitionId| if by_state { model.endpoints(id).1 } else { id } as usize;
-    let mut is_done = vec![false; model.transition_count().max(model.state_count())];
+    let item = |id: TransitionId| if by_state { model.structure().endpoints(id).1 } else { id } as usize;
+    let mut is_done = vec![false; model.structure().transition_count().max(model.structure().state_count())];
     if by_state {
         is_done[model.initial().location as usize] = true;
     }
@@ -88,19 +88,19 @@ pub fn cover(
             path.extend(legs);
         }
         let Some(last) = last else { break };
-        let last = model.transition(last);
+        let last = model.structure().transition(last);
         let name = format!(
             "up to {}: {} (#{})",
-            model.location_name(last.source),
+            model.structure().location_name(last.source),
             last.text,
             builder.tests.len() + 1
         );
-        add_path(builder, name, &path, retries, !model.is_mealy())?;
+        add_path(builder, name, &path, retries, !model.structure().is_mealy())?;
     }
     if builder.tests.is_empty() {
         add_path(builder, "the initial state".to_owned(), &[], retries, true)?;
     }
-    Ok((0..model.transition_count() as TransitionId).filter(|id| !is_done[item(*id)]).collect())
+    Ok((0..model.structure().transition_count() as TransitionId).filter(|id| !is_done[item(*id)]).collect())
 }
 
 /// Visits the legs from one node by the fewest hopes, then the fewest rounds. It has single steps only, since a

@@ -78,8 +78,9 @@ impl SavedSuite {
             _ => Some(events[label.0 as usize].clone()),
         };
         let rows = states.iter().map(|(state, edges)| Row {
-            name: model.describe(&finite.state(*state)),
-            within: Some(model.quiet_after(&finite.state(*state), Duration::ZERO))
+            name: model.explain().describe(&finite.state(*state)),
+            within: (model.capabilities().timing)
+                .map(|own| own.quiet_after(&finite.state(*state), Duration::ZERO))
                 .filter(|time| !time.is_zero()),
             steps: edges.iter().map(|(label, target)| (event(*label), number(*target))).collect(),
         });

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rand::Rng;
-use sparring_model::formats::{Directions, aut};
-use sparring_model::lang::{Machine, compile};
+use sparring_frontends::formats::aut;
+use sparring_frontends::lang::{Machine, compile};
+use sparring_frontends::reader::Directions;
 use sparring_model::text::Lines;
 use sparring_model::{Automaton, Direction, Event, Model, Random};
 

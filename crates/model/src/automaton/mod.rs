@@ -9,10 +9,8 @@ pub use builder::Builder;
 use origins::Origins;
 use rustc_hash::FxHashSet;
 
-use crate::action::{Action, ActionId, Alphabet, ChannelSet, Direction};
-use crate::chooser::Chooser;
-use crate::diagnostic::Result;
-use crate::model::{Model, Offer, State, Step, Transition, TransitionId};
+use crate::action::{ActionId, Alphabet, Direction};
+use crate::state::{State, Step, TransitionId};
 
 /// An action, or one of two reserved values that sort after all actions.
 pub type Label = ActionId;
@@ -33,7 +31,7 @@ pub enum Names {
 }
 
 impl Names {
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         match self {
             Names::Numbered(count) => *count as usize,
             Names::Listed(names) => names.len(),
@@ -44,19 +42,19 @@ impl Names {
 /// A labelled transition system. A Mealy machine has an unnamed state between each input and its outputs.
 #[derive(Clone, Debug)]
 pub struct Automaton {
-    file: String,
-    alphabet: Alphabet,
-    names: Names,
-    initial: u32,
+    pub(crate) file: String,
+    pub(crate) alphabet: Alphabet,
+    pub(crate) names: Names,
+    pub(crate) initial: u32,
     /// The edges of state `s` are `offsets[s]..offsets[s + 1]`, sorted by label.
     offsets: Vec<u32>,
-    edges: Vec<Edge>,
-    origins: Origins,
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) origins: Origins,
     /// By transition, or empty.
     probabilities: Vec<f64>,
     /// The source and input of each unnamed state.
-    asked: Vec<(u32, Label)>,
-    never_refuses: bool,
+    pub(crate) asked: Vec<(u32, Label)>,
+    pub(crate) never_refuses: bool,
     unmarked: FxHashSet<Label>,
 }
 
@@ -112,7 +110,7 @@ impl Automaton {
         }
     }
 
-    fn has(&self, state: u32, direction: Direction) -> bool {
+    pub(crate) fn has(&self, state: u32, direction: Direction) -> bool {
         self.edges(state).iter().any(|edge| self.direction(edge.label) == Some(direction))
     }
 
@@ -144,124 +142,11 @@ impl Automaton {
         }
     }
 
-    fn labelled(&self, state: &State, label: Label, out: &mut Vec<Step>) -> Result<()> {
-        let range = self.range(state.location);
-        let first = range.start + self.edges[range.clone()].partition_point(|edge| edge.label < label);
-        out.extend((first..range.end).take_while(|i| self.edges[*i].label == label).map(|i| self.step(i)));
-        Ok(())
-    }
-
-    fn source_of(&self, edge: usize) -> u32 {
+    pub(crate) fn source_of(&self, edge: usize) -> u32 {
         self.offsets.partition_point(|offset| *offset as usize <= edge) as u32 - 1
     }
 
-    fn question(&self, location: u32) -> Option<(u32, Label)> {
+    pub(crate) fn question(&self, location: u32) -> Option<(u32, Label)> {
         (location as usize).checked_sub(self.names.len()).map(|i| self.asked[i])
-    }
-}
-
-impl Model for Automaton {
-    fn alphabet(&self) -> &Alphabet {
-        &self.alphabet
-    }
-
-    fn as_automaton(&self) -> Option<&Automaton> {
-        Some(self)
-    }
-
-    fn initial(&self) -> State {
-        State::at(self.initial)
-    }
-
-    fn after(&self, state: &State, action: &Action, out: &mut Vec<Step>) -> Result<()> {
-        self.labelled(state, action.id, out)
-    }
-
-    fn internal(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
-        self.labelled(state, TAU, out)
-    }
-
-    fn stated_silence(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
-        self.labelled(state, DELTA, out)
-    }
-
-    fn offers(
-        &self,
-        state: &State,
-        direction: Direction,
-        _: &mut Chooser,
-        out: &mut Vec<Offer>,
-    ) -> Result<ChannelSet> {
-        let edges =
-            self.range(state.location).filter(|i| self.direction(self.edges[*i].label) == Some(direction));
-        out.extend(
-            edges.map(|i| Offer { action: Action::new(self.edges[i].label, &[]), step: self.step(i) }),
-        );
-        Ok(ChannelSet::NONE)
-    }
-
-    fn output_channels(&self, state: &State) -> Result<ChannelSet> {
-        Ok(ChannelSet(self.has(state.location, Direction::Output).into()))
-    }
-
-    fn listens(&self, state: &State) -> bool {
-        self.has(state.location, Direction::Input)
-    }
-
-    fn never_refuses(&self) -> bool {
-        self.never_refuses
-    }
-
-    fn is_mealy(&self) -> bool {
-        !self.asked.is_empty()
-    }
-
-    fn state_count(&self) -> usize {
-        self.names.len()
-    }
-
-    fn location_name(&self, location: u32) -> String {
-        let location = self.question(location).map_or(location, |(source, _)| source);
-        match &self.names {
-            Names::Numbered(_) => location.to_string(),
-            Names::Listed(names) => names[location as usize].clone(),
-        }
-    }
-
-    fn location_label(&self, location: u32) -> String {
-        let name = self.location_name(location);
-        match self.question(location) {
-            Some((_, input)) => format!("{name} after {}", self.label_text(input)),
-            None => name,
-        }
-    }
-
-    fn transition_count(&self) -> usize {
-        self.edges.len() - self.asked.len()
-    }
-
-    fn transition(&self, id: TransitionId) -> Transition {
-        let edge = self.asked.len() + id as usize;
-        let mut text = self.label_text(self.edges[edge].label);
-        if let Some((_, input)) = self.question(self.source_of(edge)) {
-            text = format!("{} {text}", self.label_text(input));
-        }
-        let (source, target) = self.endpoints(id);
-        text = format!("{text} -> {}", self.location_name(target));
-        Transition { source, target, text, file: self.file.clone(), line: self.origins.line(id as usize) }
-    }
-
-    fn endpoints(&self, id: TransitionId) -> (u32, u32) {
-        let edge = self.asked.len() + id as usize;
-        let source = self.source_of(edge);
-        (self.question(source).map_or(source, |(named, _)| named), self.edges[edge].target)
-    }
-
-    fn expectations(&self, state: &State) -> Vec<(String, String)> {
-        let outputs = self
-            .range(state.location)
-            .filter(|i| self.direction(self.edges[*i].label) == Some(Direction::Output));
-        let place = |i: usize| format!("{}:{}", self.file, self.origins.line(i - self.asked.len()));
-        outputs.map(|i| (self.label_text(self.edges[i].label), place(i))).collect()
     }
 }

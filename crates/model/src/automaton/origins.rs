@@ -44,9 +44,9 @@ impl Jumps {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Origins {
-    pub order: Order,
-    pub jumps: Jumps,
+pub(crate) struct Origins {
+    pub(super) order: Order,
+    pub(super) jumps: Jumps,
 }
 
 impl Origins {

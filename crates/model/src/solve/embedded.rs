@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Answer;
 use super::formula::{Fact, Formula, Formulas, Id};
 use super::omega::{Linear, Omega, Values};
+use super::strings::{self, Word};
 use super::terms::{Assignment, Sort, Term, Terms};
-use super::words::{self, Word};
 use crate::chooser::Random;
 use crate::value::Value;
 
@@ -195,7 +195,7 @@ impl Search<'_> {
         match if is_contrary {
             Word::Lengths(Vec::new())
         } else {
-            words::find(&tests, length, &avoided, self.omega.random)
+            strings::find(&tests, length, &avoided, self.omega.random)
         } {
             Word::Found(text) => assignment.extend(class.into_iter().map(|each| (each, Value::str(&text)))),
             Word::Unknown => return Ok(false),

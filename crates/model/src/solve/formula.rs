@@ -6,8 +6,8 @@
 use rustc_hash::FxHashMap;
 
 use super::omega::Linear;
+use super::strings::Test;
 use super::terms::{Function, Node, Sort, Term, Terms};
-use super::words::Test;
 use crate::value::Value;
 
 pub type Id = usize;

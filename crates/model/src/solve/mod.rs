@@ -5,8 +5,8 @@ mod formula;
 mod omega;
 mod reply;
 mod smtlib;
+mod strings;
 pub mod terms;
-mod words;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -75,7 +75,7 @@ impl Solver {
         Solver { stop: Some(stop), ..self }
     }
 
-    pub(crate) fn must_stop(&self) -> bool {
+    pub fn must_stop(&self) -> bool {
         self.stop.is_some_and(|stop| stop())
     }
 
@@ -92,7 +92,7 @@ impl Solver {
         }
     }
 
-    pub(crate) fn embedded(
+    pub fn embedded(
         &self,
         terms: &mut Terms,
         conditions: &[Term],
@@ -110,7 +110,7 @@ impl Solver {
         Answer::Unknown
     }
 
-    pub(crate) fn smt(&self, terms: &Terms, conditions: &[Term], random: &mut Random) -> Answer<Assignment> {
+    pub fn smt(&self, terms: &Terms, conditions: &[Term], random: &mut Random) -> Answer<Assignment> {
         let Some(mut smt) = self.smt.as_ref().map(|smt| smt.lock().unwrap_or_else(PoisonError::into_inner))
         else {
             self.missed_smt.store(true, Ordering::Relaxed);

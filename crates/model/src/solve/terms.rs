@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::lang::strings::Pattern;
+use crate::pattern::Pattern;
 use crate::value::Value;
 
 /// An operand always has a lower number than its term.

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::escape;
-use super::template::{Fit, MAX_SPLITS};
 use crate::action::{Action, ActionId, Alphabet, CLOSED, ChannelId, Direction, Route, Signature, Wire};
 use crate::diagnostic::{Error, Result, clip};
-use crate::log::is_cut_short;
+use crate::template::{Fit, MAX_SPLITS};
 use crate::text::MAX_LINE;
 use crate::value::Value;
 
@@ -170,7 +169,7 @@ impl<'a> Decoder<'a> {
         };
         // In a saved trace, the text must read back as foreign again.
         let legal = self.alphabet.parse(self.direction, &text).is_ok();
-        let text = match (legal, is_cut_short(self.alphabet, self.direction, &text)) {
+        let text = match (legal, self.alphabet.is_cut_short(self.direction, &text)) {
             (true, _) => format!("<misplaced {text}>"),
             (_, true) => format!("<malformed {text}>"),
             _ => text,

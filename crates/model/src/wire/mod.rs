@@ -1,13 +1,10 @@
 //! Actions as bytes: the default line, the model's `as` template, or an HTTP message.
 
+pub mod clashes;
 mod decoder;
 pub mod http;
-pub(crate) mod probe;
-mod template;
 
 pub use decoder::{Decoder, Message};
-pub use http::Http;
-pub use template::Template;
 
 use crate::action::{Action, Alphabet, Wire};
 use crate::diagnostic::{Error, Result};

@@ -6,7 +6,7 @@ use sparring_engine::Assumption;
 use sparring_engine::conformance::{Relation, check};
 use sparring_engine::finite::Limits;
 use sparring_model::automaton::{Builder, DELTA, Names};
-use sparring_model::{Automaton, Direction, Model};
+use sparring_model::{Automaton, Direction, Structure};
 
 const LIMITS: Limits = Limits { states: 100, values: 1 };
 /// The most states of one automaton and of both, by the number of outputs.

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sparring_model::lang::{Machine, Options, compile_alone, stg};
+use sparring_frontends::lang::{Machine, Options, compile_alone, stg};
+use sparring_model::model::Symbolic;
 use sparring_model::plan::{Aim, Found};
 use sparring_model::{Chooser, Model};
 

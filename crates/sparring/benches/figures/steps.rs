@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::Value;
-use sparring_model::formats::Directions;
-use sparring_model::load::ModelFile;
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::reader::Directions;
 
 use crate::{heading, mean, models, name, sparring};
 
@@ -87,14 +87,15 @@ pub fn goals(corpus: &Path) {
         let loaded = ModelFile::open(&model, &Directions::default())
             .and_then(|file| file.instantiate(&[]))
             .expect("it loads");
-        let states = (0..loaded.state_count() as u32).step_by(loaded.state_count().div_ceil(GOALS));
+        let states = (0..loaded.structure().state_count() as u32)
+            .step_by(loaded.structure().state_count().div_ceil(GOALS));
         let is_goal = |goal: &String| {
             let answer =
                 sparring(&["solve", &model.to_string_lossy(), "--goal", goal, "--assume", "concurrent"]);
             answer["distance"].as_u64() > Some(0)
         };
         // Other seeds rank the goals than measure them, so that the walk is not picked for its bad luck.
-        let goals = states.map(|state| loaded.location_name(state)).filter(is_goal);
+        let goals = states.map(|state| loaded.structure().location_name(state)).filter(is_goal);
         let mut goals: Vec<(f64, String)> =
             goals.map(|goal| (steps_to(&model, &goal, Some("random"), 100..105).0, goal)).collect();
         goals.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -10,9 +10,9 @@ use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::game::{Arena, Scope, Solution};
 use sparring_engine::suspension::{Node, Suspension};
 use sparring_engine::testcase::{self, INCONCLUSIVE, PASS, Point, Suite};
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::reader::Directions;
 use sparring_model::automaton::{Builder, DELTA, Names};
-use sparring_model::formats::Directions;
-use sparring_model::load::ModelFile;
 use sparring_model::{Automaton, Direction, Random};
 
 use crate::{heading, mean, models, name};

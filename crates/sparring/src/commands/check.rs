@@ -10,10 +10,10 @@ use sparring_engine::finite::{Finite, Gap, Limits};
 use sparring_engine::races::{Race, races};
 use sparring_engine::reach::Reach;
 use sparring_engine::semantics::Answer;
+use sparring_frontends::graphwalker::Graph;
+use sparring_frontends::lang::{self, Machine, Program};
+use sparring_frontends::load::ModelFile;
 use sparring_model::diagnostic::count;
-use sparring_model::graphwalker::Graph;
-use sparring_model::lang::{self, Machine, Program};
-use sparring_model::load::ModelFile;
 use sparring_model::model::Transition;
 use sparring_model::wire::escape_controls;
 use sparring_model::{Diagnostic, Direction, Model, TransitionId};
@@ -62,16 +62,23 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
                 (!picked.is_empty())
                     .then(|| format!("analysed with {}; --set chooses other values", picked.join(", "))),
             );
-            (Arc::new(machine), if program.graph().is_some() { "GraphWalker model" } else { "model" }, true)
+            (
+                Arc::new(machine),
+                if Graph::of(program).is_some() { "GraphWalker model" } else { "model" },
+                true,
+            )
         }
     };
     let program = if let ModelFile::Program(program) = &file { Some(&**program) } else { None };
-    let graph = program.and_then(Program::graph);
-    let processes = model.composition().map(|composition| &composition.processes);
-    let states = processes.map_or(model.state_count(), |all| all.iter().map(|own| own.state_count).sum());
+    let graph = program.and_then(Graph::of);
+    let processes = model.capabilities().composition.map(|composition| &composition.processes);
+    let states =
+        processes.map_or(model.structure().state_count(), |all| all.iter().map(|own| own.state_count).sum());
     let findings = analyse(&*model, program, is_directed, common.max_states.unwrap_or(MAX_STATES), notes)?;
     model
-        .solver_hint()
+        .capabilities()
+        .symbolic
+        .and_then(|own| own.solver_hint())
         .filter(|_| !findings.is_complete)
         .inspect(|hint| report::note(labelled("note", hint)));
     let alphabet = model.alphabet();
@@ -83,7 +90,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
             "kind": kind,
             "processes": processes.map(|all| all.iter().map(|own| &own.name).collect::<Vec<_>>()),
             "states": states,
-            "transitions": model.transition_count(),
+            "transitions": model.structure().transition_count(),
             "inputs": inputs,
             "outputs": outputs,
             "channels": alphabet.channels(),
@@ -105,7 +112,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let mut sizes = Vec::from_iter(
         processes.map(|all| format!("{} process{}", all.len(), if all.len() == 1 { "" } else { "es" })),
     );
-    sizes.extend([count(states, "state"), count(model.transition_count(), "transition")]);
+    sizes.extend([count(states, "state"), count(model.structure().transition_count(), "transition")]);
     sizes.extend(
         inputs
             .zip(outputs)
@@ -158,7 +165,7 @@ fn analyse(
             error.diagnostics.iter().map(as_warning).for_each(|warning| report::warn(&warning));
         }
     }
-    let idle = model.composition().map(|composition| Idle::of(composition, &finite, &reach));
+    let idle = model.capabilities().composition.map(|composition| Idle::of(composition, &finite, &reach));
     let names = |answer: Answer| {
         if let Some(idle) = &idle {
             return idle
@@ -171,7 +178,7 @@ fn analyse(
         (0..)
             .zip(&reach.states)
             .filter(|(_, each)| **each == answer)
-            .map(|(state, _)| model.location_name(state))
+            .map(|(state, _)| model.structure().location_name(state))
             .collect::<Vec<_>>()
     };
     let is_complete = finite.gaps.is_empty() && has_all_races;
@@ -189,13 +196,18 @@ fn analyse(
             "besides these races, any two messages on different channels can overtake each other".to_owned(),
         );
     }
-    let never = (0..model.transition_count() as TransitionId)
+    let never = (0..model.structure().transition_count() as TransitionId)
         .filter(|id| {
             reach.transitions[*id as usize] == Answer::No
-                && reach.states[model.endpoints(*id).0 as usize] != Answer::No
+                && reach.states[model.structure().endpoints(*id).0 as usize] != Answer::No
         })
-        .map(|id| (model.location_name(model.endpoints(id).0), model.transition(id)));
-    let (unreachable_transitions, dead_ends) = match (&idle, program, model.composition()) {
+        .map(|id| {
+            (
+                model.structure().location_name(model.structure().endpoints(id).0),
+                model.structure().transition(id),
+            )
+        });
+    let (unreachable_transitions, dead_ends) = match (&idle, program, model.capabilities().composition) {
         (Some(idle), Some(program), Some(composition)) => {
             let never = idle.steps.iter().map(|part| {
                 let process = &composition.processes[part.process];
@@ -207,7 +219,10 @@ fn analyse(
             );
             (never.collect(), Vec::from_iter(idle.has_deadlock.then(|| "a deadlock".to_owned())))
         }
-        _ => (never.collect(), reach.dead_ends.iter().map(|state| model.location_name(*state)).collect()),
+        _ => (
+            never.collect(),
+            reach.dead_ends.iter().map(|state| model.structure().location_name(*state)).collect(),
+        ),
     };
     Ok(Findings {
         unreachable_states: names(Answer::No),

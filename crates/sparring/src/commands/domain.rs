@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use sparring_engine::faults::FaultDomain;
-use sparring_model::load::{self, ModelFile};
-use sparring_model::mutants::{self, Kind};
+use sparring_frontends::load::{self, ModelFile};
+use sparring_frontends::mutants::{self, Kind};
 
 use crate::cli::{Common, Loaded};
 use crate::outcome::{Problem, Result};

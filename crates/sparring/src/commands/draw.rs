@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
+use sparring_frontends::lang::Machine;
+use sparring_frontends::load::ModelFile;
 use sparring_model::diagnostic::count;
-use sparring_model::lang::Machine;
-use sparring_model::load::ModelFile;
 use sparring_model::{Diagnostic, Model};
 
 use super::goal::GoalOptions;
@@ -87,7 +87,7 @@ impl Form {
 
 /// The `format` of one of Sparring's own files. A model can be JSON too, and has none.
 fn saved_format(path: &Path) -> Option<String> {
-    if sparring_model::load::is_model(path) || !path.is_file() {
+    if sparring_frontends::load::is_model(path) || !path.is_file() {
         return None;
     }
     let pattern = regex::Regex::new(r#"(?s)^\s*\{.*?"format"\s*:\s*"(sparring-[a-z-]+)""#).ok()?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use clap::Args;
 use sparring_engine::explore::{Source, explore, explore_hierarchically};
 use sparring_engine::finite::Limits;
-use sparring_model::lang::Machine;
-use sparring_model::load::ModelFile;
+use sparring_frontends::lang::Machine;
+use sparring_frontends::load::ModelFile;
 use sparring_model::{Automaton, Diagnostic};
 
 use crate::cli::Common;
@@ -64,7 +64,7 @@ impl Parallel {
 
     pub fn sources(&self) -> Vec<(String, Source<'_>)> {
         let sources = self.0.iter().map(|(name, loaded)| match loaded {
-            Loaded::Program(machine) => (name.clone(), Source::Program(machine)),
+            Loaded::Program(machine) => (name.clone(), Source::Program(&**machine)),
             Loaded::Automaton(automaton) => (name.clone(), Source::Automaton(automaton)),
         });
         sources.collect()

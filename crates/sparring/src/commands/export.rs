@@ -6,9 +6,9 @@ use clap::Args;
 use regex::Regex;
 use serde_json::json;
 use sparring_engine::explore::{DELTA, Label, Reduction, Source, Unfolded, unfold};
+use sparring_frontends::formats::aut::{self, Listed};
+use sparring_frontends::formats::dot;
 use sparring_model::diagnostic::count;
-use sparring_model::formats::aut::{self, Listed};
-use sparring_model::formats::dot;
 use sparring_model::{Diagnostic, Direction};
 
 use super::explore::Parallel;

@@ -6,13 +6,13 @@ use clap::Args;
 use serde_json::json;
 use sparring_engine::finite::Finite;
 use sparring_engine::game::{Arena, Scope, Solution};
-use sparring_engine::goal::Board;
+use sparring_engine::goal::GoalAutomaton;
 use sparring_engine::suspension::Suspension;
 use sparring_engine::testcase::{self, Builder, SavedSuite, traces};
+use sparring_frontends::lang::{self, stg};
+use sparring_frontends::load::ModelFile;
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::count;
-use sparring_model::lang::{self, stg};
-use sparring_model::load::ModelFile;
 
 use super::convert::Output;
 use super::goal::GoalOptions;
@@ -158,8 +158,8 @@ fn explicit(options: &Options, common: &Common) -> Result<(Saved, Vec<String>)> 
     let goal = options.goal.resolve(&file, model)?;
     let watched = goal.as_ref().map(|goal| goal.watch(model)).transpose()?;
     let board = match goal.as_ref().zip(watched.as_ref()) {
-        Some((goal, watched)) => Board::new(model, watched, goal, limits)?,
-        None => Board { finite: Finite::exact(model, limits)?, goals: Vec::new() },
+        Some((goal, watched)) => GoalAutomaton::new(model, watched, goal, limits)?,
+        None => GoalAutomaton { finite: Finite::exact(model, limits)?, goals: Vec::new() },
     };
     let strategies =
         options.strategy.as_deref().map(|path| strategy::read(path, &board.finite.automaton)).transpose()?;
@@ -182,9 +182,11 @@ fn explicit(options: &Options, common: &Common) -> Result<(Saved, Vec<String>)> 
     } else {
         let by_state = options.cover.as_deref() == Some("states");
         let ids = testcase::cover(&mut builder, &board.finite, by_state, options.retries)?;
-        let transitions = ids.into_iter().map(|id| model.transition(id));
-        left_out
-            .extend(transitions.map(|each| format!("{}: {}", model.location_name(each.source), each.text)));
+        let transitions = ids.into_iter().map(|id| model.structure().transition(id));
+        left_out.extend(
+            transitions
+                .map(|each| format!("{}: {}", model.structure().location_name(each.source), each.text)),
+        );
     }
     let saved = SavedSuite::new(builder, &board.finite, goal.is_some().then_some(&board.goals), assumption);
     let file = SuiteFile {

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use clap::Args;
 use sparring_engine::goal::Goal;
-use sparring_model::load::ModelFile;
-use sparring_model::{Diagnostic, Model, TransitionId, lang};
+use sparring_frontends::lang;
+use sparring_frontends::load::ModelFile;
+use sparring_model::{Diagnostic, Model, TransitionId};
 
 use crate::cli::Common;
 use crate::outcome::{Problem, Result};
@@ -39,13 +40,13 @@ impl GoalOptions {
             ModelFile::Program(program) if program.composition().is_some() && !self.goal.is_empty() => {
                 let mut condition = format!("any([{}])", self.goal.join(", "));
                 condition.extend(self.when.iter().map(|when| format!(" && ({when})")));
-                let program =
-                    lang::compile_file(path, &lang::Options { condition: Some(condition), ..options })
-                        .map_err(|error| {
-                            error.help(
-                                "--goal names a state of a process, as in `Sender.Idle` or `Fork(0).Free`",
-                            )
-                        })?;
+                let program = sparring_frontends::load::compile_file(
+                    path,
+                    &lang::Options { condition: Some(condition), ..options },
+                )
+                .map_err(|error| {
+                    error.help("--goal names a state of a process, as in `Sender.Idle` or `Fork(0).Free`")
+                })?;
                 Ok(ModelFile::Program(program.into()))
             }
             file => Ok(file),
@@ -72,7 +73,7 @@ impl GoalOptions {
         if self.goal.is_empty() {
             return Ok((self.when.is_some() || self.purpose.is_some()).then_some(Goal::States(None)));
         }
-        if model.composition().is_some() {
+        if model.capabilities().composition.is_some() {
             return Ok(Some(Goal::States(None)));
         }
         let mut locations = Vec::new();
@@ -91,7 +92,10 @@ impl GoalOptions {
 
 /// The state of that name, or else all that the file labels so.
 fn named(file: &ModelFile, model: &dyn Model, name: &str) -> Result<Vec<u32>> {
-    let states = || (0..model.state_count() as u32).map(|state| (model.location_name(state), state));
+    let states = || {
+        (0..model.structure().state_count() as u32)
+            .map(|state| (model.structure().location_name(state), state))
+    };
     if let Some((_, state)) = states().find(|(own, _)| own == name) {
         return Ok(vec![state]);
     }
@@ -130,28 +134,30 @@ fn transitions(model: &dyn Model, pattern: &str) -> Result<Vec<TransitionId>> {
         pattern.rsplit_once("->").map_or((pattern, None), |(front, target)| (front, Some(target.trim())));
     let (first, rest) = front.trim().split_once(' ').unwrap_or((front.trim(), ""));
     let line = pattern.trim().parse::<usize>().ok();
-    let starts_with_state = (0..model.state_count() as u32).any(|state| model.location_name(state) == first);
+    let starts_with_state = (0..model.structure().state_count() as u32)
+        .any(|state| model.structure().location_name(state) == first);
     let wanted = words(if starts_with_state { rest } else { front });
     let matches = |id: &TransitionId| {
-        let transition = model.transition(*id);
+        let transition = model.structure().transition(*id);
         let own = words(transition.text.rsplit_once("->").map_or("", |(front, _)| front));
         line.map_or_else(
             || {
-                (!starts_with_state || model.location_name(transition.source) == first)
+                (!starts_with_state || model.structure().location_name(transition.source) == first)
                     && target.is_none_or(|target| transition.text.ends_with(&format!("-> {target}")))
                     && wanted.iter().all(|word| own.contains(word))
             },
             |line| transition.line == line,
         )
     };
-    let ids: Vec<TransitionId> = (0..model.transition_count() as TransitionId).filter(matches).collect();
+    let ids: Vec<TransitionId> =
+        (0..model.structure().transition_count() as TransitionId).filter(matches).collect();
     if ids.is_empty() || pattern.trim().is_empty() {
-        let example = (model.transition_count() > 0).then(|| model.transition(0));
+        let example = (model.structure().transition_count() > 0).then(|| model.structure().transition(0));
         let problem = Problem::usage(format!("--transition: the model has no transition like `{pattern}`"));
         return Err(example.into_iter().fold(problem, |problem, first| {
             problem.help(format!(
                 "write its line, or something like '{} {}'",
-                model.location_name(first.source),
+                model.structure().location_name(first.source),
                 first.text
             ))
         }));

@@ -122,7 +122,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
         .collect::<IndexSet<_>>()
         .into_iter()
         .collect();
-    let hides = plain.composition().is_some_and(|all| !all.hidden.is_empty());
+    let hides = plain.capabilities().composition.is_some_and(|all| !all.hidden.is_empty());
     let model = if hides { common.load_revealing(&options.model, actions(&ledger.runs))? } else { plain };
     for (run, lines, path) in &new {
         if is_wrong(&*model, run, lines, path, common)? {

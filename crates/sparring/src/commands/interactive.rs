@@ -24,7 +24,7 @@ pub fn play(player: &mut Player, seed: u64) -> Result<()> {
         let mut inputs: Vec<Action> = offers.into_iter().map(|offer| offer.action).collect();
         inputs.sort();
         inputs.dedup();
-        report::say(format_args!("{BOLD}in state{BOLD:#} {}", model.describe(player.state())));
+        report::say(format_args!("{BOLD}in state{BOLD:#} {}", model.explain().describe(player.state())));
         for (input, number) in inputs.iter().zip(1..).take(MOST) {
             report::say(format_args!("  {number:>2}  {}", alphabet.marked(Direction::Input, input)));
         }
@@ -49,7 +49,9 @@ pub fn play(player: &mut Player, seed: u64) -> Result<()> {
                     alphabet.marked(Direction::Input, &input)
                 ));
                 model
-                    .objections(player.state(), &input)
+                    .capabilities()
+                    .variables
+                    .map_or_else(Vec::new, |own| own.objections(player.state(), &input))
                     .iter()
                     .for_each(|objection| report::say(format_args!("  {}", objection.reason)));
             }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 use sparring_engine::{Assumption, Verdict};
+use sparring_frontends::lang;
+use sparring_frontends::load::ModelFile;
 use sparring_model::diagnostic::{clip, count};
-use sparring_model::load::ModelFile;
 use sparring_model::log::{self, Entry};
 use sparring_model::text::Lines;
-use sparring_model::{Diagnostic, Error, Event, lang};
+use sparring_model::{Diagnostic, Error, Event};
 
 use crate::cli::Common;
 use crate::outcome::{Result, Status};
@@ -107,7 +108,10 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let (mut file, mut kept) = (common.open(&options.model)?, None);
     let reveal = options.logged_actions(&file, &mut kept)?;
     if !reveal.is_empty() && matches!(file, ModelFile::Program(_)) {
-        let program = lang::compile_file(&options.model, &lang::Options { reveal, ..common.language()? })?;
+        let program = sparring_frontends::load::compile_file(
+            &options.model,
+            &lang::Options { reveal, ..common.language()? },
+        )?;
         file = ModelFile::Program(program.into());
     }
     let (model, _) = common.bind(&file, None)?;

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::{Value as Json, json};
-use sparring_engine::offline::{self, Course, Outcome, Reason, Step, Task};
+use sparring_frontends::graphwalker::generator::{self, Generator, Stop, Walk};
+use sparring_frontends::graphwalker::{Element, Graph, Script};
+use sparring_frontends::lang::{self, Machine};
+use sparring_frontends::load::ModelFile;
+use sparring_generators::{self as offline, GeneratorChain, Outcome, Reason, Step, Task};
 use sparring_model::diagnostic::{Place, count};
-use sparring_model::graphwalker::generator::{self, Generator, Stop, Walk};
-use sparring_model::graphwalker::{Element, Graph, Script};
-use sparring_model::lang::{self, Machine};
-use sparring_model::load::ModelFile;
 use sparring_model::wire::escape_controls;
-use sparring_model::{Action, Diagnostic, Model, State, Value};
+use sparring_model::{Action, Diagnostic, Model, State, Structure, Value};
 
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
@@ -42,7 +42,7 @@ pub struct Offline {
 
 pub fn machine(file: &ModelFile, path: &Path, common: &Common) -> Result<Machine> {
     match file {
-        ModelFile::Program(program) if program.graph().is_some() => {
+        ModelFile::Program(program) if Graph::of(program).is_some() => {
             Ok(Machine::new(program.clone(), &common.set)?)
         }
         _ => Err(Problem::usage(format!("{} is no GraphWalker model", path.display()))
@@ -51,13 +51,13 @@ pub fn machine(file: &ModelFile, path: &Path, common: &Common) -> Result<Machine
 }
 
 /// The generators of `text` for the whole graph, or else each model's own.
-fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<Course>> {
+fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<GeneratorChain>> {
     let covering = || vec![Generator { walk: Walk::Direct, seed: None, stop: Stop::Edges(100) }];
     if let Some(text) = text {
         let script = Script { text: text.to_owned(), place: Place::whole_line("--generator", 1, text) };
-        return Ok(vec![Course { model: None, generators: generator::parse(&script)? }]);
+        return Ok(vec![GeneratorChain { model: None, generators: generator::parse(&script)? }]);
     } else if graph.models.iter().all(|model| model.generator.is_none()) {
-        return Ok(vec![Course { model: None, generators: covering() }]);
+        return Ok(vec![GeneratorChain { model: None, generators: covering() }]);
     }
     let is_covered = graph.models[graph.starts[0].model].generator.is_none();
     let mut courses = Vec::new();
@@ -66,14 +66,14 @@ fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<Course>> {
         // GraphWalker's editor leaves empty models behind.
         let has_vertices = graph.vertices.iter().any(|vertex| vertex.element.model == at);
         let generators = generators.or_else(|| is_covered.then(covering)).filter(|_| has_vertices);
-        courses.extend(generators.map(|generators| Course { model: Some(at), generators }));
+        courses.extend(generators.map(|generators| GeneratorChain { model: Some(at), generators }));
     }
     Ok(courses)
 }
 
 /// `--seed`, or else the one that a generator or the file names, or else a new one.
 pub fn seed(file: &ModelFile, text: Option<&str>, common: &Common) -> Result<u64> {
-    let graph = if let ModelFile::Program(program) = file { program.graph() } else { None };
+    let graph = if let ModelFile::Program(program) = file { Graph::of(program) } else { None };
     let Some(graph) = graph.filter(|_| common.seed.is_none()) else { return Ok(common.seed()) };
     let mut generators = courses(graph, text)?.into_iter().flat_map(|course| course.generators);
     Ok(generators.find_map(|each| each.seed).or(graph.seed).unwrap_or_else(|| common.seed()))
@@ -87,7 +87,7 @@ fn task<'m>(
     is_bounded: bool,
     common: &Common,
 ) -> Result<Task<'m>> {
-    let graph = machine.program().graph().expect("`machine` has checked it");
+    let graph = Graph::of(machine.program()).expect("`machine` has checked it");
     let courses = courses(graph, text)?;
     if !is_bounded && courses.iter().flat_map(|course| &course.generators).any(|each| each.stop.is_endless())
     {
@@ -104,7 +104,7 @@ fn task<'m>(
             )));
         }
     }
-    Ok(Task { machine, graph, courses, seed, limit: common.max_states.unwrap_or(MAX_STATES) })
+    Ok(Task { machine, graph, chains: courses, seed, limit: common.max_states.unwrap_or(MAX_STATES) })
 }
 
 /// Tells where a path is not what was asked for.
@@ -154,7 +154,8 @@ pub fn inputs(file: &ModelFile, path: &Path, text: Option<&str>, common: &Common
 
 /// The edges and vertices that `step` passes.
 fn elements<'m>(task: &Task<'m>, step: Step) -> impl Iterator<Item = &'m Element> + use<'m> {
-    let (graph, link) = (task.graph, if let Step::Take(id, _) = step { task.machine.link(id) } else { None });
+    let (graph, link) =
+        (task.graph, if let Step::Take(id, _) = step { task.graph.link(task.machine, id) } else { None });
     let vertex =
         if let Step::Visit(vertex) = step { Some(vertex as usize) } else { link.map(|link| link.target) };
     let edge = link.and_then(|link| link.edge).map(|edge| &graph.edges[edge].element);
@@ -231,7 +232,7 @@ impl Offline {
             }
         }
         let is_edge =
-            |id: u32| taken[id as usize] && machine.link(id).is_some_and(|link| link.edge.is_some());
+            |id: u32| taken[id as usize] && graph.link(&machine, id).is_some_and(|link| link.edge.is_some());
         let (covered, total) = ((0..taken.len() as u32).filter(|id| is_edge(*id)).count(), graph.edges.len());
         let requirements = Requirements::of(&machine, |id| taken[id as usize]);
         if common.json {

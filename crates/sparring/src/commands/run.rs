@@ -11,9 +11,9 @@ use sparring_engine::goal::{self, Goal};
 use sparring_engine::strategy::Timing;
 use sparring_engine::testcase::{Execution, SymbolicExecution};
 use sparring_engine::{Assumption, Verdict};
+use sparring_frontends::lang::Machine;
+use sparring_frontends::load::ModelFile;
 use sparring_model::diagnostic::count;
-use sparring_model::lang::Machine;
-use sparring_model::load::ModelFile;
 use sparring_model::{Alphabet, Direction, Model};
 
 use super::system::System;
@@ -162,7 +162,12 @@ fn no_path(is_proved: bool, case: &Machine, common: &Common) -> String {
     if is_proved {
         return format!("the test has no path to Pass{with}, so no input was sent");
     }
-    let hint = case.solver_hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+    let hint = case
+        .capabilities()
+        .symbolic
+        .and_then(|own| own.solver_hint())
+        .map(|hint| format!("; {hint}"))
+        .unwrap_or_default();
     format!("no path to Pass was found{with}, though none is ruled out, so no input was sent{hint}")
 }
 

@@ -183,8 +183,10 @@ impl Simulation<'_, '_> {
                     last_words += usize::from(self.has_ended() && !self.player.is_waiting());
                 }
                 Turn::Refused(input) => {
-                    let (input, state) =
-                        (alphabet.marked(Direction::Input, &input), model.describe(self.player.state()));
+                    let (input, state) = (
+                        alphabet.marked(Direction::Input, &input),
+                        model.explain().describe(self.player.state()),
+                    );
                     report::warn(&Diagnostic::warning(format!(
                         "ignoring {input}, which state {state} does not specify"
                     )));

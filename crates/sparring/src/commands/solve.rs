@@ -6,9 +6,9 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use sparring_engine::Assumption;
-use sparring_engine::game::habits::Habits;
-use sparring_engine::game::{Arena, Mark, Proposal, Round, Scene, Scope, Solution, story};
-use sparring_engine::goal::Board;
+use sparring_engine::game::frequencies::Frequencies;
+use sparring_engine::game::{Arena, Mark, PlayStep, Proposal, Round, Scope, Solution, example_play};
+use sparring_engine::goal::GoalAutomaton;
 use sparring_engine::races::node_text;
 use sparring_engine::suspension::{Node, Suspension};
 use sparring_model::automaton::Label;
@@ -67,7 +67,7 @@ struct Turn {
 }
 
 struct Game<'a> {
-    board: &'a Board<'a>,
+    board: &'a GoalAutomaton<'a>,
     suspension: &'a Suspension<'a>,
     goals: Vec<bool>,
 }
@@ -99,7 +99,7 @@ fn with_game<T>(
         Problem::usage("there is no goal").help("pass --goal, --transition, --when or --purpose")
     })?;
     let watched = goal.watch(&*model)?;
-    let board = Board::new(&*model, &watched, &goal, common.limits())?;
+    let board = GoalAutomaton::new(&*model, &watched, &goal, common.limits())?;
     let suspension = Suspension::complete(&board.finite.automaton, common.limits().states)?;
     then(&Game { board: &board, goals: board.goal_nodes(&suspension), suspension: &suspension })
 }
@@ -162,8 +162,8 @@ impl Game<'_> {
         let arena = Arena::new(self.suspension, assumption);
         let solution = Solution::new(arena, &self.goals, Scope::Initial);
         let region = || arena.nodes().filter(|node| solution.is_winning(*node));
-        let scenes = story(arena, &solution);
-        let turn = |scene: &Scene| Turn {
+        let scenes = example_play(arena, &solution);
+        let turn = |scene: &PlayStep| Turn {
             state: self.name(scene.node),
             propose: self.proposal(scene.proposal),
             events: scene.played.1.labels().map(|label| self.label(label)).collect(),
@@ -187,7 +187,7 @@ impl Game<'_> {
         }
     }
 
-    fn defeat(&self, scene: &Scene, (output, round): (Label, Round)) -> String {
+    fn defeat(&self, scene: &PlayStep, (output, round): (Label, Round)) -> String {
         let (state, [output, hoped]) =
             (self.name(scene.node), [output, scene.played.0].map(|label| self.label(label)));
         let choice =
@@ -229,7 +229,7 @@ impl Game<'_> {
         }
         let is_target = |_, arc: sparring_engine::suspension::Arc| self.goals[arc.target as usize];
         let process =
-            Habits::new(f64::INFINITY).process(&self.board.finite, arena, reset_cost.into(), is_target);
+            Frequencies::new(f64::INFINITY).process(&self.board.finite, arena, reset_cost.into(), is_target);
         let plan = process.solve(TOLERANCE, EFFORT);
         Some(([plan.steps, plan.bounds[0], plan.bounds[1]], process.almost_sure()[0]))
     }

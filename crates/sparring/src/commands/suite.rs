@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use sparring_engine::fsm::Fsm;
-use sparring_engine::fsm::suite::{self, Method};
+use sparring_engine::fsm::complete::{Method, complete_suite};
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::count;
 
@@ -68,7 +68,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
         Wanted::Wp => Method::Wp,
         Wanted::StateCounting => Method::StateCounting,
     });
-    let complete = |fsm: &Fsm| suite::complete(fsm, options.extra_states, wanted, common.limits().states);
+    let complete = |fsm: &Fsm| complete_suite(fsm, options.extra_states, wanted, common.limits().states);
     let suite = match model.alphabet().has_cubes.then(|| complete(&fsm.with_overlaps())) {
         Some(Ok(suite)) => suite,
         Some(Err(error)) => {

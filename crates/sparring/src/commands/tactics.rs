@@ -6,14 +6,14 @@ use clap::{Args, ValueEnum};
 use sparring_engine::Assumption;
 use sparring_engine::coverage::Coverage;
 use sparring_engine::finite::{Finite, Limits};
-use sparring_engine::goal::{Board, Goal};
+use sparring_engine::goal::{Goal, GoalAutomaton};
 use sparring_engine::races::races;
 use sparring_engine::strategy::{
-    Backoff, Explorer, Handover, Hunter, Pursuit, Racer, Relay, Seeker, Sifter, Strategy, Style, Tactics,
-    Tour, Walk, Words,
+    Alternate, Backoff, Explorer, FaultCoverage, GameSettings, GoalGame, GoalPlanner, InputSequences,
+    MutantKiller, RaceCoverage, Strategy, Style, ThenExplore, Tour, Walk,
 };
 use sparring_engine::watch::Watched;
-use sparring_model::load::ModelFile;
+use sparring_frontends::load::ModelFile;
 use sparring_model::{Direction, Model};
 
 use super::domain::{self, Domain};
@@ -112,7 +112,8 @@ impl Play {
     ) -> Result<Option<Domain>> {
         let is_worthwhile = || {
             self.strategy.is_some()
-                || model.transition_count() <= TOUR_TRANSITIONS && Finite::exact(model, TOUR_LIMITS).is_ok()
+                || model.structure().transition_count() <= TOUR_TRANSITIONS
+                    && Finite::exact(model, TOUR_LIMITS).is_ok()
         };
         match file {
             _ if !self.hunts(stops) => Ok(None),
@@ -141,7 +142,7 @@ impl Play {
         let max_unanswered =
             if assumption == Assumption::Queued && !is_manual { self.max_unanswered.into() } else { 1 };
         let reset_cost = can_reset.then_some(self.reset_cost);
-        let tactics = Tactics { assumption, max_unanswered, reset_cost, limit: limits.states };
+        let tactics = GameSettings { assumption, max_unanswered, reset_cost, limit: limits.states };
         let share = common.shard.unwrap_or_default();
         let explorer = || Explorer::new(model, seed, max_unanswered);
         if let Some(path) = &self.tests {
@@ -150,7 +151,9 @@ impl Play {
                 words.enumerate().filter(|(at, word)| share.has(*at) || word.is_err()).map(|(_, word)| word);
             return test(
                 model,
-                &mut Words::new(words.flat_map(|word| std::iter::repeat_n(word, self.times as usize))),
+                &mut InputSequences::new(
+                    words.flat_map(|word| std::iter::repeat_n(word, self.times as usize)),
+                ),
             );
         }
         if let Some(goal) = goal {
@@ -166,17 +169,17 @@ impl Play {
                 None => Style::Best,
             };
             let has_deadline = stops.steps.is_some() || stops.time.is_some();
-            let prefers_solver = style == Style::Best && model.as_automaton().is_none();
-            return match Board::marked(&watched, if prefers_solver { GAME_LIMITS } else { limits }) {
-                Ok(board) => test(&watched, &mut Pursuit::new(&board, tactics, style, has_deadline)?),
+            let prefers_solver = style == Style::Best && model.capabilities().automaton.is_none();
+            return match GoalAutomaton::marked(&watched, if prefers_solver { GAME_LIMITS } else { limits }) {
+                Ok(board) => test(&watched, &mut GoalGame::new(&board, tactics, style, has_deadline)?),
                 Err(_) if prefers_solver => {
-                    test(&watched, &mut Seeker::new(model, goal, seed, can_reset, has_deadline))
+                    test(&watched, &mut GoalPlanner::new(model, goal, seed, can_reset, has_deadline))
                 }
                 Err(error) => Err(error.into()),
             };
         }
         match (self.strategy, self.criterion()) {
-            (_, Criterion::Requirements) if model.requirements().is_empty() => {
+            (_, Criterion::Requirements) if model.capabilities().requirements.is_empty() => {
                 Err(Problem::usage("--cover requirements: the model names none"))
             }
             (Some(Kind::Game), _) => Err(Problem::usage("--strategy game needs a goal")
@@ -186,28 +189,29 @@ impl Play {
             }
             (_, Criterion::Races) => {
                 let (finite, watched) = (Finite::exact(model, limits)?, Watched::first_action(model));
-                test(model, &mut Handover::new(Racer::new(&finite, &watched, tactics)?, explorer()))
+                test(model, &mut ThenExplore::new(RaceCoverage::new(&finite, &watched, tactics)?, explorer()))
             }
             (None, _) if common.start_anywhere => test(model, &mut explorer()),
             (Some(Kind::Random), _) => test(model, &mut Walk::new(model, seed, max_unanswered)),
             (Some(Kind::Shortest), _) => test(model, &mut explorer()),
             (Some(Kind::Expected), _) => match Tour::new(&Finite::exact(model, limits)?, tactics)? {
-                Some(tour) => test(model, &mut Handover::new(tour, explorer())),
+                Some(tour) => test(model, &mut ThenExplore::new(tour, explorer())),
                 None => test(model, &mut explorer()),
             },
             (Some(Kind::Coverage | Kind::Faults) | None, _) => {
-                let finite = Some(model).filter(|model| model.transition_count() <= TOUR_TRANSITIONS);
+                let finite =
+                    Some(model).filter(|model| model.structure().transition_count() <= TOUR_TRANSITIONS);
                 let finite = finite.and_then(|model| Finite::exact(model, TOUR_LIMITS).ok());
-                let tactics = Tactics { limit: TOUR_LIMITS.states, ..tactics };
+                let tactics = GameSettings { limit: TOUR_LIMITS.states, ..tactics };
                 let covering: Box<dyn Strategy> =
                     match finite.as_ref().and_then(|finite| Tour::new(finite, tactics).ok()?) {
-                        Some(tour) => Box::new(Handover::new(tour, explorer())),
+                        Some(tour) => Box::new(ThenExplore::new(tour, explorer())),
                         None => Box::new(explorer()),
                     };
                 // A rare branch with a stated probability is worth waiting for, and so is one that ends the test.
                 let backs_off = (stops.steps.is_some() || stops.time.is_some())
                     && self.hunts(stops)
-                    && model.as_automaton().is_none_or(|automaton| !automaton.has_probabilities());
+                    && model.capabilities().automaton.is_none_or(|automaton| !automaton.has_probabilities());
                 let fair = |strategy| -> Box<dyn Strategy> {
                     if backs_off {
                         Box::new(Backoff::new(strategy, Walk::new(model, !seed, max_unanswered)))
@@ -216,8 +220,8 @@ impl Play {
                     }
                 };
                 let hunting: Box<dyn Strategy> =
-                    match (domain, model.as_automaton().filter(|_| self.hunts(stops))) {
-                        (Some(domain), _) => Box::new(Sifter::new(
+                    match (domain, model.capabilities().automaton.filter(|_| self.hunts(stops))) {
+                        (Some(domain), _) => Box::new(MutantKiller::new(
                             model,
                             &domain.models,
                             domain.kind,
@@ -226,13 +230,17 @@ impl Play {
                             seed,
                         )),
                         (_, Some(automaton)) if self.strategy.is_some() => {
-                            Box::new(Hunter::new(automaton, limits, share, reset_cost, seed)?)
+                            Box::new(FaultCoverage::new(automaton, limits, share, reset_cost, seed)?)
                         }
                         (_, Some(automaton))
-                            if model.transition_count()
-                                <= if model.is_mealy() { HUNTED_TRANSITIONS } else { TOUR_TRANSITIONS } =>
+                            if model.structure().transition_count()
+                                <= if model.structure().is_mealy() {
+                                    HUNTED_TRANSITIONS
+                                } else {
+                                    TOUR_TRANSITIONS
+                                } =>
                         {
-                            match Hunter::new(automaton, TOUR_LIMITS, share, reset_cost, seed) {
+                            match FaultCoverage::new(automaton, TOUR_LIMITS, share, reset_cost, seed) {
                                 Ok(hunter) => Box::new(hunter),
                                 Err(_) => return test(model, &mut *fair(covering)),
                             }
@@ -244,7 +252,11 @@ impl Play {
                 });
                 test(
                     model,
-                    &mut *fair(Box::new(Relay::new(hunting, covering, has_races && !model.is_mealy()))),
+                    &mut *fair(Box::new(Alternate::new(
+                        hunting,
+                        covering,
+                        has_races && !model.structure().is_mealy(),
+                    ))),
                 )
             }
         }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::Args;
 use sparring_engine::Verdict;
-use sparring_engine::strategy::{Strategy, Words};
+use sparring_engine::strategy::{InputSequences, Strategy};
+use sparring_frontends::load::ModelFile;
 use sparring_model::diagnostic::count;
-use sparring_model::load::ModelFile;
 use sparring_model::{Event, Model};
 
 use super::goal::GoalOptions;
@@ -96,7 +96,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let stamp = Stamp::new(common, &options.model, text, options.play.tests.as_deref())?;
     if let Some(generator) = &options.generator {
         let inputs = super::offline::inputs(&file, &options.model, generator.as_deref(), common)?;
-        let mut words = Words::new(std::iter::once(Ok(inputs)));
+        let mut words = InputSequences::new(std::iter::once(Ok(inputs)));
         return test(options, common, (&file, &*model), against.as_deref(), stops, stamp, &mut words);
     }
     let domain = options.play.domain(&file, &*model, common, stops)?;
@@ -166,7 +166,14 @@ fn test(
         }
     }
     let falls_short = !findings.uncovered.is_empty() || findings.summary.verdict == Verdict::Inconclusive;
-    findings.notes.extend(model.solver_hint().filter(|_| falls_short).map(str::to_owned));
+    findings.notes.extend(
+        model
+            .capabilities()
+            .symbolic
+            .and_then(|own| own.solver_hint())
+            .filter(|_| falls_short)
+            .map(str::to_owned),
+    );
     drop((line, session));
     archive.warn_of_earlier();
     findings.files = archive.files;
@@ -188,7 +195,8 @@ pub fn allows_anything(file: &ModelFile) -> Result<bool> {
         ModelFile::Program(program) => program.allows_anything(),
         _ => file
             .instantiate(&[])?
-            .as_automaton()
+            .capabilities()
+            .automaton
             .map_or(Ok(false), sparring_engine::semantics::allows_anything)?,
     })
 }

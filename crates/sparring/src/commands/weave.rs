@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use sparring_model::lang::{self, Form, Listing};
-use sparring_model::load::ModelFile;
+use sparring_frontends::lang::{self, Form, Listing};
+use sparring_frontends::load::ModelFile;
 
 use crate::cli::Common;
 use crate::destination::Destination;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sparring_engine::reach::control_graph;
-use sparring_model::lang::compose::{Composition, Part, Process};
+use sparring_model::composition::{Composition, Part, Process};
 use sparring_model::{Model, State, TransitionId};
 
 use super::{Diagram, Line, Node, Sketch, nearest};
@@ -47,10 +47,12 @@ pub fn places(model: &dyn Model, state: &State) -> Vec<Place> {
     let of_process = |own: &Process| {
         Place::Local(own.location(state), format!("{}.{}", own.family, own.location_name(state)))
     };
-    match model.composition() {
+    match model.capabilities().composition {
         Some(all) => all.processes.iter().map(of_process).collect(),
-        None if (state.location as usize) < model.state_count() => vec![Place::Location(state.location)],
-        None => vec![Place::Named(model.location_name(state.location))],
+        None if (state.location as usize) < model.structure().state_count() => {
+            vec![Place::Location(state.location)]
+        }
+        None => vec![Place::Named(model.structure().location_name(state.location))],
     }
 }
 
@@ -60,12 +62,15 @@ fn without_target<'t>(text: &'t str, target: &str) -> &'t str {
 
 /// Keeps the states that are nearest after the locations in `focus`. Only those cost more than a scan.
 pub fn diagram(model: &dyn Model, title: &str, focus: &[u32], bounds: Bounds) -> Diagram {
-    if let Some(composition) = model.composition() {
+    if let Some(composition) = model.capabilities().composition {
         return of_processes(model, composition, bounds).finish(title).around(None, bounds.states);
     }
     let initial = model.initial().location;
-    let seeds =
-        focus.iter().copied().chain([initial]).filter(|state| (*state as usize) < model.state_count());
+    let seeds = focus
+        .iter()
+        .copied()
+        .chain([initial])
+        .filter(|state| (*state as usize) < model.structure().state_count());
     let mut kept = nearest(&control_graph(model), seeds, bounds.states);
     kept.sort_unstable();
     let mut sketch = Sketch::default();
@@ -73,24 +78,25 @@ pub fn diagram(model: &dyn Model, title: &str, focus: &[u32], bounds: Bounds) ->
         sketch.add(Node {
             start: (state == initial).then(String::new),
             location: Some(state),
-            ..Node::named(model.location_name(state))
+            ..Node::named(model.structure().location_name(state))
         });
     }
-    for id in 0..model.transition_count() as TransitionId {
-        let (source, target) = model.endpoints(id);
+    for id in 0..model.structure().transition_count() as TransitionId {
+        let (source, target) = model.structure().endpoints(id);
         let target = kept.get_index_of(&target);
         target.into_iter().for_each(|target| sketch.nodes[target].entries.push(id));
         let Some(source) = kept.get_index_of(&source) else { continue };
         sketch.nodes[source].exits.push(id);
         match target.filter(|_| sketch.nodes[source].exits.len() <= bounds.transitions) {
             Some(target) => {
-                let text = without_target(&model.transition(id).text, &sketch.nodes[target].name).to_owned();
+                let text = without_target(&model.structure().transition(id).text, &sketch.nodes[target].name)
+                    .to_owned();
                 sketch.line(source, target, Line { text, transitions: vec![id] });
             }
             None => sketch.nodes[source].is_cut = true,
         }
     }
-    Diagram { omitted: model.state_count() - kept.len(), ..sketch.finish(title) }
+    Diagram { omitted: model.structure().state_count() - kept.len(), ..sketch.finish(title) }
 }
 
 /// All instances of a process share one picture, and each step stands for every transition that it is part of.
@@ -130,8 +136,10 @@ fn of_processes(model: &dyn Model, composition: &Composition, bounds: Bounds) ->
                 None => {
                     let [source, target] =
                         [part.source, part.target].map(|at| &process.locations[at as usize]);
-                    let (whole, prefix) =
-                        (model.transition(id).text, format!("{} in {source} ", composition.names(joint)));
+                    let (whole, prefix) = (
+                        model.structure().transition(id).text,
+                        format!("{} in {source} ", composition.names(joint)),
+                    );
                     without_target(whole.strip_prefix(&prefix).unwrap_or(&whole), target).to_owned()
                 }
             };

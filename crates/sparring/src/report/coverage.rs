@@ -84,8 +84,8 @@ pub fn uncovered(judge: &Judge, strategy: &dyn Strategy) -> Vec<Uncovered> {
             _ if strategy.was_declined(id) => Reason::NeverChosen,
             _ => Reason::NotReached,
         };
-        let transition = model.transition(id);
-        let state = model.location_name(transition.source);
+        let transition = model.structure().transition(id);
+        let state = model.structure().location_name(transition.source);
         Uncovered {
             id,
             state,

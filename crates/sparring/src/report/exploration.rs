@@ -1,7 +1,7 @@
 //! What `explore` found, with each trace told by process.
 
 use serde_json::{Value as Json, json};
-use sparring_engine::explore::{Census, Findings, Standing, Subsystem, Trace, TraceStep};
+use sparring_engine::explore::{Findings, SlotState, SpaceSize, Subsystem, Trace, TraceStep};
 use sparring_model::diagnostic::{clip, count};
 use sparring_model::wire::escape_controls;
 
@@ -12,7 +12,7 @@ const SHOWN: usize = 40;
 const WIDTH: usize = 72;
 
 pub enum Extent {
-    Whole(Census),
+    Whole(SpaceSize),
     Hierarchical(Vec<Subsystem>),
 }
 
@@ -22,12 +22,12 @@ pub struct Exploration {
 }
 
 impl Exploration {
-    pub fn census(&self) -> Option<&Census> {
+    pub fn census(&self) -> Option<&SpaceSize> {
         if let Extent::Whole(census) = &self.extent { Some(census) } else { None }
     }
 
     fn is_complete(&self) -> bool {
-        self.census().is_none_or(Census::is_complete)
+        self.census().is_none_or(SpaceSize::is_complete)
     }
 
     /// What the analysis cannot know is null.
@@ -65,7 +65,7 @@ impl Exploration {
         let findings = &self.findings;
         say(format_args!("{BOLD}{}{BOLD:#}\n", self.headline()));
         let none = if self.is_complete() { "none" } else { "none so far" };
-        let is_exact = self.census().is_some_and(Census::is_complete);
+        let is_exact = self.census().is_some_and(SpaceSize::is_complete);
         say(labelled(
             "deadlocks",
             &match findings.deadlocks {
@@ -151,7 +151,7 @@ fn print_trace(trace: &Trace) {
             continue;
         }
         let Some((first, others)) = step.parties.split_first() else { continue };
-        let others: Vec<String> = others.iter().map(Standing::to_string).collect();
+        let others: Vec<String> = others.iter().map(SlotState::to_string).collect();
         let afterwards = [vec![first.state.clone()], shortened(&others, 6)].concat().join("; ");
         let event = clip(&step.label.to_string(), WIDTH);
         let cells = [(index + 1).to_string(), first.name.clone(), event, afterwards];

@@ -18,7 +18,7 @@ pub struct Requirements {
 impl Requirements {
     /// `None` if the model names none.
     pub fn of(model: &dyn Model, is_covered: impl Fn(TransitionId) -> bool) -> Option<Requirements> {
-        let all = model.requirements();
+        let all = model.capabilities().requirements;
         let open = all.iter().filter(|each| !each.transitions.iter().any(|id| is_covered(*id)));
         let uncovered: Vec<String> = open.map(|each| each.name.clone()).collect();
         (!all.is_empty()).then(|| Requirements {

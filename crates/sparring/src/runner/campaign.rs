@@ -267,7 +267,7 @@ impl Runner<'_, '_> {
 
     /// A Mealy machine has no notion of time, so only the end of the test listens to it.
     fn is_new_to_idle(&mut self) -> bool {
-        !self.session.judge.model().is_mealy() && self.idled.insert(self.session.judge.location())
+        !self.session.judge.model().structure().is_mealy() && self.idled.insert(self.session.judge.location())
     }
 
     /// Collects what is owed. Then it waits for silence, if that can tell something.

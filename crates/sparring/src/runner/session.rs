@@ -247,7 +247,7 @@ impl<'m> Session<'m> {
             }
         }
         self.polled = 0;
-        match strategy.choose(&mut self.judge)? {
+        match strategy.choose(&mut self.judge.view())? {
             Move::Send(input, timing) => self.send(input, timing, strategy),
             Move::Observe(stretch) => self.observe(stretch, strategy),
             Move::Reset => Ok(Progress::WantsReset),
@@ -292,7 +292,8 @@ impl<'m> Session<'m> {
     fn note_overrun(&mut self, output: &Event, took: Duration) -> Result<()> {
         // The first event of a run includes the time that the system takes to start.
         let is_first = self.records.iter().all(|record| matches!(record.event, Event::Input(_)));
-        if !self.judge.model().has_times() || is_first || output.meanings()[0].is_foreign() {
+        if self.judge.model().capabilities().timing.is_none() || is_first || output.meanings()[0].is_foreign()
+        {
             return Ok(());
         }
         let alphabet = self.judge.model().alphabet();

@@ -18,7 +18,7 @@ use sparring_engine::strategy::{Explorer, Timing};
 use sparring_engine::suspension::Suspension;
 use sparring_engine::testcase::{Builder, Execution, SavedSuite, cover};
 use sparring_engine::{Assumption, Judge, Verdict};
-use sparring_model::lang::{Machine, compile};
+use sparring_frontends::lang::{Machine, compile};
 use sparring_model::wire::Message;
 use sparring_model::{Action, ActionId, Model, Random};
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::induction::Paths;
 use sparring_engine::subsets::Subset;
+use sparring_model::composition::Composition;
 use sparring_model::diagnostic::count;
-use sparring_model::lang::compose::Composition;
 use sparring_model::log::{self, Entry};
 use sparring_model::{Diagnostic, Event};
 
@@ -113,7 +113,8 @@ pub fn run(
 ) -> Result<Run> {
     let composition = paths
         .model()
-        .composition()
+        .capabilities()
+        .composition
         .ok_or_else(|| Problem::usage("the model has no processes, so there is no schedule to force"))?;
     let threads = Threads::listen()?;
     let process = Process::with_variable(command, sparring_probe::VARIABLE, &threads.address, watchdog)?;
@@ -266,11 +267,7 @@ impl Scheduler<'_, '_> {
         };
         let step = self.paths.step(self.run.set, &event)?;
         if let Some((_, action)) = event.action().filter(|(_, action)| step.is_none() && !action.is_foreign())
-            && self
-                .composition
-                .joints
-                .iter()
-                .any(|joint| joint.action == Some(action.id) && joint.is_hidden())
+            && self.composition.joints.iter().any(|joint| joint.action == Some(action.id) && joint.is_hidden)
         {
             return Ok(Some(End::Hidden(model.alphabet().signature(action.id).name.clone())));
         }
@@ -310,7 +307,7 @@ impl Scheduler<'_, '_> {
             .paths
             .states(step.target)
             .iter()
-            .map(|state| model.broken_invariant(state))
+            .map(|state| model.capabilities().variables.map_or(Ok(None), |own| own.broken_invariant(state)))
             .collect::<Result<Option<Vec<String>>, _>>()?;
         let broken = broken.and_then(|names| names.into_iter().next()).map(End::Broken);
         Ok(broken.or((self.run.records.len() >= self.bounds.steps).then_some(End::OutOfSteps)))

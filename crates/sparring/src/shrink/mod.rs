@@ -362,7 +362,7 @@ impl Shrinker<'_, '_> {
         let model = self.session.judge.model();
         let mut chooser = Chooser::new(self.runs as u64, 16, 3);
         self.replay.lines.iter().rev().take(16).rev().for_each(|line| chooser.remember(&line.input));
-        let limit = if model.as_automaton().is_some() { usize::MAX } else { 2_000 };
+        let limit = if model.capabilities().automaton.is_some() { usize::MAX } else { 2_000 };
         let mut search = PathSearch { model, chooser: &mut chooser, limit, guide: &[] };
         let Found::Path(legs) = search.find(&[model.initial()], |step| {
             if step.target == *state { Appraisal::Goal } else { Appraisal::Open }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use sparring_model::lang::symbolic::solve_first_guard;
-use sparring_model::lang::{self, Machine, Program};
+use sparring_frontends::lang::symbolic::solve_first_guard;
+use sparring_frontends::lang::{self, Machine, Program};
 use sparring_model::solve::Answer;
 use sparring_model::{Action, ActionId, Model, Random, Value};
 

@@ -10,10 +10,11 @@ use serde_json::json;
 use sparring_engine::game::{Mark, Round};
 use sparring_engine::testcase::{FAIL, INCONCLUSIVE, PASS, Point, SavedSuite, Suite, Test};
 use sparring_engine::{Assumption, Verdict};
+use sparring_frontends::lang;
 use sparring_model::action::Signature;
 use sparring_model::automaton::{DELTA, Label};
 use sparring_model::table::{Row, Table};
-use sparring_model::{ActionId, Alphabet, Direction, Event, lang};
+use sparring_model::{ActionId, Alphabet, Direction, Event};
 
 use super::{parse_json, write_list};
 use crate::cli::Common;

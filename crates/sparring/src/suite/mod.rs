@@ -12,9 +12,9 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sparring_frontends::load::ModelFile;
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::Place;
-use sparring_model::load::ModelFile;
 use sparring_model::text::Lines;
 
 pub use file::SuiteFile;

@@ -74,7 +74,9 @@ impl<'m> Possible<'m> {
                 model.offers(state, Direction::Output, &mut Chooser::new(0, LISTED, 1), &mut offers)?;
             let mut open = Vec::new();
             if !unlisted.is_empty() {
-                open.extend(model.expectations(state).into_iter().map(|(text, _)| text[1..].to_owned()));
+                open.extend(
+                    model.explain().expectations(state).into_iter().map(|(text, _)| text[1..].to_owned()),
+                );
             }
             for offer in &offers {
                 let text = model.alphabet().text(&offer.action);
@@ -98,7 +100,7 @@ impl<'m> Possible<'m> {
             return Ok(None);
         };
         let start = format!("!{}(", self.model.alphabet().signature(output.id).name);
-        let mut own = self.model.expectations(state);
+        let mut own = self.model.explain().expectations(state);
         own.retain(|(text, _)| text.starts_with(&start));
         let [(text, _)] = &own[..] else { return Ok(None) };
         let has_blank = text[start.len()..].trim_end_matches(')').split(", ").any(|arg| arg == "_");

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sparring_model::lang::stg::{Location, SymbolicTest, Transition};
-use sparring_model::lang::{self, Program};
+use sparring_frontends::lang::stg::{Location, SymbolicTest, Transition};
+use sparring_frontends::lang::{self, Program};
 
 use super::{parse_json, write_list};
 use crate::cli::Common;

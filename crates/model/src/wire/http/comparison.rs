@@ -8,8 +8,9 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::response::excerpt;
-use super::{Arguments, Body, Head, Http, Response, Shape, fields, is_token};
+use super::{Arguments, Response, fields};
 use crate::action::Signature;
+use crate::action::http::{Body, Head, Http, Shape, is_token};
 use crate::diagnostic::{Result, count};
 use crate::notation;
 use crate::types::Type;

@@ -1,12 +1,9 @@
 //! The values of headers, and the spellings of them that mean the same (RFC 9110, section 5).
 
-use indexmap::IndexMap;
-
 use super::{Arguments, Response};
+use crate::action::http::{Field, is_token};
 use crate::diagnostic::{Error, Result};
-use crate::types::Type;
-use crate::wire::Template;
-use crate::wire::template::MAX_SPLITS;
+use crate::template::{MAX_SPLITS, Template};
 
 /// Each line of these stands by itself.
 const SEPARATE: [&str; 4] = ["set-cookie", "link", "www-authenticate", "proxy-authenticate"];
@@ -50,7 +47,7 @@ pub(super) fn media_type(value: &[u8]) -> Vec<String> {
         let part = String::from_utf8_lossy(part);
         let Some((name, value)) = part.split_once('=') else { return part.to_lowercase() };
         let bare = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        let (name, value) = (name.to_lowercase(), bare.filter(|bare| super::is_token(bare)).unwrap_or(value));
+        let (name, value) = (name.to_lowercase(), bare.filter(|bare| is_token(bare)).unwrap_or(value));
         format!("{name}={}", if name == "charset" { value.to_lowercase() } else { value.to_owned() })
     };
     split(value, b';').map(part).collect()
@@ -70,41 +67,7 @@ fn too_many_splits() -> Error {
         .help("separate their values by text that they cannot hold")
 }
 
-/// What an output asks of the headers of one name.
-#[derive(Debug)]
-pub(super) struct Field {
-    pub name: String,
-    /// The name in lower case.
-    key: String,
-    templates: Vec<Template>,
-    /// Several templates as the items of one list.
-    joined: Option<Template>,
-}
-
-fn joined_source(templates: &[Template]) -> String {
-    templates.iter().map(|template| template.source.trim_end()).collect::<Vec<_>>().join(", ")
-}
-
 impl Field {
-    pub fn group(headers: &[(String, Template)], params: &[(String, Type)]) -> Vec<Field> {
-        let mut groups: IndexMap<String, (String, Vec<Template>)> = IndexMap::new();
-        for (name, template) in headers {
-            let group = groups.entry(name.to_lowercase()).or_insert_with(|| (name.clone(), Vec::new()));
-            group.1.push(template.clone());
-        }
-        let field = |(key, (name, templates)): (String, (String, Vec<Template>))| {
-            let is_list = templates.len() > 1 && key != "set-cookie";
-            let joined = is_list.then(|| Template::parse(&(joined_source(&templates) + "\n"), params).ok());
-            Field { name, key, templates, joined: joined.flatten() }
-        };
-        groups.into_iter().map(field).collect()
-    }
-
-    /// As the model has it.
-    pub fn source(&self) -> String {
-        joined_source(&self.templates)
-    }
-
     /// Each way to go on from one of `ways`. Several templates each fit the value, or together fit it as a list.
     pub fn fit(&self, response: &Response, ways: &[Arguments]) -> Result<Vec<Arguments>> {
         let lines: Vec<&[u8]> = response.values(&self.name).collect();

@@ -1,154 +1,15 @@
 //! Inputs as HTTP requests, and responses as outputs. The connection and its framing are the adapter's.
 
-mod body;
 mod comparison;
 mod fields;
 mod request;
 mod response;
 
-pub use body::{Body, Shape};
 pub(super) use comparison::Comparison;
-use fields::Field;
 pub use request::Request;
-use request::request_line;
 pub use response::Response;
 
-use super::{Template, escape};
-use crate::action::{Direction, Signature};
-use crate::types::Type;
 use crate::value::Value;
 
-/// What is wrong with a declaration, and perhaps a hint.
-pub type Flaw = (String, Option<String>);
 /// By parameter.
 type Arguments = Vec<Option<Value>>;
-
-#[derive(Debug)]
-pub struct Http {
-    /// As it was written.
-    pub source: String,
-    pub head: Head,
-    /// In a response, each template ends in a line break.
-    pub headers: Vec<(String, Template)>,
-    /// The headers of a response, by name.
-    fields: Vec<Field>,
-    pub body: Option<Body>,
-}
-
-#[derive(Debug)]
-pub enum Head {
-    /// A method and a target.
-    Request(String, Template),
-    /// Three digits, of which `x` stands for any.
-    Status(String),
-    /// The status is a parameter.
-    OpenStatus(Template),
-}
-
-fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
-}
-
-fn template(text: &str, signature: &Signature) -> Result<Template, Flaw> {
-    if signature.direction == Direction::Input {
-        let template = Template::parse(text, &signature.params)?;
-        let skips = ("`{_}` gives the tester nothing to send".to_owned(), None);
-        return if template.has_skip() { Err(skips) } else { Ok(template) };
-    }
-    let template = Template::parse(&format!("{text}\n"), &signature.params)?;
-    let help = Some("put text between two holes".to_owned());
-    if template.is_delimited() {
-        Ok(template)
-    } else {
-        Err(("a reader cannot tell where a value ends".to_owned(), help))
-    }
-}
-
-impl Head {
-    pub fn parse(text: &str, signature: &Signature) -> Result<Head, Flaw> {
-        if signature.direction == Direction::Input {
-            let (method, target) = request_line(text).map_err(|message| (message, None))?;
-            if target.contains(":json}") {
-                return Err(("a value in a path is percent-encoded text, and not JSON".to_owned(), None));
-            }
-            return Ok(Head::Request(method.to_owned(), template(target, signature)?.for_url()));
-        }
-        match text.to_lowercase().as_bytes() {
-            digits @ [b'2'..=b'5', b'0'..=b'9' | b'x', b'0'..=b'9' | b'x'] => {
-                Ok(Head::Status(String::from_utf8_lossy(digits).into_owned()))
-            }
-            [b'{', .., b'}'] => template(text, signature).map(Head::OpenStatus),
-            _ => Err((
-                "expected a status from 200 to 599".to_owned(),
-                Some("write 404, \"4xx\", or \"{status}\" for a parameter".to_owned()),
-            )),
-        }
-    }
-}
-
-/// The name and the value of `Name: value`.
-pub fn header(text: &str, signature: &Signature) -> Result<(String, Template), Flaw> {
-    let parts = text.split_once(':').filter(|(name, _)| is_token(name) && !text.contains(char::is_control));
-    let (name, value) =
-        parts.ok_or(("expected a header on one line, such as \"ETag: {tag}\"".to_owned(), None))?;
-    let frames = ["content-length", "transfer-encoding"].iter().any(|own| name.eq_ignore_ascii_case(own));
-    if frames && signature.direction == Direction::Input {
-        return Err((format!("{name} follows from the body, so a request cannot set it"), None));
-    }
-    Ok((name.to_owned(), template(value.trim(), signature)?))
-}
-
-impl Http {
-    pub fn new(
-        source: String,
-        head: Head,
-        headers: Vec<(String, Template)>,
-        body: Option<Body>,
-        signature: &Signature,
-    ) -> Http {
-        let fields = match signature.direction {
-            Direction::Input => Vec::new(),
-            Direction::Output => Field::group(&headers, &signature.params),
-        };
-        Http { source, head, headers, fields, body }
-    }
-
-    /// Whether the message gives the value of this parameter.
-    pub fn carries(&self, param: usize) -> bool {
-        matches!(&self.head, Head::Request(_, own) | Head::OpenStatus(own) if own.carries(param))
-            || self.headers.iter().any(|(_, value)| value.carries(param))
-            || self.body.as_ref().is_some_and(|body| body.carries(param))
-    }
-
-    /// Whether no response with an empty body fits.
-    pub fn needs_body(&self, signature: &Signature) -> bool {
-        match &self.body {
-            None | Some(Body::Text(Shape::Any)) => false,
-            Some(Body::Text(Shape::Parameter(index))) => signature.params[*index].1 != Type::Str,
-            Some(Body::Text(constant)) => !constant.text(&[], "").is_empty(),
-            Some(_) => true,
-        }
-    }
-
-    /// A response of this output. `skipped` stands wherever any text fits, and `digit` for each `x` of the status.
-    pub(super) fn response(&self, args: &[Value], skipped: &str, digit: &str) -> Result<Response, String> {
-        let status = match &self.head {
-            Head::Status(own) => own.replace('x', digit),
-            Head::OpenStatus(own) => escape(own.render_with(args, &format!("2{digit}{digit}"))?.trim_ascii()),
-            Head::Request(..) => String::new(),
-        };
-        let status = (status.parse().ok().filter(|status| (200..=999).contains(status)))
-            .ok_or_else(|| format!("`{status}` is not the status of a final response"))?;
-        let mut response = Response { status, ..Response::default() };
-        for (name, template) in &self.headers {
-            let mut value = template.render_with(args, skipped)?;
-            value.pop();
-            response.headers.push((name.clone(), value));
-        }
-        if response.may_have_body() {
-            response.body =
-                self.body.as_ref().map_or_else(|| skipped.into(), |body| body.render(args, skipped));
-        }
-        Ok(response)
-    }
-}

@@ -1,10 +1,10 @@
 //! Inputs as requests.
 
-use super::{Head, Http, is_token};
+use crate::action::http::{Head, Http, request_line};
 use crate::action::{Action, Alphabet, Wire};
 use crate::diagnostic::{Error, Result};
+use crate::template::Template;
 use crate::value::Value;
-use crate::wire::Template;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
@@ -12,20 +12,6 @@ pub struct Request {
     pub target: String,
     pub headers: Vec<(String, String)>,
     pub body: Option<Vec<u8>>,
-}
-
-/// The method and the target of `GET /path`.
-pub(super) fn request_line(text: &str) -> Result<(&str, &str), String> {
-    let parts = text.trim().split_once(' ').map(|(method, target)| (method, target.trim_start()));
-    let (method, target) = parts
-        .filter(|(method, target)| {
-            is_token(method) && (target.starts_with('/') || (*method, *target) == ("OPTIONS", "*"))
-        })
-        .ok_or("expected a method and a path, such as \"GET /notes\"")?;
-    match target.chars().find(|c| !c.is_ascii_graphic() || *c == '#') {
-        Some(odd) => Err(format!("a path cannot hold {odd:?} unless it is percent-encoded")),
-        None => Ok((method, target)),
-    }
 }
 
 fn segments(target: &str) -> impl Iterator<Item = &str> {

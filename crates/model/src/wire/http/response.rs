@@ -7,9 +7,11 @@ use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexSet;
 
 use super::comparison::Comparison;
-use super::{Head, Http, fields};
+use super::fields;
+use crate::action::http::{Head, Http};
 use crate::action::{Action, ActionId, Alphabet, ChannelId, Direction, Signature, Wire};
 use crate::diagnostic::{Error, Result, clip};
+use crate::value::Value;
 use crate::wire::decoder::{complete, implied};
 use crate::wire::escape;
 
@@ -120,5 +122,34 @@ impl Response {
         let body = self.body.trim_ascii();
         words.extend((!body.is_empty()).then(|| excerpt(body, 200)));
         words.join(" ")
+    }
+}
+
+impl Http {
+    /// A response of this output. `skipped` stands wherever any text fits, and `digit` for each `x` of the status.
+    pub(in crate::wire) fn response(
+        &self,
+        args: &[Value],
+        skipped: &str,
+        digit: &str,
+    ) -> Result<Response, String> {
+        let status = match &self.head {
+            Head::Status(own) => own.replace('x', digit),
+            Head::OpenStatus(own) => escape(own.render_with(args, &format!("2{digit}{digit}"))?.trim_ascii()),
+            Head::Request(..) => String::new(),
+        };
+        let status = (status.parse().ok().filter(|status| (200..=999).contains(status)))
+            .ok_or_else(|| format!("`{status}` is not the status of a final response"))?;
+        let mut response = Response { status, ..Response::default() };
+        for (name, template) in &self.headers {
+            let mut value = template.render_with(args, skipped)?;
+            value.pop();
+            response.headers.push((name.clone(), value));
+        }
+        if response.may_have_body() {
+            response.body =
+                self.body.as_ref().map_or_else(|| skipped.into(), |body| body.render(args, skipped));
+        }
+        Ok(response)
     }
 }

@@ -146,7 +146,7 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
 /// The schedule that repeats a run.
 fn schedule_of(model: &dyn Model, records: &[trace::Record]) -> Result<Vec<Line>> {
     let line = |record: &trace::Record| {
-        let (name, all) = record.process.as_ref().zip(model.composition()).ok_or_else(|| {
+        let (name, all) = record.process.as_ref().zip(model.capabilities().composition).ok_or_else(|| {
             Problem::usage("a schedule needs a model with processes, and a `process` for each event")
         })?;
         Ok((schedule::process_named(all, name)?, record.event.clone()))
@@ -247,7 +247,12 @@ impl Campaign<'_> {
                     let schedule: Vec<Line> = steps
                         .filter_map(|step| {
                             Some((
-                                model.composition()?.joint(*step.transitions.first()?).processes().next()?,
+                                model
+                                    .capabilities()
+                                    .composition?
+                                    .joint(*step.transitions.first()?)
+                                    .processes()
+                                    .next()?,
                                 step.event.clone(),
                             ))
                         })

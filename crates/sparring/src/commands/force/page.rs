@@ -91,7 +91,7 @@ impl Campaign<'_> {
             {
                 let model = judge.model();
                 page.gaps.extend(judge.coverage.uncovered().map(|id| {
-                    let Transition { text, file, line, .. } = model.transition(id);
+                    let Transition { text, file, line, .. } = model.structure().transition(id);
                     let reason = Reason::NotReached.text().to_owned();
                     Gap { text, place: format!("{file}:{line}"), reason, ..Gap::default() }
                 }));

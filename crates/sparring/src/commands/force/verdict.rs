@@ -20,7 +20,7 @@ pub const UNSPECIFIED: &str = "the program took an input that the model does not
 
 /// What the program still owes at the end of a run that has not failed.
 pub fn debt(run: &Run, paths: &mut Paths) -> Result<Option<String>> {
-    let Some(composition) = paths.model().composition() else { return Ok(None) };
+    let Some(composition) = paths.model().capabilities().composition else { return Ok(None) };
     if run.end == End::Lingers {
         return Ok(Some("the model was at rest, and the program did not exit within --timeout".to_owned()));
     }
@@ -54,11 +54,11 @@ pub struct Failure {
 impl Failure {
     pub fn of(run: &Run, command: &str, paths: &Paths, common: &Common) -> Result<Option<Failure>> {
         let model = paths.model();
-        let state = labelled("the model", &model.describe(&paths.states(run.set)[0]));
+        let state = labelled("the model", &model.explain().describe(&paths.states(run.set)[0]));
         let blocked: Vec<&str> = run
             .blocked
             .iter()
-            .filter_map(|process| Some(model.composition()?.processes[*process].name.as_str()))
+            .filter_map(|process| Some(model.capabilities().composition?.processes[*process].name.as_str()))
             .collect();
         let (kind, headline, details) = match &run.end {
             End::Forbidden | End::Silent => {

@@ -9,10 +9,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use sparring_engine::conformance::{self, Relation};
 use sparring_engine::finite::{Finite, Limits};
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::mutants::{self, Kind, Mutant};
 use sparring_model::Model;
 use sparring_model::diagnostic::clip;
-use sparring_model::load::ModelFile;
-use sparring_model::mutants::{self, Kind, Mutant};
 
 use super::domain;
 use super::tactics::Play;
@@ -112,8 +112,11 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
         let only = if matches!(file, ModelFile::Automaton(_)) { ".spar models" } else { "automata" };
         return Err(Problem::usage(format!("--kind {} is only for {only}", kind.name())));
     }
-    let limits =
-        if common.max_states.is_some() || model.as_automaton().is_some() { common.limits() } else { LIMITS };
+    let limits = if common.max_states.is_some() || model.capabilities().automaton.is_some() {
+        common.limits()
+    } else {
+        LIMITS
+    };
     let is_scored = options.score || options.steps.is_some() || options.play.is_chosen();
     let scorer =
         is_scored.then(|| Scorer::new(&file, &*model, &options.play, options.steps, common)).transpose()?;

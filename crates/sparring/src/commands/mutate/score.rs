@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sparring_engine::Verdict;
 use sparring_engine::fsm::Fsm;
-use sparring_model::load::ModelFile;
+use sparring_frontends::load::ModelFile;
 use sparring_model::{Event, Model};
 
 use crate::adapter::Against;
@@ -61,7 +61,7 @@ impl<'a> Scorer<'a> {
     }
 
     fn deterministic(&self, model: &dyn Model) -> Option<(Fsm, Vec<sparring_model::Action>)> {
-        (model.is_mealy() && !model.alphabet().has_cubes)
+        (model.structure().is_mealy() && !model.alphabet().has_cubes)
             .then(|| Fsm::of(model, self.common.limits()).ok())
             .flatten()
             .filter(|(fsm, _)| fsm.is_deterministic())

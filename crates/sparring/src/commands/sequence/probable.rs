@@ -4,9 +4,9 @@ use serde_json::json;
 use sparring_engine::fsm::measure::{Comparison, Started};
 use sparring_engine::fsm::probable::{self, Problem as Task};
 use sparring_engine::fsm::{Fsm, Word};
+use sparring_frontends::load::ModelFile;
+use sparring_frontends::mutants::Kind;
 use sparring_model::diagnostic::{clip, count};
-use sparring_model::load::ModelFile;
-use sparring_model::mutants::Kind;
 
 use super::{Measure, Options, in_file, index, machine, save, state};
 use crate::cli::Common;

@@ -89,13 +89,16 @@ impl Moment {
             states.extend(judge.states().cloned());
         }
         let spell = |state: &State| {
-            let (label, description) = (model.state_label(state), model.describe(state));
+            let (label, description) = (model.explain().state_label(state), model.explain().describe(state));
             let variables = match description.strip_prefix(&label) {
                 Some("") => Vec::new(),
                 rest => parts(rest.and_then(|rest| rest.strip_prefix(", with ")).unwrap_or(&description)),
             };
             // The description of processes tells where each is.
-            (if model.composition().is_some() { String::new() } else { clip(&label, WIDTH) }, variables)
+            (
+                if model.capabilities().composition.is_some() { String::new() } else { clip(&label, WIDTH) },
+                variables,
+            )
         };
         let lit: IndexSet<Place> = states.iter().take(LIT).flat_map(|state| places(model, state)).collect();
         Ok(Moment {
@@ -108,7 +111,7 @@ impl Moment {
 
 /// The process or else the channel of an event, with its number in the model.
 fn lane_of<'a>(model: &'a dyn Model, record: &'a Record) -> Option<(usize, &'a str)> {
-    if let Some((name, all)) = record.process.as_ref().zip(model.composition()) {
+    if let Some((name, all)) = record.process.as_ref().zip(model.capabilities().composition) {
         return Some((all.processes.iter().position(|own| own.name == *name)?, name));
     }
     let channel = model.alphabet().channel(record.event.action()?.1);

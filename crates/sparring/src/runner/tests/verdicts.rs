@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use sparring_engine::strategy::{Strategy, Walk, Words};
+use sparring_engine::strategy::{InputSequences, Strategy, Walk};
 use sparring_model::Direction;
 use sparring_model::action::CLOSED;
 
@@ -195,7 +195,7 @@ fn play(model: &Machine, plan: &Plan, seed: u64) -> (Verdict, u64) {
     };
     let words: Vec<_> = (0..if plan.reset == Reset::None { 1 } else { 4 }).map(|_| word()).collect();
     let mut strategy: Box<dyn Strategy> = match seed % 8 {
-        3 | 7 => Box::new(Words::new(words.into_iter())),
+        3 | 7 => Box::new(InputSequences::new(words.into_iter())),
         0 | 2 => Box::new(Walk::new(model, seed, 4)),
         _ => Box::new(Explorer::new(model, seed, 1 + seed as usize % 3)),
     };

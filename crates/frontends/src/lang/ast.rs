@@ -1,0 +1,211 @@
+//! The syntax tree, before names and types are resolved.
+
+use std::time::Duration;
+
+use sparring_model::action::Direction;
+
+use super::ir::{Binary, Collection};
+use super::source::Span;
+
+/// A name, or the content of a string.
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub name: Name,
+    pub kind: ItemKind,
+}
+
+#[derive(Debug)]
+pub enum ItemKind {
+    Model,
+    Const {
+        ty: Option<Type>,
+        value: Expr,
+    },
+    Param {
+        ty: Type,
+        default: Option<Expr>,
+        constraint: Option<Expr>,
+    },
+    Alias(Type),
+    Enum(Vec<Name>),
+    Record(Vec<(Name, Type)>),
+    Function {
+        params: Vec<(Name, Type)>,
+        result: Type,
+        body: Expr,
+    },
+    Action(Action),
+    Var {
+        ty: Option<Type>,
+        value: Expr,
+    },
+    State {
+        within: Option<Duration>,
+        rules: Vec<Rule>,
+    },
+    /// Given beside the file, for a goal.
+    Condition(Expr),
+    Purpose(Vec<Item>),
+    Interrupt {
+        once: bool,
+        at: Vec<Name>,
+        items: Vec<Item>,
+    },
+    Process {
+        params: Vec<(Name, Type)>,
+        items: Vec<Item>,
+    },
+    Link(Action, Link),
+    Hide,
+    Invariant(Expr),
+    /// Marks the state of the same name.
+    Final,
+}
+
+#[derive(Debug)]
+pub enum Link {
+    Rendezvous,
+    Queue { capacity: Expr, per: Option<Name> },
+}
+
+#[derive(Debug)]
+pub struct Action {
+    pub direction: Direction,
+    pub params: Vec<(Name, Type)>,
+    pub channel: Option<Expr>,
+    pub wire: Option<Wire>,
+    pub within: Option<(Duration, Span)>,
+}
+
+#[derive(Debug)]
+pub enum Wire {
+    Template(Name),
+    Close(Span),
+    Open(Span),
+    Http(Box<Http>),
+}
+
+#[derive(Debug)]
+pub struct Http {
+    /// The method and the target, or the status.
+    pub head: Name,
+    pub headers: Vec<Name>,
+    /// With its keyword.
+    pub body: Option<(Name, Shape)>,
+    pub span: Span,
+}
+
+/// A body, or a part of one.
+#[derive(Debug)]
+pub enum Shape {
+    /// A parameter, or `_`.
+    Name(Name),
+    Literal(serde_json::Value),
+    Array(Vec<Shape>),
+    Object(Vec<(Name, Shape)>),
+}
+
+#[derive(Debug)]
+pub enum Type {
+    Named(Name, Vec<Type>),
+    Range { low: Box<Expr>, high: Box<Expr>, inclusive: bool },
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    /// The first stage, then one for each `then`.
+    pub stages: Vec<Stage>,
+    pub target: Option<Name>,
+}
+
+#[derive(Debug)]
+pub struct Stage {
+    pub trigger: Trigger,
+    pub each: Option<(Name, Expr)>,
+    pub guard: Option<Expr>,
+    pub body: Vec<Statement>,
+    /// From the trigger to the end of the guard.
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Trigger {
+    Action { direction: Direction, name: Name, args: Option<Vec<Expr>> },
+    Tau,
+    Quiet,
+    Interrupt { name: Name, at: Vec<Name> },
+}
+
+#[derive(Debug)]
+pub enum Statement {
+    Let(Name, Option<Type>, Expr),
+    Assign(Expr, Option<Binary>, Expr),
+    /// A method that changes its receiver.
+    Call(Expr),
+    If(Expr, Vec<Statement>, Vec<Statement>),
+    For(Name, Expr, Vec<Statement>),
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+    pub depth: usize,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Bool(bool),
+    Int(i64),
+    Str(String),
+    Name(String),
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    Binary(Binary, Box<[Expr; 2]>),
+    Range {
+        bounds: Box<[Expr; 2]>,
+        inclusive: bool,
+    },
+    If(Box<[Expr; 3]>),
+    Let(Name, Box<[Expr; 2]>),
+    /// A map's keys and values alternate.
+    Literal(Collection, Vec<Expr>),
+    Comprehension(Collection, Vec<Expr>, Vec<Clause>),
+    Record(Name, Vec<(Name, Expr)>),
+    Field(Box<Expr>, Name),
+    Index(Box<[Expr; 2]>),
+    /// A method's receiver is its first argument.
+    Call(Name, Vec<Expr>),
+}
+
+impl Expr {
+    /// The names of values that it reads. Those inside a comprehension or a `let` are left out.
+    pub fn free_names(&self, names: &mut Vec<String>) {
+        let parts: &[Expr] = match &self.kind {
+            ExprKind::Name(name) => return names.push(name.clone()),
+            ExprKind::Not(inner) | ExprKind::Negate(inner) | ExprKind::Field(inner, _) => {
+                std::slice::from_ref(inner)
+            }
+            ExprKind::Binary(_, pair) | ExprKind::Index(pair) | ExprKind::Range { bounds: pair, .. } => {
+                &pair[..]
+            }
+            ExprKind::If(parts) => &parts[..],
+            ExprKind::Literal(_, parts) | ExprKind::Call(_, parts) => parts,
+            _ => &[],
+        };
+        parts.iter().for_each(|part| part.free_names(names));
+    }
+}
+
+/// `for name in source`, or without a name, `if source`.
+#[derive(Debug)]
+pub struct Clause {
+    pub name: Option<Name>,
+    pub source: Expr,
+}

@@ -1,0 +1,328 @@
+//! The built-in functions, operators and mutating methods: their types and their meaning.
+
+use std::sync::Arc;
+
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::ir::Binary;
+
+/// The most items of a collection, and bytes of a string.
+pub const MAX_SIZE: usize = 1_000_000;
+
+/// How the message of an overflow ends.
+pub const OVERFLOWS: &str = "overflows 64 bits";
+
+/// A value, or what went wrong.
+type Outcome<T = Value> = Result<T, String>;
+
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident { $($variant:ident $name:literal),* } $($extra:tt)*) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $type { $($variant,)* $($extra)* }
+
+        impl $type {
+            pub const NAMES: &[&str] = &[$($name),*];
+
+            pub fn name(self) -> &'static str {
+                #[allow(unreachable_patterns, reason = "only some of these types have further variants")]
+                match self {
+                    $($type::$variant => $name,)*
+                    _ => "",
+                }
+            }
+
+            pub fn named(name: &str) -> Option<$type> {
+                match name {
+                    $($name => Some($type::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+named!(
+    /// Called as `f(x, y)` or `x.f(y)`.
+    Builtin {
+        Len "len", IsEmpty "is_empty", Contains "contains", First "first", Last "last", Take "take", Drop "drop",
+        Keys "keys", Values "values", Get "get", Min "min", Max "max", Abs "abs", Sum "sum", All "all", Any "any",
+        Sorted "sorted", Reversed "reversed", ToList "to_list", ToSet "to_set", ToStr "to_str", ToInt "to_int",
+        StartsWith "starts_with", EndsWith "ends_with", Upper "upper", Lower "lower"
+    }
+);
+
+named!(
+    /// Changes a variable, or a part of one, in place.
+    Mutator { Add "add", Push "push", Insert "insert", Remove "remove", Pop "pop", PopFront "pop_front", Clear "clear" }
+    Assign,
+    Update(Binary),
+);
+
+impl Builtin {
+    /// The types of the further arguments and of the result, if it applies to `receiver`.
+    pub fn signature(self, receiver: &Type, arity: usize) -> Option<(Vec<Type>, Type)> {
+        use {Builtin::*, Type::*};
+        let item = receiver.item().map(|item| item.widened());
+        let list = |item: &Type| List(item.clone().into());
+        Some(match (self, receiver) {
+            (_, Unknown) => (vec![Unknown; arity - 1], Unknown),
+            (Len, Str | List(_) | Set(_) | Map(..)) => (vec![], Type::INT),
+            (IsEmpty, Str | List(_) | Set(_) | Map(..)) => (vec![], Bool),
+            (Contains | StartsWith | EndsWith, Str) => (vec![Str], Bool),
+            (Contains, _) => (vec![item?], Bool),
+            (Min | Max, Int(..)) => (vec![Type::INT], Type::INT),
+            (First | Last | Min | Max, List(_) | Set(_)) => (vec![], item?),
+            (Take | Drop, Str | List(_)) => (vec![Type::INT], receiver.clone()),
+            (Keys, Map(key, _)) | (ToSet, List(key) | Set(key)) => (vec![], Set(key.clone())),
+            (Values, Map(_, value)) => (vec![], list(value)),
+            (Get, Map(key, value)) => (vec![key.widened(), value.widened()], value.widened()),
+            (Get, List(value)) => (vec![Type::INT, value.widened()], value.widened()),
+            (Abs, Int(..)) | (ToInt, Str) => (vec![], Type::INT),
+            (Sum, List(_) | Set(_)) => (vec![], item?.unify(&Type::INT)?),
+            (All | Any, List(_) | Set(_)) => (vec![], item?.unify(&Bool)?),
+            (Sorted | Reversed | ToList, List(item) | Set(item)) => (vec![], list(item)),
+            (Reversed | Upper | Lower, Str) | (ToStr, _) => (vec![], Str),
+            _ => return None,
+        })
+    }
+
+    pub fn apply(self, args: &[Value]) -> Outcome {
+        use {Builtin::*, Value::*};
+        let empty = || "the collection is empty".to_owned();
+        let amount = |n: &i64| usize::try_from(*n).map_err(|_| format!("the count {n} is negative"));
+        Ok(match (self, args) {
+            (Len, [Str(text)]) => Int(text.chars().count() as i64),
+            (Len, [value]) => Int(size(value) as i64),
+            (IsEmpty, [value]) => Bool(size(value) == 0),
+            (Contains, [collection, item]) => Bool(contains(collection, item)),
+            (First, [items]) => items.items().first().ok_or_else(empty)?.clone(),
+            (Last, [items]) => items.items().last().ok_or_else(empty)?.clone(),
+            (Take, [Str(text), Int(n)]) => Value::str(&text.chars().take(amount(n)?).collect::<String>()),
+            (Drop, [Str(text), Int(n)]) => Value::str(&text.chars().skip(amount(n)?).collect::<String>()),
+            (Take, [List(items), Int(n)]) => Value::list(items.iter().take(amount(n)?).cloned().collect()),
+            (Drop, [List(items), Int(n)]) => Value::list(items.iter().skip(amount(n)?).cloned().collect()),
+            (Keys, [map]) => Set(map.items()),
+            (Values, [Map(entries)]) => Value::list(entries.iter().map(|(_, value)| value.clone()).collect()),
+            (Get, [collection, key, default]) => index(collection, key).unwrap_or(default).clone(),
+            (Min, [a, b]) => a.min(b).clone(),
+            (Max, [a, b]) => a.max(b).clone(),
+            (Min, [items]) => items.items().iter().min().ok_or_else(empty)?.clone(),
+            (Max, [items]) => items.items().iter().max().ok_or_else(empty)?.clone(),
+            (Abs, [Int(n)]) => Int(n.checked_abs().ok_or_else(|| format!("abs({n}) {OVERFLOWS}"))?),
+            (Sum, [items]) => {
+                items.items().iter().try_fold(Int(0), |sum, item| binary(Binary::Add, &sum, item))?
+            }
+            (All, [items]) => Bool(items.items().iter().all(Value::is_true)),
+            (Any, [items]) => Bool(items.items().iter().any(Value::is_true)),
+            (Sorted, [items]) => {
+                let mut items = items.items().to_vec();
+                items.sort();
+                Value::list(items)
+            }
+            (Reversed, [Str(text)]) => Value::str(&text.chars().rev().collect::<String>()),
+            (Reversed, [items]) => Value::list(items.items().iter().rev().cloned().collect()),
+            (ToList, [items]) => List(items.items()),
+            (ToSet, [items]) => Value::set(items.items().to_vec()),
+            (ToStr, [value]) => bounded(Value::str(&value.to_text()))?,
+            (ToInt, [value @ Str(text)]) => {
+                Int(text.parse().map_err(|_| format!("{value} is not a number"))?)
+            }
+            (StartsWith, [Str(text), Str(part)]) => Bool(text.starts_with(&**part)),
+            (EndsWith, [Str(text), Str(part)]) => Bool(text.ends_with(&**part)),
+            (Upper, [Str(text)]) => bounded(Value::str(&text.to_uppercase()))?,
+            (Lower, [Str(text)]) => bounded(Value::str(&text.to_lowercase()))?,
+            _ => return Err(ill_typed()),
+        })
+    }
+}
+
+impl Mutator {
+    /// The types of the arguments, if it applies to `receiver`.
+    pub fn signature(self, receiver: &Type, arity: usize) -> Option<Vec<Type>> {
+        use {Mutator::*, Type::*};
+        Some(match (self, receiver) {
+            (_, Unknown) => vec![Unknown; arity],
+            (Add | Insert | Remove, Set(item))
+            | (Add | Push | Remove, List(item))
+            | (Remove, Map(item, _)) => vec![item.widened()],
+            (Insert, List(item)) => vec![Type::INT, item.widened()],
+            (Insert, Map(key, value)) => vec![key.widened(), value.widened()],
+            (Pop | PopFront, List(_)) | (Clear, List(_) | Set(_) | Map(..)) => vec![],
+            _ => return None,
+        })
+    }
+
+    /// The items that it has to copy first.
+    pub fn copies(self, target: &Value) -> usize {
+        match (self, target) {
+            (Mutator::Assign | Mutator::Clear, _) => 0,
+            (Mutator::Update(_), _) => size(target) / 64,
+            (_, Value::List(items) | Value::Set(items)) if Arc::strong_count(items) > 1 => items.len(),
+            (_, Value::Map(entries)) if Arc::strong_count(entries) > 1 => entries.len(),
+            _ => 0,
+        }
+    }
+
+    /// The items that it has to shift or to look through.
+    pub fn moves(self, target: &Value, args: &[Value]) -> usize {
+        use {Mutator::*, Value::*};
+        let later = |found: Result<usize, usize>| found.err().map_or(0, |at| size(target) - at);
+        match (self, target, args) {
+            (Add | Insert, Set(items), [item]) => later(items.binary_search(item)),
+            (Insert, Map(entries), [key, _]) => later(entries.binary_search_by(|(each, _)| each.cmp(key))),
+            (Insert | Remove | PopFront, ..) => size(target),
+            _ => 0,
+        }
+    }
+
+    pub fn apply(self, target: &mut Value, args: &[Value]) -> Outcome<()> {
+        use {Mutator::*, Value::*};
+        match (self, &mut *target, args) {
+            (Assign, _, [value]) => *target = value.clone(),
+            (Update(operator), _, [value]) => *target = binary(operator, target, value)?,
+            (Add | Insert, Set(items), [item]) => {
+                if let Err(at) = items.binary_search(item) {
+                    with_room(items).insert(at, item.clone());
+                }
+            }
+            (Add | Push, List(items), [item]) => with_room(items).push(item.clone()),
+            (Insert, List(items), [Int(at), item]) => {
+                let position = usize::try_from(*at).ok().filter(|at| *at <= items.len());
+                let position =
+                    position.ok_or_else(|| format!("position {at} is outside a list of {}", items.len()))?;
+                with_room(items).insert(position, item.clone());
+            }
+            (Insert, Map(entries), [key, value]) => match entries.binary_search_by(|(each, _)| each.cmp(key))
+            {
+                Ok(at) => Arc::make_mut(entries)[at].1 = value.clone(),
+                Err(at) => with_room(entries).insert(at, (key.clone(), value.clone())),
+            },
+            (Remove, List(items) | Set(items), [item]) => {
+                if let Some(at) = items.iter().position(|each| each == item) {
+                    Arc::make_mut(items).remove(at);
+                }
+            }
+            (Remove, Map(entries), [key]) => Arc::make_mut(entries).retain(|(each, _)| each != key),
+            (Pop | PopFront, List(items), []) if items.is_empty() => {
+                return Err("the list is empty".to_owned());
+            }
+            (Pop, List(items), []) => drop(Arc::make_mut(items).pop()),
+            (PopFront, List(items), []) => drop(Arc::make_mut(items).remove(0)),
+            (Clear, List(items) | Set(items), []) => *items = Arc::default(),
+            (Clear, Map(entries), []) => *entries = Arc::default(),
+            _ => return Err(ill_typed()),
+        }
+        if size(target) > MAX_SIZE { Err(too_large()) } else { Ok(()) }
+    }
+}
+
+/// Like [`Arc::make_mut`] before one more item. A copy would otherwise grow to twice the size that it needs.
+fn with_room<T: Clone>(items: &mut Arc<Vec<T>>) -> &mut Vec<T> {
+    if Arc::strong_count(items) > 1 {
+        let mut copy = Vec::with_capacity(items.len() + 1);
+        copy.extend_from_slice(items);
+        *items = Arc::new(copy);
+    }
+    Arc::make_mut(items)
+}
+
+/// The items that an operator may have to look at.
+pub fn comparisons(operator: Binary, left: &Value, right: &Value) -> usize {
+    match (operator, right) {
+        (Binary::In, Value::List(items)) => items.len(),
+        (_, Value::Str(_)) | (Binary::In, _) => 0,
+        (Binary::Sub | Binary::Mul, _) => size(left),
+        _ => size(left).min(size(right)),
+    }
+}
+
+pub fn ill_typed() -> String {
+    "the operands have types that the checker should have refused; this is a fault of Sparring".to_owned()
+}
+
+pub fn too_large() -> String {
+    format!("a value grows past the limit of {MAX_SIZE} items")
+}
+
+fn bounded(value: Value) -> Outcome {
+    if size(&value) > MAX_SIZE { Err(too_large()) } else { Ok(value) }
+}
+
+/// Items or bytes; 0 for a scalar.
+pub fn size(value: &Value) -> usize {
+    match value {
+        Value::Str(text) => text.len(),
+        Value::List(items) | Value::Set(items) => items.len(),
+        Value::Map(entries) => entries.len(),
+        _ => 0,
+    }
+}
+
+fn contains(collection: &Value, item: &Value) -> bool {
+    match (collection, item) {
+        (Value::Str(text), Value::Str(part)) => text.contains(&**part),
+        (Value::Set(items), _) => items.binary_search(item).is_ok(),
+        (Value::List(items), _) => items.contains(item),
+        _ => position(collection, item).is_some(),
+    }
+}
+
+/// Where a list or map holds `key`.
+pub fn position(collection: &Value, key: &Value) -> Option<usize> {
+    match (collection, key) {
+        (Value::List(items), Value::Int(at)) => usize::try_from(*at).ok().filter(|at| *at < items.len()),
+        (Value::Map(entries), _) => entries.binary_search_by(|(each, _)| each.cmp(key)).ok(),
+        _ => None,
+    }
+}
+
+pub fn index<'a>(collection: &'a Value, key: &Value) -> Option<&'a Value> {
+    let at = position(collection, key)?;
+    match collection {
+        Value::List(items) => Some(&items[at]),
+        Value::Map(entries) => Some(&entries[at].1),
+        _ => None,
+    }
+}
+
+pub fn missing(collection: &Value, key: &Value) -> String {
+    match collection {
+        Value::List(items) => format!("position {key} is outside a list of {}", items.len()),
+        _ => format!("the map has no key {key}"),
+    }
+}
+
+/// Division truncates towards zero, as in Rust and C.
+pub fn binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
+    use {Binary::*, Value::*};
+    let joined = |a: &[Value], b: &[Value]| a.iter().chain(b).cloned().collect();
+    Ok(match (operator, left, right) {
+        (Eq, ..) => Bool(left == right),
+        (Ne, ..) => Bool(left != right),
+        (Lt, ..) => Bool(left < right),
+        (Le, ..) => Bool(left <= right),
+        (Gt, ..) => Bool(left > right),
+        (Ge, ..) => Bool(left >= right),
+        (In, ..) => Bool(contains(right, left)),
+        (Div | Rem, Int(_), Int(0)) => return Err("division by zero".to_owned()),
+        (_, Int(a), Int(b)) => {
+            let (result, mark) = match operator {
+                Add => (a.checked_add(*b), '+'),
+                Sub => (a.checked_sub(*b), '-'),
+                Mul => (a.checked_mul(*b), '*'),
+                Div => (a.checked_div(*b), '/'),
+                _ => (Some(a.wrapping_rem(*b)), '%'),
+            };
+            Int(result.ok_or_else(|| format!("{a} {mark} {b} {OVERFLOWS}"))?)
+        }
+        (Add, Str(a), Str(b)) => bounded(Value::str(&format!("{a}{b}")))?,
+        (Add, List(a), List(b)) => bounded(Value::list(joined(a, b)))?,
+        (Add, Set(a), Set(b)) => bounded(Value::set(joined(a, b)))?,
+        (Sub | Mul, Set(a), Set(b)) => Value::set(
+            a.iter().filter(|item| b.binary_search(item).is_ok() == (operator == Mul)).cloned().collect(),
+        ),
+        _ => return Err(ill_typed()),
+    })
+}

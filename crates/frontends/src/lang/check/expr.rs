@@ -1,0 +1,448 @@
+//! Expressions. An expected type flows inwards, to settle `{}` and variants that several enums share.
+
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::Checker;
+use super::globals::Global;
+use crate::lang::ast::{self, Clause, ExprKind, Name};
+use crate::lang::builtins::MAX_SIZE;
+use crate::lang::ir::{Binary, Collection, Expr, Op};
+use crate::lang::source::Span;
+
+pub(super) type Typed = (Expr, Type);
+
+/// Stands for an expression whose error has been reported.
+pub(super) fn broken(span: Span) -> Typed {
+    (Expr::new(Op::Broken, Vec::new(), span), Type::Unknown)
+}
+
+impl Checker<'_> {
+    /// Whether `name` already means something, so that an argument compares with it rather than binds it.
+    pub(super) fn is_known(&self, name: &str) -> bool {
+        self.scope.locals.iter().any(|local| local.name == name)
+            || self.scope.variables.iter().any(|(variable, _)| variable == name)
+            || self.scope.constants.iter().any(|(constant, ..)| constant == name)
+            || self.variants.contains_key(name)
+            || self
+                .globals
+                .get(name)
+                .is_some_and(|(item, _)| !matches!(item.kind, ast::ItemKind::Function { .. }))
+    }
+
+    pub(super) fn value_names(&self) -> Vec<String> {
+        let locals = self.scope.locals.iter().map(|local| local.name.as_str());
+        let variables = self.scope.variables.iter().map(|(name, _)| name.as_str());
+        let variables = variables.chain(self.scope.constants.iter().map(|(name, ..)| name.as_str()));
+        let globals = self.globals.keys().chain(self.variants.keys()).copied();
+        locals.chain(variables).chain(globals).chain(["true", "false"]).map(str::to_owned).collect()
+    }
+
+    fn agree(&mut self, expected: &Type, found: &Type, span: Span) -> Type {
+        expected.unify(found).unwrap_or_else(|| {
+            let label = format!("expected `{}`, found `{}`", expected.widened(), found.widened());
+            self.explain(span, "mismatched types", |error| error.label(label));
+            Type::Unknown
+        })
+    }
+
+    pub(super) fn typed(&mut self, expr: &ast::Expr, ty: &Type) -> Expr {
+        let (checked, found) = self.expr(expr, Some(ty));
+        self.agree(ty, &found, expr.span);
+        checked
+    }
+
+    /// The type is `ty` if it is given, and else the expression's own.
+    pub(super) fn annotated(&mut self, expr: &ast::Expr, ty: Option<&Type>) -> Typed {
+        match ty {
+            Some(ty) => (self.typed(expr, ty), ty.clone()),
+            None => {
+                let (checked, found) = self.expr(expr, None);
+                (checked, found.widened())
+            }
+        }
+    }
+
+    /// What `for` runs over, and the type of its items.
+    pub(super) fn source(&mut self, source: &ast::Expr) -> Typed {
+        if let Some(ty) = self.as_type(source) {
+            let Some(values) = ty.values(MAX_SIZE) else {
+                if ty != Type::Unknown {
+                    self.error(source.span, format!("`{ty}` has too many values to run over"));
+                }
+                return broken(source.span);
+            };
+            return (Expr::constant(Value::list(values), source.span), ty);
+        }
+        let (checked, ty) = self.expr(source, None);
+        let item = ty.item().unwrap_or_else(|| {
+            self.error(
+                source.span,
+                format!("expected a list, a set, a map, a range or a type, found `{ty}`"),
+            );
+            Type::Unknown
+        });
+        (checked, item)
+    }
+
+    /// The type that `expr` names, if it is the bare name of one.
+    fn as_type(&mut self, expr: &ast::Expr) -> Option<Type> {
+        let ExprKind::Name(text) = &expr.kind else { return None };
+        if self.scope.locals.iter().any(|local| local.name == *text) {
+            return None;
+        }
+        match self.global(&Name { text: text.clone(), span: expr.span }) {
+            Some(Global::Type(ty)) => Some(ty),
+            None if text == "bool" => Some(Type::Bool),
+            _ => None,
+        }
+    }
+
+    pub(super) fn expr(&mut self, expr: &ast::Expr, expected: Option<&Type>) -> Typed {
+        let span = expr.span;
+        let node = |op: Op, args: Vec<Expr>, ty: Type| (Expr::new(op, args, span), ty);
+        match &expr.kind {
+            ExprKind::Bool(value) => (Expr::constant(Value::Bool(*value), span), Type::Bool),
+            ExprKind::Int(value) => (Expr::constant(Value::Int(*value), span), Type::INT),
+            ExprKind::Str(text) => (Expr::constant(Value::str(text), span), Type::Str),
+            ExprKind::Name(text) => self.name(&Name { text: text.clone(), span }, expected),
+            ExprKind::Not(inner) => node(Op::Not, vec![self.typed(inner, &Type::Bool)], Type::Bool),
+            ExprKind::Negate(inner) => node(
+                Op::Binary(Binary::Sub),
+                vec![Expr::constant(Value::Int(0), span), self.typed(inner, &Type::INT)],
+                Type::INT,
+            ),
+            ExprKind::Binary(operator, operands) => self.binary(*operator, operands, expected, span),
+            ExprKind::Range { bounds, inclusive } => {
+                node(Op::Range, self.bounds(bounds, *inclusive).into(), Type::List(Type::INT.into()))
+            }
+            ExprKind::If(parts) => {
+                let condition = self.typed(&parts[0], &Type::Bool);
+                let ([yes, no], ty) = self.alike(&parts[1], &parts[2], expected);
+                node(Op::If, vec![condition, yes, no], ty)
+            }
+            ExprKind::Let(name, parts) => self.scoped(|checker| {
+                let (value, ty) = checker.expr(&parts[0], None);
+                let slot = checker.declare(name, ty);
+                let (body, ty) = checker.expr(&parts[1], expected);
+                node(Op::Let(slot), vec![value, body], ty)
+            }),
+            ExprKind::Literal(kind, parts) => {
+                let is_empty_map =
+                    parts.is_empty() && *kind == Collection::Set && matches!(expected, Some(Type::Map(..)));
+                let kind = if is_empty_map { Collection::Map } else { *kind };
+                let (parts, ty) = self.items(kind, parts, expected, span);
+                node(Op::Literal(kind), parts, ty)
+            }
+            ExprKind::Comprehension(kind, parts, clauses) => {
+                let (nest, ty) =
+                    self.scoped(|checker| checker.clauses(*kind, parts, clauses, expected, span));
+                node(Op::Collect(*kind), vec![nest], ty)
+            }
+            ExprKind::Record(name, fields) => self.record(name, fields, span),
+            ExprKind::Field(record, field) => self.field(record, field, span),
+            ExprKind::Index(parts) => {
+                let (collection, ty) = self.expr(&parts[0], None);
+                let (key, value) = match &ty {
+                    Type::List(item) => (Type::INT, (**item).clone()),
+                    Type::Map(key, value) => ((**key).clone(), (**value).clone()),
+                    Type::Unknown => (Type::Unknown, Type::Unknown),
+                    _ => {
+                        self.error(
+                            parts[0].span,
+                            format!("only a list or a map has an index, but this is `{ty}`"),
+                        );
+                        return broken(span);
+                    }
+                };
+                node(Op::Index, vec![collection, self.typed(&parts[1], &key)], value)
+            }
+            ExprKind::Call(name, args) => self.call(name, args, span),
+        }
+    }
+
+    fn name(&mut self, name: &Name, expected: Option<&Type>) -> Typed {
+        let (text, span) = (name.text.as_str(), name.span);
+        let leaf = |op: Op, ty: Type| (Expr::new(op, Vec::new(), span), ty);
+        if text == "_" {
+            self.error(span, "`_` can only be a whole argument of an action");
+            return broken(span);
+        }
+        if let Some(local) = self.scope.locals.iter_mut().rev().find(|local| local.name == text) {
+            local.used = true;
+            return leaf(Op::Local(local.slot), local.ty.clone());
+        }
+        if let Some((_, value, ty)) = self.scope.constants.iter().find(|(constant, ..)| constant == text) {
+            return leaf(Op::Const(value.clone()), ty.clone());
+        }
+        if let Some(index) = self.scope.variables.iter().position(|(variable, _)| variable == text) {
+            let ty = &self.scope.variables[index].1;
+            // A variant may share its name with a variable of another type.
+            if !matches!(expected, Some(wanted @ Type::Enum(each)) if wanted != ty && each.variant(text).is_some())
+            {
+                return leaf(Op::Variable(index), ty.clone());
+            }
+        }
+        if let Some(ty @ Type::Enum(enumeration)) = expected
+            && let Some(value) = enumeration.variant(text)
+        {
+            return leaf(Op::Const(value.clone()), ty.clone());
+        }
+        match (self.global(name), self.variants.get(text).cloned().as_deref()) {
+            (Some(Global::Value(op, ty)), _) => return leaf(op, ty),
+            (_, Some([only])) => {
+                let ty = if let Some(Global::Type(ty)) = self.global(only) { ty } else { Type::Unknown };
+                return self.variant(ty, name, span);
+            }
+            (_, Some([first, ..])) => {
+                let help = format!("write `{}.{text}`", first.text);
+                self.explain(span, format!("several enums have a variant `{text}`"), |error| {
+                    error.help(help)
+                });
+            }
+            (Some(Global::Broken), _) => {}
+            (Some(_), _) => self.error(span, format!("`{text}` is a type or a function, not a value")),
+            _ if self.declared_variables.contains(&text) => {
+                let help = "functions and constants are pure, and a variable's first value uses only earlier variables";
+                self.explain(span, format!("the variable `{text}` cannot be used here"), |error| {
+                    error.help(help)
+                });
+            }
+            _ => self.unknown("name", name, self.value_names().iter().map(String::as_str)),
+        }
+        broken(span)
+    }
+
+    fn variant(&mut self, ty: Type, name: &Name, span: Span) -> Typed {
+        match &ty {
+            Type::Enum(enumeration) => match enumeration.variant(&name.text) {
+                Some(value) => return (Expr::constant(value.clone(), span), ty),
+                None => self.unknown(
+                    "variant",
+                    name,
+                    enumeration
+                        .variants
+                        .iter()
+                        .map(Value::to_text)
+                        .collect::<Vec<_>>()
+                        .iter()
+                        .map(String::as_str),
+                ),
+            },
+            Type::Unknown => {}
+            _ => self.error(span, format!("`{ty}` is not an enum")),
+        }
+        broken(span)
+    }
+
+    /// Two expressions of one type. One that needs an expectation is checked second.
+    fn alike(&mut self, left: &ast::Expr, right: &ast::Expr, expected: Option<&Type>) -> ([Expr; 2], Type) {
+        let swap = match &left.kind {
+            ExprKind::Literal(_, parts) => parts.is_empty(),
+            ExprKind::Name(name) => self.variants.get(name.as_str()).is_some_and(|enums| enums.len() > 1),
+            _ => false,
+        };
+        let (first, second) = if swap { (right, left) } else { (left, right) };
+        let (a, first_type) = self.expr(first, expected);
+        let (b, second_type) = self.expr(second, Some(&first_type));
+        let ty = self.agree(&first_type, &second_type, second.span);
+        (if swap { [b, a] } else { [a, b] }, ty)
+    }
+
+    /// Both ends, inclusive.
+    fn bounds(&mut self, [low, high]: &[ast::Expr; 2], inclusive: bool) -> [Expr; 2] {
+        let (low, high) = (self.typed(low, &Type::INT), self.typed(high, &Type::INT));
+        let span = high.span;
+        [
+            low,
+            if inclusive {
+                high
+            } else {
+                Expr::new(Op::Binary(Binary::Sub), vec![high, Expr::constant(Value::Int(1), span)], span)
+            },
+        ]
+    }
+
+    /// Reports an arithmetic operator that `ty` lacks.
+    pub(super) fn arithmetic(&mut self, operator: Binary, ty: &Type, span: Span) {
+        let applies = match ty {
+            Type::Int(..) | Type::Unknown => true,
+            Type::Str | Type::List(_) => operator == Binary::Add,
+            Type::Set(_) => matches!(operator, Binary::Add | Binary::Sub | Binary::Mul),
+            _ => false,
+        };
+        if !applies {
+            self.error(span, format!("this operator does not apply to `{ty}`"));
+        }
+    }
+
+    fn binary(
+        &mut self,
+        operator: Binary,
+        [left, right]: &[ast::Expr; 2],
+        expected: Option<&Type>,
+        span: Span,
+    ) -> Typed {
+        let (operands, ty) = match operator {
+            Binary::And | Binary::Or => ([left, right].map(|side| self.typed(side, &Type::Bool)), Type::Bool),
+            Binary::In => return (self.membership(left, right, span), Type::Bool),
+            _ if operator.is_comparison() => {
+                let (operands, ty) = self.alike(left, right, None);
+                let is_ordered = matches!(ty, Type::Int(..) | Type::Str | Type::Enum(_) | Type::Unknown);
+                if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
+                    self.error(span, format!("values of `{ty}` have no order"));
+                }
+                for operand in &operands {
+                    if let Op::Const(value @ (Value::Int(_) | Value::Str(_))) = &operand.op
+                        && self.program.literals.len() < 64
+                        && !self.program.literals.contains(value)
+                    {
+                        self.program.literals.push(value.clone());
+                    }
+                }
+                (operands, Type::Bool)
+            }
+            _ => {
+                let (operands, ty) = self.alike(left, right, expected);
+                self.arithmetic(operator, &ty, span);
+                (operands, ty.widened())
+            }
+        };
+        (Expr::new(Op::Binary(operator), operands.into(), span), ty)
+    }
+
+    fn membership(&mut self, item: &ast::Expr, collection: &ast::Expr, span: Span) -> Expr {
+        let bounds = match (&collection.kind, self.as_type(collection)) {
+            (ExprKind::Range { bounds, inclusive }, _) => self.bounds(bounds, *inclusive),
+            (_, Some(Type::Int(low, high))) => {
+                [low, high].map(|end| Expr::constant(Value::Int(end), collection.span))
+            }
+            (_, named) => {
+                let (checked, ty) =
+                    if named.is_some() { self.source(collection) } else { self.expr(collection, None) };
+                let item_type = named.or(ty.item()).unwrap_or_else(|| {
+                    if ty != Type::Str {
+                        self.error(
+                            collection.span,
+                            format!("expected a collection, a range or a string, found `{ty}`"),
+                        );
+                    }
+                    ty
+                });
+                return Expr::new(Op::Binary(Binary::In), vec![self.typed(item, &item_type), checked], span);
+            }
+        };
+        Expr::new(Op::Between, std::iter::once(self.typed(item, &Type::INT)).chain(bounds).collect(), span)
+    }
+
+    /// The items of a collection, where a map's keys and values alternate.
+    fn items(
+        &mut self,
+        kind: Collection,
+        parts: &[ast::Expr],
+        expected: Option<&Type>,
+        span: Span,
+    ) -> (Vec<Expr>, Type) {
+        let mut types = match (kind, expected) {
+            (Collection::List, Some(Type::List(item))) | (Collection::Set, Some(Type::Set(item))) => {
+                vec![(**item).clone()]
+            }
+            (Collection::Map, Some(Type::Map(key, value))) => vec![(**key).clone(), (**value).clone()],
+            _ => vec![Type::Unknown; 1 + usize::from(kind == Collection::Map)],
+        };
+        let mut checked = Vec::new();
+        for (part, column) in parts.iter().zip((0..types.len()).cycle()) {
+            let (item, ty) = self.expr(part, Some(&types[column]));
+            let agreed = self.agree(&types[column], &ty, part.span);
+            if agreed != Type::Unknown {
+                types[column] = agreed;
+            }
+            checked.push(item);
+        }
+        let ty = match kind {
+            Collection::List => Type::List(types.remove(0).into()),
+            Collection::Set => Type::Set(types.remove(0).into()),
+            Collection::Map => Type::Map(types.remove(0).into(), types.remove(0).into()),
+        };
+        (checked, self.limited(ty, span))
+    }
+
+    fn clauses(
+        &mut self,
+        kind: Collection,
+        parts: &[ast::Expr],
+        clauses: &[Clause],
+        expected: Option<&Type>,
+        span: Span,
+    ) -> Typed {
+        let Some((clause, later)) = clauses.split_first() else {
+            let (parts, ty) = self.items(kind, parts, expected, span);
+            return (Expr::new(Op::Yield, parts, span), ty);
+        };
+        let (op, source) = match &clause.name {
+            Some(name) => {
+                let (source, item) = self.source(&clause.source);
+                (Op::For(self.declare(name, item)), source)
+            }
+            None => (Op::Filter, self.typed(&clause.source, &Type::Bool)),
+        };
+        let (inner, ty) = self.clauses(kind, parts, later, expected, span);
+        (Expr::new(op, vec![source, inner], span), ty)
+    }
+
+    fn record(&mut self, name: &Name, given: &[(Name, ast::Expr)], span: Span) -> Typed {
+        let ty = self.ty(&ast::Type::Named(name.clone(), Vec::new()));
+        let Type::Record(record) = &ty else {
+            if ty != Type::Unknown {
+                self.error(name.span, format!("`{}` is not a record", name.text));
+            }
+            return broken(span);
+        };
+        self.distinct(given.iter().map(|(field, _)| field), "field");
+        if let Some((field, _)) =
+            given.iter().find(|(field, _)| record.fields.iter().all(|(each, _)| **each != field.text))
+        {
+            self.unknown("field", field, record.fields.iter().map(|(each, _)| &**each));
+            return broken(span);
+        }
+        let mut values = Vec::new();
+        for (field, field_type) in &record.fields {
+            let Some((_, value)) = given.iter().find(|(each, _)| each.text == **field) else {
+                self.error(name.span, format!("the field `{field}` is missing"));
+                return broken(span);
+            };
+            values.push(self.typed(value, field_type));
+        }
+        (Expr::new(Op::Record(record.clone()), values, span), ty)
+    }
+
+    fn field(&mut self, record: &ast::Expr, field: &Name, span: Span) -> Typed {
+        if let Some(member) = self.process_member(record, field, span) {
+            return member;
+        }
+        if let Some(ty) = self.as_type(record) {
+            return self.variant(ty, field, span);
+        }
+        let (checked, ty) = self.expr(record, None);
+        match &ty {
+            Type::Record(record) => match record.fields.iter().position(|(each, _)| **each == field.text) {
+                Some(index) => {
+                    return (
+                        Expr::new(Op::Field(index, record.fields[index].0.clone()), vec![checked], span),
+                        record.fields[index].1.clone(),
+                    );
+                }
+                None => self.unknown("field", field, record.fields.iter().map(|(each, _)| &**each)),
+            },
+            Type::Unknown => {}
+            _ => self.explain(field.span, format!("`{ty}` has no fields"), |error| {
+                error.help(format!("to call a method, write `{}()`", field.text))
+            }),
+        }
+        // The items of `[]` have no type either, and that needs its own report.
+        if self.errors.is_empty() {
+            self.error(record.span, "the type of this value is not clear");
+        }
+        broken(span)
+    }
+}

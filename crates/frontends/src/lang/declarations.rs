@@ -1,0 +1,94 @@
+//! An alphabet as `.spar` declarations and back, so that a saved test can do without its model.
+
+use std::path::Path;
+
+use sparring_model::action::{Alphabet, Route, Signature, Wire};
+use sparring_model::diagnostic::Result;
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::Options;
+
+/// One declaration for each enum, record and action.
+pub fn declare(alphabet: &Alphabet) -> Vec<String> {
+    let mut lines = declare_types(alphabet.signatures().flat_map(|(_, signature)| signature.types()));
+    lines.extend(alphabet.signatures().map(|(_, signature)| declare_action(alphabet, signature)));
+    lines
+}
+
+/// `name` stands for the file in errors.
+pub fn read_declarations(name: &str, lines: &[String]) -> Result<Alphabet> {
+    Ok(super::compile_alone(Path::new(name), lines.join("\n") + "\nstate Start {}", &Options::default())?
+        .alphabet)
+}
+
+fn declare_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Vec<String> {
+    let mut lines = indexmap::IndexSet::new();
+    for ty in types {
+        ty.any(&mut |part| {
+            lines.extend(match part {
+                Type::Enum(enumeration) => {
+                    let variants: Vec<String> =
+                        enumeration.variants.iter().map(ToString::to_string).collect();
+                    Some(format!("enum {} {{ {} }}", enumeration.name, variants.join(", ")))
+                }
+                Type::Record(record) => {
+                    Some(format!("record {} {{ {} }}", record.name, typed(&record.fields)))
+                }
+                _ => None,
+            });
+            false
+        });
+    }
+    lines.into_iter().collect()
+}
+
+/// `value` as an expression.
+pub(super) fn literal(value: &Value, ty: &Type) -> String {
+    let list = |items: Vec<String>| items.join(", ");
+    match (value, ty) {
+        (Value::Str(text), _) => format!("{text:?}"),
+        (Value::List(items), Type::List(ty)) => {
+            format!("[{}]", list(items.iter().map(|own| literal(own, ty)).collect()))
+        }
+        (Value::Set(items), Type::Set(ty)) => {
+            format!("{{{}}}", list(items.iter().map(|own| literal(own, ty)).collect()))
+        }
+        (Value::Map(entries), Type::Map(keys, values)) => {
+            let entry =
+                |(key, value): &(Value, Value)| format!("{}: {}", literal(key, keys), literal(value, values));
+            format!("{{{}}}", list(entries.iter().map(entry).collect()))
+        }
+        (Value::Record(fields), Type::Record(record)) => {
+            let fields = fields.iter().zip(&record.fields);
+            let fields = fields.map(|((name, value), (_, ty))| format!("{name}: {}", literal(value, ty)));
+            format!("{} {{ {} }}", record.name, list(fields.collect()))
+        }
+        _ => value.to_string(),
+    }
+}
+
+fn typed(names: &[(impl std::fmt::Display, Type)]) -> String {
+    names.iter().map(|(name, ty)| format!("{name}: {ty}")).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn declare_action(alphabet: &Alphabet, signature: &Signature) -> String {
+    let mut line = format!("{} {}", signature.direction.noun(), signature.name);
+    if !signature.params.is_empty() {
+        line += &format!("({})", typed(&signature.params));
+    }
+    match &signature.route {
+        Route::Fixed(_) if alphabet.channels() == ["0"] => {}
+        Route::Fixed(channel) => line += &format!(" on {:?}", alphabet.channels()[*channel]),
+        Route::Parameter(index, _) => line += &format!(" on {}", signature.params[*index].0),
+    }
+    match &signature.wire {
+        Wire::Line => {}
+        Wire::Template(template) => line += &format!(" as {:?}", template.source),
+        Wire::Http(http) => line += &format!(" as {}", http.source),
+        Wire::Close => line += " as close",
+        Wire::Open => line += " as open",
+    }
+    line.extend(signature.within.map(|time| format!(" within {}us", time.as_micros())));
+    line
+}

@@ -1,0 +1,387 @@
+//! Evaluates expressions and runs updates on concrete values.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use sparring_model::diagnostic::{Diagnostic, clip};
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::builtins::{self, Builtin, MAX_SIZE, Mutator};
+use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
+use super::source::Span;
+
+/// Bounds the loop rounds, calls and copied items of one step.
+const FUEL: usize = 20_000_000;
+/// Bounds the summed height of the function bodies in progress, and so the stack.
+const MAX_DEPTH: usize = 2_000;
+/// Bounds the [`Value::bulk`] of the variables together with a value that is being built.
+const MAX_BULK: usize = 128 << 20;
+/// A step that builds less than this is not weighed.
+pub const SMALL_BULK: usize = 32 << 10;
+/// As many items as one operation stands for, where they are only compared or moved.
+const ITEMS_PER_OPERATION: usize = 64;
+
+/// An error in the model at run time.
+#[derive(Debug)]
+pub struct Fault {
+    pub span: Span,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn diagnostic(&self, program: &Program) -> Diagnostic {
+        program.sources.error(self.span, clip(&self.message, 300))
+    }
+}
+
+pub type Eval<T = Value> = Result<T, Box<Fault>>;
+
+pub fn fault(span: Span, message: impl Into<String>) -> Box<Fault> {
+    Box::new(Fault { span, message: message.into() })
+}
+
+/// Fails if `value` breaks a range in `ty`.
+pub fn keep_bounds(ty: &Type, value: &Value, span: Span) -> Eval<()> {
+    if ty.contains(value) { Ok(()) } else { Err(fault(span, format!("the value {value} is outside `{ty}`"))) }
+}
+
+/// Fills slots that hold nothing.
+pub const UNSET: Value = Value::Bool(false);
+
+#[derive(Clone)]
+pub struct Env<'a> {
+    pub program: &'a Program,
+    pub parameters: &'a [Value],
+    /// Borrowed until an update changes one.
+    pub variables: Cow<'a, [Value]>,
+    pub locals: SmallVec<[Value; 6]>,
+    fuel: usize,
+    /// The bulk that may be built before all is weighed again.
+    room: usize,
+    depth: usize,
+}
+
+impl<'a> Env<'a> {
+    pub fn new(program: &'a Program, parameters: &'a [Value], variables: &'a [Value]) -> Env<'a> {
+        Env {
+            program,
+            parameters,
+            variables: variables.into(),
+            locals: SmallVec::new(),
+            fuel: FUEL,
+            room: SMALL_BULK,
+            depth: 0,
+        }
+    }
+
+    pub fn bind(&mut self, slot: Slot, value: Value) {
+        if let Some(bound) = self.locals.get_mut(slot) {
+            *bound = value;
+            return;
+        }
+        (self.locals.len()..slot).for_each(|_| self.locals.push(UNSET));
+        self.locals.push(value);
+    }
+
+    /// Gives a search the full allowance for each candidate.
+    pub fn refuel(&mut self) {
+        self.fuel = FUEL;
+    }
+
+    fn burn(&mut self, amount: usize, span: Span) -> Eval<()> {
+        let left = self.fuel.checked_sub(amount);
+        self.fuel = left
+            .ok_or_else(|| fault(span, format!("one step takes more than the limit of {FUEL} operations")))?;
+        Ok(())
+    }
+
+    /// Notes that `added` bytes have gone into the variables, or into a value that now has `loose` bytes.
+    #[inline]
+    fn grow(&mut self, added: usize, loose: usize, span: Span) -> Eval<()> {
+        match self.room.checked_sub(added) {
+            Some(room) => self.room = room,
+            None => self.weigh(loose, span)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn weigh(&mut self, loose: usize, span: Span) -> Eval<()> {
+        let bulk = loose + self.variables.iter().map(Value::bulk).sum::<usize>();
+        let room = MAX_BULK.checked_sub(bulk).ok_or_else(|| {
+            fault(span, format!("the model's values grow past the limit of {} MiB", MAX_BULK >> 20))
+        })?;
+        // All the room before it may have been measured too.
+        self.burn((bulk + self.room) / size_of::<Value>() / ITEMS_PER_OPERATION, span)?;
+        self.room = room;
+        Ok(())
+    }
+
+    fn built(&mut self, value: Value, span: Span) -> Eval {
+        let bulk = value.bulk();
+        self.grow(bulk, bulk, span).map(|()| value)
+    }
+
+    /// True if there is no condition.
+    pub fn holds(&mut self, condition: Option<&Expr>) -> Eval<bool> {
+        condition.map_or(Ok(true), |condition| Ok(self.eval(condition)?.is_true()))
+    }
+
+    fn all(&mut self, exprs: &[Expr]) -> Eval<SmallVec<[Value; 3]>> {
+        let mut values = SmallVec::new();
+        for expr in exprs {
+            values.push(self.eval(expr)?);
+        }
+        Ok(values)
+    }
+
+    pub fn eval(&mut self, expr: &Expr) -> Eval {
+        let args = &expr.args;
+        let here = |message: String| fault(expr.span, message);
+        Ok(match &expr.op {
+            Op::Const(value) => value.clone(),
+            Op::Local(slot) => self.locals.get(*slot).cloned().unwrap_or(UNSET),
+            Op::Variable(index) => self.variables[*index].clone(),
+            Op::Parameter(index) => (self.parameters.get(*index).cloned())
+                .ok_or_else(|| here("this parameter has no value yet".to_owned()))?,
+            Op::Not => Value::Bool(!self.eval(&args[0])?.is_true()),
+            Op::Binary(Binary::And) => {
+                Value::Bool(self.eval(&args[0])?.is_true() && self.eval(&args[1])?.is_true())
+            }
+            Op::Binary(Binary::Or) => {
+                Value::Bool(self.eval(&args[0])?.is_true() || self.eval(&args[1])?.is_true())
+            }
+            Op::Binary(operator) => {
+                let (left, right) = (self.eval(&args[0])?, self.eval(&args[1])?);
+                let value = builtins::binary(*operator, &left, &right).map_err(here)?;
+                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) = right {
+                    return Ok(value);
+                }
+                let compared = builtins::comparisons(*operator, &left, &right) / ITEMS_PER_OPERATION;
+                self.burn(builtins::size(&value) + compared, expr.span)?;
+                self.built(value, expr.span)?
+            }
+            Op::If => {
+                let branch = if self.eval(&args[0])?.is_true() { 1 } else { 2 };
+                self.eval(&args[branch])?
+            }
+            Op::Let(slot) => {
+                let value = self.eval(&args[0])?;
+                self.bind(*slot, value);
+                self.eval(&args[1])?
+            }
+            Op::Call(index) => self.call(*index, expr)?,
+            Op::Collect(kind) => {
+                let mut items = Vec::new();
+                self.generate(&args[0], &mut items, &mut 0)?;
+                collect(*kind, items)
+            }
+            _ => self.strict(expr)?,
+        })
+    }
+
+    /// The operations that evaluate all their operands first.
+    fn strict(&mut self, expr: &Expr) -> Eval {
+        let operands = self.all(&expr.args)?;
+        self.apply(expr, operands)
+    }
+
+    pub fn apply(&mut self, expr: &Expr, operands: SmallVec<[Value; 3]>) -> Eval {
+        let here = |message: String| fault(expr.span, message);
+        Ok(match (&expr.op, &operands[..]) {
+            (Op::Range, [Value::Int(low), Value::Int(high)]) => {
+                if high > low && high.abs_diff(*low) >= MAX_SIZE as u64 {
+                    return Err(here(builtins::too_large()));
+                }
+                let items = Value::list((*low..=*high).map(Value::Int).collect());
+                self.burn(builtins::size(&items), expr.span)?;
+                self.built(items, expr.span)?
+            }
+            (Op::Between, [n, low, high]) => Value::Bool(low <= n && n <= high),
+            (Op::Literal(kind), _) => {
+                // Sorting a set walks its items, so they are weighed first.
+                operands.iter().try_fold(0, |bulk, item| self.collected(item, bulk, expr.span))?;
+                collect(*kind, operands.into_vec())
+            }
+            (Op::Record(record), _) => self.built(record.build(operands), expr.span)?,
+            (Op::Field(index, _), [Value::Record(fields)]) => fields[*index].1.clone(),
+            (Op::Index, [collection, key]) => builtins::index(collection, key)
+                .ok_or_else(|| here(builtins::missing(collection, key)))?
+                .clone(),
+            (Op::Builtin(builtin), _) => {
+                if !matches!(
+                    builtin,
+                    Builtin::Len | Builtin::IsEmpty | Builtin::First | Builtin::Last | Builtin::Get
+                ) {
+                    self.burn(builtins::size(&operands[0]), expr.span)?;
+                }
+                match (builtin, builtin.apply(&operands).map_err(here)?) {
+                    (Builtin::First | Builtin::Last | Builtin::Get, part) => part,
+                    (_, value) => self.built(value, expr.span)?,
+                }
+            }
+            (Op::Matches(pattern), [Value::Str(text)]) => Value::Bool(pattern.matches(text)),
+            _ => return Err(here(builtins::ill_typed())),
+        })
+    }
+
+    fn call(&mut self, index: usize, call: &Expr) -> Eval {
+        let function = &self.program.functions[index];
+        let body = function
+            .body
+            .as_ref()
+            .ok_or_else(|| fault(call.span, "this function is used in its own definition"))?;
+        let args = self.all(&call.args)?;
+        for ((ty, value), arg) in function.params.iter().zip(&args).zip(&call.args) {
+            keep_bounds(ty, value, arg.span)?;
+        }
+        self.burn(1, call.span)?;
+        if self.depth + function.depth > MAX_DEPTH {
+            return Err(fault(
+                call.span,
+                format!("calls nest deeper than the limit of {MAX_DEPTH} operations"),
+            ));
+        }
+        self.depth += function.depth;
+        let caller = std::mem::replace(&mut self.locals, args.into_iter().collect());
+        let result = self.eval(body);
+        self.locals = caller;
+        self.depth -= function.depth;
+        result.and_then(|value| keep_bounds(&function.result, &value, body.span).map(|()| value))
+    }
+
+    /// The bulk of a collection that had `bulk` before `item`.
+    fn collected(&mut self, item: &Value, bulk: usize, span: Span) -> Eval<usize> {
+        let added = size_of::<Value>() + item.bulk();
+        self.grow(added, bulk + added, span).map(|()| bulk + added)
+    }
+
+    fn generate(&mut self, clause: &Expr, out: &mut Vec<Value>, bulk: &mut usize) -> Eval<()> {
+        match clause.op {
+            Op::For(slot) => {
+                self.for_each(slot, &clause.args[0], |env| env.generate(&clause.args[1], out, bulk))?
+            }
+            Op::Filter if self.eval(&clause.args[0])?.is_true() => {
+                self.generate(&clause.args[1], out, bulk)?
+            }
+            Op::Filter => {}
+            _ if out.len() >= MAX_SIZE => return Err(fault(clause.span, builtins::too_large())),
+            _ => {
+                for item in self.all(&clause.args)? {
+                    *bulk = self.collected(&item, *bulk, clause.span)?;
+                    out.push(item);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn for_each(
+        &mut self,
+        slot: Slot,
+        source: &Expr,
+        mut body: impl FnMut(&mut Self) -> Eval<()>,
+    ) -> Eval<()> {
+        let items = self.eval(source)?.items();
+        self.burn(items.len(), source.span)?;
+        items.iter().try_for_each(|item| {
+            self.bind(slot, item.clone());
+            body(self)
+        })
+    }
+
+    pub fn run(&mut self, body: &[Statement]) -> Eval<()> {
+        for statement in body {
+            match statement {
+                Statement::Let(slot, value, _) => {
+                    let value = self.eval(value)?;
+                    self.bind(*slot, value);
+                }
+                Statement::If(condition, yes, no) => {
+                    let branch = if self.eval(condition)?.is_true() { yes } else { no };
+                    self.run(branch)?;
+                }
+                Statement::For(slot, source, body) => self.for_each(*slot, source, |env| env.run(body))?,
+                Statement::Change { variable, path, how, args, bounds, span } => {
+                    self.change(*variable, path, *how, args, *span)?;
+                    if let Some(ty) = bounds {
+                        keep_bounds(ty, &self.variables[*variable], *span)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn change(
+        &mut self,
+        variable: usize,
+        path: &[Access],
+        how: Mutator,
+        args: &[Expr],
+        span: Span,
+    ) -> Eval<()> {
+        let args = self.all(args)?;
+        let mut keys: SmallVec<[Value; 2]> = SmallVec::new();
+        for access in path {
+            keys.push(match access {
+                Access::Field(index) => Value::Int(*index as i64),
+                Access::Index(key) => self.eval(key)?,
+            });
+        }
+        if how == Mutator::Assign && keys.is_empty() {
+            self.variables.to_mut()[variable] = args[0].clone();
+            return Ok(());
+        }
+        let work = self.change_part(variable, &keys, how, &args, span)?;
+        self.burn(work, span)?;
+        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), 0, span)
+    }
+
+    /// Gives the operations that it took to copy and move items.
+    fn change_part(
+        &mut self,
+        variable: usize,
+        keys: &[Value],
+        how: Mutator,
+        args: &[Value],
+        span: Span,
+    ) -> Eval<usize> {
+        let apply = |how: Mutator, target: &mut Value, args: &[Value]| {
+            let work = how.copies(target) + how.moves(target, args) / ITEMS_PER_OPERATION / 4;
+            how.apply(target, args).map(|()| work).map_err(|message| fault(span, message))
+        };
+        let (mut target, mut copied) = (&mut self.variables.to_mut()[variable], 0);
+        for (i, key) in keys.iter().enumerate() {
+            // Assigning to a key that a map lacks adds it.
+            if how == Mutator::Assign && i + 1 == keys.len() && matches!(target, Value::Map(_)) {
+                return Ok(copied + apply(Mutator::Insert, target, &[key.clone(), args[0].clone()])?);
+            }
+            copied += Mutator::Insert.copies(target);
+            let at = match (&*target, key) {
+                (Value::Record(_), Value::Int(field)) => *field as usize,
+                _ => builtins::position(target, key)
+                    .ok_or_else(|| fault(span, builtins::missing(target, key)))?,
+            };
+            target = match target {
+                Value::Record(fields) => &mut Arc::make_mut(fields)[at].1,
+                Value::List(items) => &mut Arc::make_mut(items)[at],
+                Value::Map(entries) => &mut Arc::make_mut(entries)[at].1,
+                _ => return Err(fault(span, builtins::ill_typed())),
+            };
+        }
+        Ok(copied + apply(how, target, args)?)
+    }
+}
+
+fn collect(kind: Collection, items: Vec<Value>) -> Value {
+    match kind {
+        Collection::List => Value::list(items),
+        Collection::Set => Value::set(items),
+        Collection::Map => {
+            Value::map(items.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect())
+        }
+    }
+}

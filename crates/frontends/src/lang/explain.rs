@@ -1,0 +1,186 @@
+//! Puts a machine's states, expectations and failed guards into words.
+
+use sparring_model::Structure;
+use sparring_model::action::{Action, Direction};
+use sparring_model::diagnostic::clip;
+use sparring_model::model::Objection;
+use sparring_model::state::State;
+use sparring_model::value::Value;
+
+use super::eval::Env;
+use super::ir::{Argument, Expr, Op, Rule, Stage, Trigger};
+use super::machine::Machine;
+use super::print::Printer;
+use super::source::Span;
+
+const VALUE_WIDTH: usize = 80;
+
+impl Machine {
+    pub(super) fn description(&self, state: &State) -> String {
+        if let Some(composition) = self.composition() {
+            return self.describe_processes(composition, state);
+        }
+        let text = self.location_label(state.location) + &self.steps_of_system(state);
+        let values = self.variables_of(state);
+        if values.is_empty() { text } else { format!("{text}, with {}", values.join(", ")) }
+    }
+
+    pub(super) fn variables_of(&self, state: &State) -> Vec<String> {
+        let values = self.program.main.variables.iter().zip(state.variables.values());
+        values
+            .filter(|(variable, _)| !variable.is_control)
+            .map(|(variable, value)| format!("{} = {}", variable.name, clip(&value.to_string(), VALUE_WIDTH)))
+            .collect()
+    }
+
+    /// " (step 2M)", for the steps of a use case in which the system may speak next.
+    fn steps_of_system(&self, state: &State) -> String {
+        let outputs = self.directed(state, Direction::Output);
+        let steps: indexmap::IndexSet<String> =
+            outputs.filter_map(|(_, stage, _)| self.program.sources.step(stage.span)).collect();
+        if steps.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(steps).join(" or ")) }
+    }
+
+    /// " with a = 1, b = 2", for the names that `expr` reads.
+    pub(super) fn values_in(&self, env: &mut Env, rule: &Rule, expr: &Expr) -> String {
+        let mut shown: Vec<String> = Vec::new();
+        expr.walk(&mut |part| {
+            let name = match part.op {
+                Op::Variable(index) => (self.composition().and_then(|own| own.variable_name(index)))
+                    .unwrap_or(&self.program.main.variables[index].name),
+                Op::Parameter(index) => &self.program.parameters[index].name,
+                Op::Local(slot) if expr.reads & 1 << slot != 0 => &rule.locals[slot].0,
+                _ => return,
+            };
+            let binding = env
+                .eval(part)
+                .ok()
+                .map(|value| format!("{name} = {}", clip(&value.to_string(), VALUE_WIDTH)));
+            shown.extend(binding.filter(|binding| !shown.contains(binding)));
+        });
+        if shown.is_empty() { String::new() } else { format!(", with {}", shown.join(", ")) }
+    }
+
+    fn quote(&self, rule: &Rule, expr: &Expr) -> String {
+        match expr.span == Span::default() {
+            true => Printer::of(&self.program, rule).expr(expr),
+            false => self.program.sources.quote(expr.span),
+        }
+    }
+
+    fn reason_against(&self, state: &State, rule: &Rule, stage: &Stage, action: &Action) -> Option<String> {
+        let quote = |expr: &Expr| self.quote(rule, expr);
+        let mut env = self.env(state);
+        Machine::bind_arguments(&mut env, stage, action);
+        for conjunct in stage.guard.iter().flat_map(Expr::conjuncts) {
+            if !env.holds(Some(conjunct)).ok()? {
+                return Some(format!(
+                    "`{}` is false{}",
+                    quote(conjunct),
+                    self.values_in(&mut env, rule, conjunct)
+                ));
+            }
+        }
+        self.wrong_argument(&mut env, rule, stage, action)
+    }
+
+    pub(super) fn wrong_argument(
+        &self,
+        env: &mut Env,
+        rule: &Rule,
+        stage: &Stage,
+        action: &Action,
+    ) -> Option<String> {
+        let quote = |expr: &Expr| self.quote(rule, expr);
+        let params = &self.program.alphabet.signature(action.id).params;
+        stage.args.iter().zip(action.args()).zip(params).find_map(|((arg, given), (name, _))| {
+            let Argument::Equal(expr) = arg else { return None };
+            let wanted = env.eval(expr).ok().filter(|wanted| wanted != given)?;
+            let [given, wanted] = [given, &wanted].map(|value| clip(&value.to_string(), VALUE_WIDTH));
+            Some(match expr.op {
+                Op::Const(_) => format!("{name} is {given}, not {wanted}"),
+                _ if expr.span == Span::default() => format!("{name} is {given}, not {wanted}"),
+                Op::Variable(_) | Op::Local(_) | Op::Parameter(_) => {
+                    format!("{name} is {given}, but `{}` is {wanted}", quote(expr))
+                }
+                _ => format!(
+                    "{name} is {given}, but `{}` is {wanted}{}",
+                    quote(expr),
+                    self.values_in(env, rule, expr)
+                ),
+            })
+        })
+    }
+
+    /// False for the copies of a resuming transition that return to other points.
+    fn is_at_its_point(&self, state: &State, stage: &Stage) -> bool {
+        let first =
+            stage.guard.iter().flat_map(Expr::conjuncts).next().filter(|first| first.span == Span::default());
+        let is_return = |first: &&Expr| {
+            matches!(first.args.get(1).map(|code| &code.op), Some(Op::Const(Value::Int(1..))))
+        };
+        self.env(state).holds(first.filter(is_return)).unwrap_or(true)
+    }
+
+    pub(super) fn objections_to(&self, state: &State, action: &Action) -> Vec<Objection> {
+        if let Some(composition) = self.composition() {
+            return self.objections_of_processes(composition, state, action);
+        }
+        let named = self
+            .stages(state)
+            .filter(|(_, stage)| matches!(stage.trigger, Trigger::Action(_, id) if id == action.id));
+        let objections =
+            named.filter(|(_, stage)| self.is_at_its_point(state, stage)).filter_map(|((rule, _), stage)| {
+                let reason = self.reason_against(state, &self.program.main.rules[rule], stage, action)?;
+                let place = self.program.sources.place(stage.span);
+                let step = self.program.sources.step(stage.span).map(|step| step + ": ");
+                Some(Objection {
+                    file: place.file,
+                    line: place.line,
+                    transition: step.unwrap_or_default() + &self.program.sources.quote(stage.span),
+                    reason,
+                    process: None,
+                })
+            });
+        objections.collect()
+    }
+
+    pub(super) fn expected_outputs(&self, state: &State) -> Vec<(String, String)> {
+        let sources = &self.program.sources;
+        let outputs = self.directed(state, Direction::Output).filter_map(|((rule, _), stage, id)| {
+            let mut env = self.env(state);
+            let conjuncts = stage.guard.iter().flat_map(Expr::conjuncts);
+            let (open, settled): (Vec<&Expr>, Vec<&Expr>) =
+                conjuncts.partition(|part| part.reads & stage.binds != 0);
+            if settled.into_iter().any(|part| !env.holds(Some(part)).unwrap_or(true)) {
+                return None;
+            }
+            let args = stage.args.iter().map(|arg| match arg {
+                Argument::Bind(slot) => self.program.main.rules[rule].locals[*slot].0.clone(),
+                Argument::Equal(expr) => match env.eval(expr) {
+                    Ok(value) if expr.reads & stage.binds == 0 => clip(&value.to_string(), VALUE_WIDTH),
+                    _ => sources.quote(expr.span),
+                },
+            });
+            let args: Vec<String> = args.collect();
+            let mut text = format!("!{}", self.program.alphabet.signature(id).name);
+            if !args.is_empty() {
+                text += &format!("({})", args.join(", "));
+            }
+            if !open.is_empty() {
+                text += &format!(
+                    " if {}",
+                    open.iter()
+                        .map(|part| self.quote(&self.program.main.rules[rule], part))
+                        .collect::<Vec<_>>()
+                        .join(" && ")
+                );
+            }
+            let place = sources.place(stage.span);
+            let by = self.composition().map(|own| format!("by {}, ", own.names(&own.joints[rule])));
+            let by = by.or(sources.step(stage.span).map(|step| step + ", "));
+            Some((text, format!("{}{}:{}", by.unwrap_or_default(), place.file, place.line)))
+        });
+        outputs.collect()
+    }
+}

@@ -1,0 +1,578 @@
+//! Runs a checked program as a transition system over concrete values.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use sparring_model::action::{Action, ActionId, Alphabet, ChannelSet, Direction, Route};
+use sparring_model::chooser::Chooser;
+use sparring_model::composition::Composition;
+use sparring_model::diagnostic::{Result, clip};
+use sparring_model::model::{
+    Backlog, Capabilities, Explain, Model, Objection, Requirement, Structure, Symbolic, Timing, Transition,
+    Variables,
+};
+use sparring_model::plan::{Aim, Found};
+use sparring_model::solve::Answer;
+use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
+use sparring_model::value::Value;
+
+use super::eval::{Env, Eval, Fault, UNSET, keep_bounds};
+use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
+use super::parameters::{bind, given};
+use super::search::Search;
+
+/// A rule, and one of its stages.
+pub(super) type Position = (usize, usize);
+
+pub struct Machine {
+    pub(super) program: Arc<Program>,
+    pub(super) parameters: Vec<Value>,
+    initial: Frame,
+    /// The stages that can come next at each location. Those after the named states are the `then`s.
+    locations: Vec<Vec<Position>>,
+    /// For each rule, the location of its first `then`.
+    first_then: Vec<u32>,
+    /// The rules that count as transitions: all but a plain `quiet`.
+    pub(super) transitions: Vec<usize>,
+    never_refuses: bool,
+    has_times: bool,
+    requirements: Vec<Requirement>,
+}
+
+impl Machine {
+    /// Every parameter needs a default or an entry in `settings`.
+    pub fn new(program: Arc<Program>, settings: &[(String, String)]) -> Result<Machine> {
+        Machine::build(program, settings, None).map(|(machine, _)| machine)
+    }
+
+    /// Like [`Machine::new`], but picks values for unset parameters, and gives them as `name=value`.
+    pub fn with_samples(
+        program: Arc<Program>,
+        settings: &[(String, String)],
+    ) -> Result<(Machine, Vec<String>)> {
+        Machine::build(program, settings, Some(Chooser::new(0, 0, 16)))
+    }
+
+    fn build(
+        program: Arc<Program>,
+        settings: &[(String, String)],
+        mut chooser: Option<Chooser>,
+    ) -> Result<(Machine, Vec<String>)> {
+        let mut parameters = Vec::new();
+        let mut picked = Vec::new();
+        for parameter in &program.parameters {
+            let given = given(settings, &parameter.name);
+            let value = bind(Env::new(&program, &parameters, &[]), parameter, given, chooser.as_mut())?;
+            if given.is_none() && parameter.default.is_none() {
+                picked.push(format!("{}={value}", parameter.name));
+            }
+            parameters.push(value);
+        }
+        let mut variables = Vec::new();
+        for variable in &program.main.variables {
+            let value = Env::new(&program, &parameters, &variables).eval(&variable.initial);
+            let value = value
+                .and_then(|value| keep_bounds(&variable.ty, &value, variable.initial.span).map(|()| value));
+            variables.push(value.map_err(|fault| fault.diagnostic(&program))?);
+        }
+
+        let rules = &program.main.rules;
+        let mut locations: Vec<Vec<Position>> = program
+            .main
+            .states
+            .iter()
+            .map(|state| state.rules.clone().map(|rule| (rule, 0)).collect())
+            .collect();
+        let mut first_then = Vec::new();
+        for (index, rule) in rules.iter().enumerate() {
+            first_then.push(locations.len() as u32);
+            locations.extend((1..rule.stages.len()).map(|stage| vec![(index, stage)]));
+        }
+        let only_rests = |rule: &Rule| {
+            matches!(&rule.stages[..], [only] if only.trigger == Trigger::Quiet && (only.body.is_empty() || only.is_plain_rest))
+                && rule.target == Target::State(rule.source)
+        };
+        let transitions = (0..rules.len()).filter(|index| !only_rests(&rules[*index])).collect();
+        let initial = Frame::new(variables);
+        let has_times = program.main.states.iter().any(|state| state.within.is_some())
+            || program.alphabet.signatures().any(|(_, signature)| signature.within.is_some());
+        let mut machine = Machine {
+            has_times,
+            program,
+            parameters,
+            initial,
+            locations,
+            first_then,
+            transitions,
+            never_refuses: false,
+            requirements: Vec::new(),
+        };
+        machine.requirements = machine.list_requirements();
+        machine.never_refuses = match machine.composition() {
+            Some(_) => machine.program.alphabet.directed(Direction::Input).next().is_none(),
+            None => (0..machine.locations.len()).all(|location| machine.speaks_or_takes_all(location)),
+        };
+        Ok((machine, picked))
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn composition(&self) -> Option<&Composition> {
+        self.program.composition()
+    }
+
+    /// The action behind an internal step from `state` that completes this transition, if it hides one.
+    pub fn hidden_action(&self, state: &State, id: TransitionId) -> Option<Action> {
+        self.hidden_by(&mut self.env(state), self.transitions[id as usize]).ok()?
+    }
+
+    /// The byte at which a transition starts in the text that was made from [`Program::origin`], if it is there.
+    pub fn origin_offset(&self, id: TransitionId) -> Option<usize> {
+        let (_, file) = self.program.sources.origin.as_ref()?;
+        let span = self.stage((self.transitions[id as usize], 0)).span;
+        (span.file == *file).then_some(span.start as usize)
+    }
+
+    fn list_requirements(&self) -> Vec<Requirement> {
+        let Some(origin) = self.program.origin() else { return Vec::new() };
+        let blank = |name: &str| Requirement { name: name.to_owned(), transitions: Vec::new() };
+        let mut all: Vec<Requirement> = origin.requirements().into_iter().map(blank).collect();
+        for id in 0..self.transitions.len() as TransitionId {
+            for name in self.origin_offset(id).into_iter().flat_map(|offset| origin.requirements_at(offset)) {
+                let at = all.partition_point(|each| each.name.as_str() < name);
+                all[at].transitions.push(id);
+            }
+        }
+        all.iter_mut().for_each(|each| each.transitions.dedup());
+        all
+    }
+
+    pub(super) fn stage(&self, (rule, stage): Position) -> &Stage {
+        &self.program.main.rules[rule].stages[stage]
+    }
+
+    /// The stages that can come next in `state`.
+    pub(super) fn stages(&self, state: &State) -> impl Iterator<Item = (Position, &Stage)> {
+        let is_at_hand = move |(rule, _): &&Position| {
+            self.composition()
+                .is_none_or(|own| own.joints.get(*rule).is_none_or(|joint| own.is_at(joint, state)))
+        };
+        let positions = self.locations[state.location as usize].iter().filter(is_at_hand);
+        positions.map(|position| (*position, self.stage(*position)))
+    }
+
+    /// The stages of `state` in one direction, with their actions.
+    pub(super) fn directed(
+        &self,
+        state: &State,
+        direction: Direction,
+    ) -> impl Iterator<Item = (Position, &Stage, ActionId)> {
+        self.stages(state).filter_map(move |(position, stage)| match stage.trigger {
+            Trigger::Action(found, id) if found == direction => Some((position, stage, id)),
+            _ => None,
+        })
+    }
+
+    fn speaks_or_takes_all(&self, location: usize) -> bool {
+        let state = State::at(location as u32);
+        let speaks = self.directed(&state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
+            && self.stages(&state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
+            && !self.listens(&state);
+        let takes = |input: ActionId| {
+            self.directed(&state, Direction::Input).any(|(_, stage, id)| {
+                id == input
+                    && stage.guard.is_none()
+                    && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+            })
+        };
+        speaks || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
+    }
+
+    pub(super) fn env<'a>(&'a self, state: &'a State) -> Env<'a> {
+        let mut env = Env::new(&self.program, &self.parameters, state.variables.values());
+        state.locals.values().iter().for_each(|value| env.locals.push(value.clone()));
+        env
+    }
+
+    fn report<T>(&self, state: &State, result: Eval<T>) -> Result<T> {
+        let in_state = |fault: Box<Fault>| {
+            fault.diagnostic(&self.program).label(format!("in state {}", self.describe(state)))
+        };
+        result
+            .map_err(|fault| in_state(fault).help("this is an error in the model, not in the system").into())
+    }
+
+    /// The arguments of `stage` once its names are bound. `None` for an input outside its declared type.
+    fn arguments(&self, env: &mut Env, stage: &Stage, id: ActionId) -> Eval<Option<SmallVec<[Value; 4]>>> {
+        let signature = self.program.alphabet.signature(id);
+        let mut values = SmallVec::new();
+        for (arg, ty) in stage.args.iter().zip(signature.types()) {
+            values.push(match arg {
+                Argument::Bind(slot) => env.locals[*slot].clone(),
+                Argument::Equal(expr) => match env.eval(expr)? {
+                    value if signature.direction == Direction::Input && !ty.contains(&value) => {
+                        return Ok(None);
+                    }
+                    value => keep_bounds(ty, &value, expr.span).map(|()| value)?,
+                },
+            });
+        }
+        Ok(Some(values))
+    }
+
+    pub(super) fn bind_arguments(env: &mut Env, stage: &Stage, action: &Action) {
+        for (arg, value) in stage.args.iter().zip(action.args()) {
+            if let Argument::Bind(slot) = arg {
+                env.bind(*slot, value.clone());
+            }
+        }
+    }
+
+    /// Runs the update of a stage whose action has happened, and moves on to the next action.
+    fn fire(&self, mut env: Env, state: &State, (index, fired): Position) -> Eval<Step> {
+        let rule = &self.program.main.rules[index];
+        env.run(&rule.stages[fired].body)?;
+        let mut next = None;
+        for (at, stage) in rule.stages.iter().enumerate().skip(fired.max(1)) {
+            if comes_up(&mut env, stage, at == fired)? {
+                next = Some((at, stage.live));
+                break;
+            }
+        }
+        if next.is_none() {
+            env.run(&rule.finally)?;
+        }
+        let variables = match env.variables {
+            Cow::Owned(changed) if changed != state.variables.values() => Frame::new(changed),
+            _ => state.variables.clone(),
+        };
+        let Some((at, live)) = next else {
+            let target = State { location: target_of(rule), variables, ..State::default() };
+            let completes = self.transitions.binary_search(&index).ok().map(|id| id as TransitionId);
+            return Ok(Step { target, completes, probability: None });
+        };
+        // Dead names are dropped, so that states which behave alike are equal.
+        let kept = env.locals.into_iter().take((u64::BITS - live.leading_zeros()) as usize).enumerate();
+        let locals =
+            Frame::new(kept.map(|(slot, value)| if live & 1 << slot != 0 { value } else { UNSET }).collect());
+        let target = State { location: self.first_then[index] + at as u32 - 1, variables, locals, mark: 0 };
+        Ok(Step { target, completes: None, probability: None })
+    }
+
+    /// The action of a stage that binds no name.
+    pub(super) fn fixed_action(&self, state: &State, position: Position) -> Option<Action> {
+        let stage = Some(self.stage(position)).filter(|stage| stage.binds == 0)?;
+        let Trigger::Action(_, id) = stage.trigger else { return None };
+        Some(Action::new(id, &self.arguments(&mut self.env(state), stage, id).ok()??))
+    }
+
+    /// The step of the stage at `position`, if it allows `action`.
+    pub(super) fn take(
+        &self,
+        state: &State,
+        position: Position,
+        action: Option<&Action>,
+    ) -> Eval<Option<Step>> {
+        let (mut env, stage) = (self.env(state), self.stage(position));
+        action.inspect(|action| Machine::bind_arguments(&mut env, stage, action));
+        // The guard comes first, since it may protect an argument such as `queue.first()`.
+        if !env.holds(stage.guard.as_ref())? {
+            return Ok(None);
+        }
+        if let Some(action) = action
+            && self.arguments(&mut env, stage, action.id)?.as_deref() != Some(action.args())
+        {
+            return Ok(None);
+        }
+        self.hidden_by(&mut env, position.0)?;
+        self.fire(env, state, position).map(Some)
+    }
+
+    /// The steps of `state` that no action labels.
+    fn unlabelled(&self, state: &State, trigger: &Trigger, out: &mut Vec<Step>) -> Result<()> {
+        let mut stages = self.stages(state).filter(|(_, stage)| stage.trigger == *trigger);
+        let result = stages
+            .try_for_each(|(position, _)| self.take(state, position, None).map(|step| out.extend(step)));
+        self.report(state, result)
+    }
+}
+
+fn target_of(rule: &Rule) -> u32 {
+    if let Target::State(target) = rule.target { target } else { rule.source }
+}
+
+/// Whether a `then` has an output to give. `again` asks for one more after it has given one.
+fn comes_up(env: &mut Env, stage: &Stage, again: bool) -> Eval<bool> {
+    let Some(each) = &stage.each else { return Ok(!again && env.holds(stage.when.as_ref())?) };
+    let items = if again { env.locals[each.rest].items() } else { env.eval(&each.source)?.items() };
+    for (i, item) in items.iter().enumerate() {
+        env.bind(each.item, item.clone());
+        if env.holds(stage.when.as_ref())? {
+            env.bind(each.rest, Value::list(items[i + 1..].to_vec()));
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Model for Machine {
+    fn alphabet(&self) -> &Alphabet {
+        &self.program.alphabet
+    }
+
+    fn initial(&self) -> State {
+        State { variables: self.initial.clone(), ..State::default() }
+    }
+
+    fn after(&self, state: &State, action: &Action, out: &mut Vec<Step>) -> Result<()> {
+        let mut named = self
+            .stages(state)
+            .filter(|(_, stage)| matches!(stage.trigger, Trigger::Action(_, id) if id == action.id));
+        let result = named.try_for_each(|(position, _)| {
+            self.take(state, position, Some(action)).map(|step| out.extend(step))
+        });
+        self.report(state, result)
+    }
+
+    fn internal(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
+        self.unlabelled(state, &Trigger::Tau, out)
+    }
+
+    fn stated_silence(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
+        self.unlabelled(state, &Trigger::Quiet, out)
+    }
+
+    fn offers(
+        &self,
+        state: &State,
+        direction: Direction,
+        chooser: &mut Chooser,
+        out: &mut Vec<Offer>,
+    ) -> Result<ChannelSet> {
+        let mut unlisted = ChannelSet::NONE;
+        let result = self.directed(state, direction).try_for_each(|(position, _, id)| {
+            self.offers_at(state, position, id, chooser, out).map(|own| unlisted |= own)
+        });
+        self.report(state, result).map(|()| unlisted)
+    }
+
+    fn output_channels(&self, state: &State) -> Result<ChannelSet> {
+        let mut channels = ChannelSet::NONE;
+        for (_, stage, id) in self.directed(state, Direction::Output) {
+            let mut env = self.env(state);
+            let settled = stage.guard.as_ref().filter(|guard| guard.reads & stage.binds == 0);
+            if self.report(state, env.holds(settled))? {
+                channels |= self.channels(&mut env, stage, id);
+            }
+        }
+        Ok(channels)
+    }
+
+    fn listens(&self, state: &State) -> bool {
+        self.directed(state, Direction::Input).next().is_some()
+    }
+
+    fn never_refuses(&self) -> bool {
+        self.never_refuses
+    }
+
+    fn structure(&self) -> &dyn Structure {
+        self
+    }
+
+    fn explain(&self) -> &dyn Explain {
+        self
+    }
+
+    fn capabilities(&self) -> Capabilities<'_> {
+        Capabilities {
+            automaton: None,
+            composition: self.composition(),
+            variables: Some(self),
+            symbolic: Some(self),
+            timing: self.has_times.then_some(self),
+            requirements: &self.requirements,
+        }
+    }
+}
+
+impl Structure for Machine {
+    fn state_count(&self) -> usize {
+        self.program.main.states.len()
+    }
+
+    fn location_name(&self, location: u32) -> String {
+        let main = &self.program.main;
+        let named = main.states.get(location as usize);
+        named
+            .unwrap_or_else(|| {
+                &main.states[main.rules[self.locations[location as usize][0].0].source as usize]
+            })
+            .name
+            .clone()
+    }
+
+    fn location_label(&self, location: u32) -> String {
+        let name = self.location_name(location);
+        if (location as usize) < self.state_count() {
+            return name;
+        }
+        let (rule, _) = self.locations[location as usize][0];
+        format!("{name} after {}", clip(&self.program.sources.quote(self.stage((rule, 0)).span), 40))
+    }
+
+    fn transition_count(&self) -> usize {
+        self.transitions.len()
+    }
+
+    fn transition(&self, id: TransitionId) -> Transition {
+        if let Some(composition) = self.composition() {
+            return self.joint_transition(composition, composition.joint(id));
+        }
+        let rule = &self.program.main.rules[self.transitions[id as usize]];
+        let stages: Vec<String> =
+            rule.stages.iter().map(|stage| self.program.sources.quote(stage.span)).collect();
+        let (source, target) = self.endpoints(id);
+        let text = format!("{} -> {}", clip(&stages.join(" then "), 100), self.location_name(target));
+        let place = self.program.sources.place(rule.stages[0].span);
+        Transition { source, target, text, file: place.file, line: place.line }
+    }
+
+    fn endpoints(&self, id: TransitionId) -> (u32, u32) {
+        let rule = &self.program.main.rules[self.transitions[id as usize]];
+        (rule.source, target_of(rule))
+    }
+
+    fn is_mealy(&self) -> bool {
+        false
+    }
+}
+
+impl Explain for Machine {
+    fn state_label(&self, state: &State) -> String {
+        self.composition().map_or_else(|| self.location_label(state.location), |own| own.label(state))
+    }
+
+    fn describe(&self, state: &State) -> String {
+        self.description(state)
+    }
+
+    fn expectations(&self, state: &State) -> Vec<(String, String)> {
+        self.expected_outputs(state)
+    }
+}
+
+impl Variables for Machine {
+    fn meets_condition(&self, state: &State) -> Result<bool> {
+        self.report(state, self.env(state).holds(self.program.condition.as_ref()))
+    }
+
+    fn broken_invariant(&self, state: &State) -> Result<Option<String>> {
+        for (invariant, clause) in
+            self.program.invariants.iter().flat_map(|own| own.clauses.iter().map(move |clause| (own, clause)))
+        {
+            if !self.report(state, self.env(state).holds(Some(clause)))? {
+                return Ok(Some(invariant.name.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn valuation(&self, state: &State) -> Vec<String> {
+        self.variables_of(state)
+    }
+
+    fn objections(&self, state: &State, action: &Action) -> Vec<Objection> {
+        self.objections_to(state, action)
+    }
+}
+
+impl Symbolic for Machine {
+    fn plan(&self, from: &State, aim: Aim, barred: &[TransitionId], chooser: &mut Chooser) -> Found {
+        super::symbolic::plan(self, from, aim, barred, chooser)
+    }
+
+    fn explains(&self, state: &State, backlog: &Backlog) -> Answer<()> {
+        super::symbolic::explains(self, state, backlog)
+    }
+
+    fn solver_hint(&self) -> Option<&'static str> {
+        self.program.solver.hint()
+    }
+}
+
+impl Timing for Machine {
+    fn quiet_after(&self, state: &State, default: Duration) -> Duration {
+        let own = self.program.main.states.get(state.location as usize).and_then(|named| named.within);
+        let enabled = self.directed(state, Direction::Output).filter(|(_, stage, _)| {
+            self.env(state)
+                .holds(stage.guard.as_ref().filter(|guard| guard.reads & stage.binds == 0))
+                .unwrap_or(true)
+        });
+        let outputs =
+            enabled.map(|(_, _, id)| self.program.alphabet.signature(id).within.or(own).unwrap_or(default));
+        outputs.chain(own).max().unwrap_or(default)
+    }
+}
+
+impl Machine {
+    /// [`Model::offers`] for one stage, whose action is `id`.
+    pub(super) fn offers_at(
+        &self,
+        state: &State,
+        position: Position,
+        id: ActionId,
+        chooser: &mut Chooser,
+        out: &mut Vec<Offer>,
+    ) -> Eval<ChannelSet> {
+        let stage = self.stage(position);
+        let signature = self.program.alphabet.signature(id);
+        let unknowns: SmallVec<[_; 4]> = (stage.args.iter().zip(signature.types()))
+            .filter_map(|(arg, ty)| if let Argument::Bind(slot) = arg { Some((*slot, ty)) } else { None })
+            .collect();
+        let mut env = self.env(state);
+        let solutions =
+            Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref() }.solve(chooser)?;
+        let unlisted = if solutions.complete { ChannelSet::NONE } else { self.channels(&mut env, stage, id) };
+        for row in solutions.rows {
+            let mut env = self.env(state);
+            unknowns.iter().zip(row).for_each(|((slot, _), value)| env.bind(*slot, value));
+            if let Some(args) = self.arguments(&mut env, stage, id)? {
+                out.push(Offer { action: Action::new(id, &args), step: self.fire(env, state, position)? });
+            }
+        }
+        Ok(unlisted)
+    }
+
+    /// The action that an internal step hides. Its values keep their bounds, as if it were seen.
+    pub(super) fn hidden_by(&self, env: &mut Env, rule: usize) -> Eval<Option<Action>> {
+        let action = self.composition().and_then(|composition| composition.joints.get(rule)?.action);
+        let Some((id, args)) =
+            action.and_then(|id| Some((id, self.program.joints[rule].hidden_values.as_ref()?)))
+        else {
+            return Ok(None);
+        };
+        let typed = args.iter().zip(self.program.alphabet.signature(id).types());
+        let values = typed
+            .map(|(arg, ty)| env.eval(arg).and_then(|own| keep_bounds(ty, &own, arg.span).map(|()| own)));
+        Ok(Some(Action::new(id, &values.collect::<Eval<SmallVec<[Value; 4]>>>()?)))
+    }
+
+    /// The channel of a stage's action, or all that it may use if that is still open.
+    fn channels(&self, env: &mut Env, stage: &Stage, id: ActionId) -> ChannelSet {
+        let signature = self.program.alphabet.signature(id);
+        if let Route::Parameter(index, table) = &signature.route
+            && let Argument::Equal(expr) = &stage.args[*index]
+            && expr.reads & stage.binds == 0
+            && let Ok(value) = env.eval(expr)
+            && let Some((_, channel)) = table.iter().find(|(each, _)| *each == value)
+        {
+            return ChannelSet::of(*channel);
+        }
+        signature.channels()
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds values for the names that an action binds, such that its guard holds.
+
+use sparring_model::chooser::Chooser;
+use sparring_model::solve::Answer;
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::builtins::OVERFLOWS;
+use super::domain::Narrowing;
+use super::eval::{Env, Eval};
+use super::ir::{Expr, Slot, Slots};
+use super::sample::Hints;
+use super::symbolic;
+
+/// Random draws that may fail in a row before sampling gives up.
+const DRAWS: usize = 100;
+/// Where neither sampling nor a solver has an answer, up to this many candidates are tried one by one.
+const LAST_RESORT: usize = 70_000;
+
+pub struct Solutions {
+    /// One value for each unknown.
+    pub rows: Vec<Vec<Value>>,
+    /// Whether these are all. No rows and not complete means unknown.
+    pub complete: bool,
+}
+
+impl Solutions {
+    pub fn is_unknown(&self) -> bool {
+        self.rows.is_empty() && !self.complete
+    }
+}
+
+pub struct Search<'a, 'e> {
+    pub env: &'a mut Env<'e>,
+    pub unknowns: &'a [(Slot, &'a Type)],
+    pub guard: Option<&'a Expr>,
+}
+
+impl<'e> Search<'_, 'e> {
+    pub fn solve(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
+        let sampled = self.sample(chooser)?;
+        if sampled.is_unknown() && chooser.samples > 0 { self.decide(chooser) } else { Ok(sampled) }
+    }
+
+    /// The cheap part: lists few candidates, or draws from many.
+    pub fn sample(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
+        let mut rows = Vec::new();
+        if self.list(0, &mut chooser.list_up_to.max(1), &mut rows)? {
+            return Ok(Solutions { rows, complete: true });
+        }
+        rows.clear();
+        let mut failures = 0;
+        while rows.len() < chooser.samples && failures < DRAWS {
+            // Values that are too large for the guard's arithmetic are the sampler's fault, not the model's.
+            let drawn = self
+                .draw(chooser)
+                .or_else(|fault| if fault.message.ends_with(OVERFLOWS) { Ok(None) } else { Err(fault) });
+            match drawn? {
+                Some(row) if !rows.contains(&row) => rows.push(row),
+                Some(_) => failures += 10,
+                None => failures += 1,
+            }
+        }
+        Ok(Solutions { rows, complete: false })
+    }
+
+    /// The costly part: asks the solvers, and then tries many candidates.
+    pub fn decide(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
+        let mut rows = Vec::new();
+        match symbolic::solve_guard(self.env, self.unknowns, self.guard, &mut chooser.random) {
+            Answer::None => return Ok(Solutions { rows, complete: true }),
+            Answer::Found(row) => return Ok(Solutions { rows: vec![row], complete: false }),
+            Answer::Unknown => {}
+        }
+        let complete = self.list(0, &mut LAST_RESORT.clone(), &mut rows)?;
+        if rows.len() <= chooser.list_up_to {
+            return Ok(Solutions { rows, complete });
+        }
+        Ok(Solutions { rows: chooser.pick(&rows).cloned().into_iter().collect(), complete: false })
+    }
+
+    fn narrowing(&mut self, index: usize) -> Narrowing<'_, 'e> {
+        let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
+        self.env.refuel();
+        Narrowing { env: self.env, slot: self.unknowns[index].0, open }
+    }
+
+    fn row(&mut self) -> Eval<Option<Vec<Value>>> {
+        self.env.refuel();
+        let holds = self.env.holds(self.guard)?;
+        Ok(holds.then(|| self.unknowns.iter().map(|(slot, _)| self.env.locals[*slot].clone()).collect()))
+    }
+
+    /// Lists the solutions for the unknowns from `index` on. False if the candidates exceed `budget`.
+    fn list(&mut self, index: usize, budget: &mut usize, rows: &mut Vec<Vec<Value>>) -> Eval<bool> {
+        let (Some(&(slot, ty)), guard) = (self.unknowns.get(index), self.guard) else {
+            *budget -= 1;
+            rows.extend(self.row()?);
+            return Ok(true);
+        };
+        let Some(values) = self.narrowing(index).domain(ty, guard).values(ty, *budget) else {
+            // A later name with no value at all settles it too.
+            let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
+            let mut later = self.unknowns[index + 1..].iter();
+            return Ok(
+                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, open }.domain(ty, guard).is_empty())
+            );
+        };
+        if values.is_empty() {
+            *budget -= 1;
+        }
+        for value in values {
+            self.env.bind(slot, value);
+            if *budget == 0 || !self.list(index + 1, budget, rows)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn draw(&mut self, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
+        let guard = self.guard;
+        for (index, &(slot, ty)) in self.unknowns.iter().enumerate() {
+            let mut narrowing = self.narrowing(index);
+            let domain = narrowing.domain(ty, guard);
+            let Some(value) = Hints::gather(&mut narrowing, guard).draw(ty, &domain, chooser) else {
+                return Ok(None);
+            };
+            self.env.bind(slot, value);
+        }
+        self.row()
+    }
+}

@@ -1,0 +1,277 @@
+//! Symbolic values: making, comparing, merging, and reading them back.
+
+use std::slice::from_ref;
+use std::sync::Arc;
+
+use sparring_model::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term};
+use sparring_model::types::Type;
+use sparring_model::value::{Value, fresh_bytes};
+
+use super::execute::Executor;
+use super::{Entry, Sym};
+use crate::lang::ir::Collection;
+
+/// The terms of an unknown collection double with each level.
+const MAX_NESTING: usize = 6;
+
+impl Sym {
+    pub(super) fn terms(&self, out: &mut Vec<Term>) {
+        match self {
+            Sym::Scalar(term) => out.push(*term),
+            Sym::Record(fields) => fields.iter().for_each(|field| field.terms(out)),
+            Sym::Many(_, entries) => entries.iter().for_each(|entry| {
+                out.push(entry.when);
+                [&entry.key].into_iter().chain(&entry.value).for_each(|part| part.terms(out));
+            }),
+            Sym::Known(_) | Sym::Opaque(_) => {}
+        }
+    }
+
+    /// About the bytes that it does not share with `before`.
+    pub(super) fn fresh_bytes(&self, before: Option<&Sym>) -> usize {
+        match (self, before) {
+            (Sym::Known(new), Some(Sym::Known(old))) => fresh_bytes(from_ref(new), from_ref(old)),
+            (Sym::Known(new), _) => fresh_bytes(from_ref(new), &[]),
+            (Sym::Many(_, new), Some(Sym::Many(_, old))) if Arc::ptr_eq(new, old) => 0,
+            (Sym::Many(_, entries), _) => size_of_val(&entries[..]),
+            (Sym::Record(new), Some(Sym::Record(old))) => {
+                new.iter().zip(&old[..]).map(|(new, old)| new.fresh_bytes(Some(old))).sum()
+            }
+            (Sym::Record(fields), _) => fields.iter().map(|field| field.fresh_bytes(None)).sum(),
+            (Sym::Scalar(_) | Sym::Opaque(_), _) => 0,
+        }
+    }
+
+    /// The same value, with a known record or collection taken apart.
+    pub(super) fn opened(&self) -> Sym {
+        let entry = |key: &Value, value: Option<&Value>| Entry {
+            when: TRUE,
+            key: Sym::Known(key.clone()),
+            value: value.cloned().map(Sym::Known),
+        };
+        match self {
+            Sym::Known(Value::Record(fields)) => {
+                Sym::Record(fields.iter().map(|(_, value)| Sym::Known(value.clone())).collect())
+            }
+            Sym::Known(Value::List(items)) => {
+                Sym::Many(Collection::List, items.iter().map(|item| entry(item, None)).collect())
+            }
+            Sym::Known(Value::Set(items)) => {
+                Sym::Many(Collection::Set, items.iter().map(|item| entry(item, None)).collect())
+            }
+            Sym::Known(Value::Map(pairs)) => {
+                Sym::Many(Collection::Map, pairs.iter().map(|(key, value)| entry(key, Some(value))).collect())
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+impl Executor<'_> {
+    /// Any value of `ty`. A collection has at most `items`, or is opaque.
+    pub fn fresh(&mut self, ty: &Type, items: Option<usize>) -> Sym {
+        let (kind, key, value) = match ty {
+            Type::Record(record) => {
+                return Sym::Record(record.fields.iter().map(|(_, ty)| self.fresh(ty, items)).collect());
+            }
+            Type::List(item) => (Collection::List, item, None),
+            Type::Set(item) => (Collection::Set, item, None),
+            Type::Map(key, value) => (Collection::Map, key, Some(value)),
+            Type::Unknown => return self.opaque(),
+            _ => {
+                let sort =
+                    [(Type::Bool, Sort::Bool), (Type::Str, Sort::Str)].into_iter().find(|(own, _)| own == ty);
+                let fresh = Sym::Scalar(self.terms.unknown(sort.map_or(Sort::Int, |(_, sort)| sort)));
+                let inside = self.inside(ty, &fresh);
+                self.constraints.push(inside);
+                return fresh;
+            }
+        };
+        let Some(items) = items.filter(|_| ty.nesting() <= MAX_NESTING) else { return self.opaque() };
+        self.is_exact = false;
+        let (length, inner) = (self.terms.unknown(Sort::Int), Some(items.min(2)));
+        let entries = (1..=items as i64).map(|position| {
+            let position = self.terms.int(position);
+            let when = self.terms.apply(Function::AtMost, &[position, length]);
+            Entry { when, key: self.fresh(key, inner), value: value.map(|ty| self.fresh(ty, inner)) }
+        });
+        let entries = entries.collect();
+        self.collection(kind, entries)
+    }
+
+    /// The condition that `value` keeps the ranges of `ty`.
+    pub fn inside(&mut self, ty: &Type, value: &Sym) -> Term {
+        let parts: Vec<Term> = match (ty, value) {
+            (_, Sym::Known(known)) => return if ty.contains(known) { TRUE } else { FALSE },
+            (Type::Enum(each), Sym::Scalar(_)) => {
+                return self.inside(&Type::Int(0, each.variants.len() as i64 - 1), value);
+            }
+            (Type::Int(low, high), Sym::Scalar(term)) => {
+                let ends = [
+                    (*low != i64::MIN).then(|| [self.terms.int(*low), *term]),
+                    (*high != i64::MAX).then(|| [*term, self.terms.int(*high)]),
+                ];
+                ends.into_iter().flatten().map(|pair| self.terms.apply(Function::AtMost, &pair)).collect()
+            }
+            (Type::Record(record), Sym::Record(fields)) => {
+                record.fields.iter().zip(&**fields).map(|((_, ty), field)| self.inside(ty, field)).collect()
+            }
+            (Type::List(key) | Type::Set(key) | Type::Map(key, _), Sym::Many(_, entries)) => {
+                let keeps = |entry: &Entry| {
+                    let own = self.inside(key, &entry.key);
+                    let value = if let (Type::Map(_, ty), Some(value)) = (ty, &entry.value) {
+                        self.inside(ty, value)
+                    } else {
+                        TRUE
+                    };
+                    let both = self.terms.and(own, value);
+                    self.terms.implies(entry.when, both)
+                };
+                entries.iter().map(keeps).collect()
+            }
+            _ => Vec::new(),
+        };
+        self.all(parts)
+    }
+
+    pub fn all(&mut self, parts: Vec<Term>) -> Term {
+        parts.into_iter().fold(TRUE, |so_far, part| self.terms.and(so_far, part))
+    }
+
+    pub fn any(&mut self, parts: Vec<Term>) -> Term {
+        parts.into_iter().fold(FALSE, |so_far, part| self.terms.or(so_far, part))
+    }
+
+    /// A bool, an int or a string. Never a variant, which would come back as an int.
+    pub fn scalar(&self, term: Term) -> Sym {
+        self.terms.value(term).cloned().map_or(Sym::Scalar(term), Sym::Known)
+    }
+
+    pub fn sort(&self, value: &Sym) -> Option<Sort> {
+        match value {
+            Sym::Scalar(term) => Some(self.terms.sort(*term)),
+            Sym::Known(Value::Bool(_)) => Some(Sort::Bool),
+            Sym::Known(Value::Int(_) | Value::Enum(_)) => Some(Sort::Int),
+            Sym::Known(Value::Str(_)) => Some(Sort::Str),
+            _ => None,
+        }
+    }
+
+    /// `sort` is that of the value, as the type checker has made sure.
+    pub fn term(&mut self, value: &Sym, sort: Sort) -> Term {
+        match value {
+            Sym::Scalar(term) => *term,
+            Sym::Known(Value::Enum(variant)) => self.terms.int(variant.index.into()),
+            Sym::Known(known) => self.terms.constant(known.clone()),
+            other => *self.stand_ins.entry((other.clone(), sort)).or_insert_with(|| self.terms.unknown(sort)),
+        }
+    }
+
+    pub fn equal(&mut self, a: &Sym, b: &Sym) -> Term {
+        match (a, b) {
+            _ if a == b => return TRUE,
+            (Sym::Known(_), Sym::Known(_)) => return FALSE,
+            _ => {}
+        }
+        if let Some(sort) = self.sort(a).or(self.sort(b)) {
+            let pair = [a, b].map(|side| self.term(side, sort));
+            return self.terms.apply(Function::Equal, &pair);
+        }
+        match (a.opened(), b.opened()) {
+            (Sym::Record(a), Sym::Record(b)) => {
+                let parts = a.iter().zip(&*b).map(|(a, b)| self.equal(a, b)).collect();
+                self.all(parts)
+            }
+            (Sym::Many(kind, a), Sym::Many(_, b)) if self.afford(a.len() * b.len()) => {
+                self.same_entries(kind, &a, &b)
+            }
+            _ => {
+                let unknown = self.function("==", &[a.clone(), b.clone()]);
+                self.term(&unknown, Sort::Bool)
+            }
+        }
+    }
+
+    pub fn choose(&mut self, condition: Term, yes: &Sym, no: &Sym) -> Sym {
+        if condition == FALSE || condition == TRUE || yes == no {
+            return if condition == FALSE { no } else { yes }.clone();
+        }
+        if let Some(sort) = self.sort(yes).or(self.sort(no)) {
+            let [yes, no] = [yes, no].map(|branch| self.term(branch, sort));
+            return Sym::Scalar(self.terms.apply(Function::If, &[condition, yes, no]));
+        }
+        match (yes.opened(), no.opened()) {
+            (Sym::Record(yes), Sym::Record(no)) => {
+                Sym::Record(yes.iter().zip(&*no).map(|(yes, no)| self.choose(condition, yes, no)).collect())
+            }
+            (Sym::Many(kind, yes), Sym::Many(_, no)) if self.afford(yes.len() + no.len()) => {
+                // Entries with the same key are merged; the rest belong to one side only.
+                let shared = yes.iter().zip(&*no).take_while(|(yes, no)| yes.key == no.key).count();
+                let mut entries = Vec::new();
+                for (yes, no) in yes.iter().zip(&*no).take(shared) {
+                    let value = yes
+                        .value
+                        .as_ref()
+                        .zip(no.value.as_ref())
+                        .map(|(yes, no)| self.choose(condition, yes, no));
+                    entries.push(Entry {
+                        when: self.terms.apply(Function::If, &[condition, yes.when, no.when]),
+                        key: yes.key.clone(),
+                        value,
+                    });
+                }
+                for (side, rest) in [(condition, &yes[shared..]), (self.terms.not(condition), &no[shared..])]
+                {
+                    entries.extend(
+                        rest.iter()
+                            .map(|entry| Entry { when: self.terms.and(side, entry.when), ..entry.clone() }),
+                    );
+                }
+                Sym::Many(kind, entries.into())
+            }
+            _ => self.function("if", &[Sym::Scalar(condition), yes.clone(), no.clone()]),
+        }
+    }
+
+    /// The value under `assignment`. `None` if it is opaque, or overflows.
+    pub fn concrete(&self, value: &Sym, ty: &Type, assignment: &Assignment) -> Option<Value> {
+        let evaluate = |term: Term| self.terms.evaluate(&[term], assignment).remove(&term);
+        let value = match (value, ty) {
+            (Sym::Known(known), _) => known.clone(),
+            (Sym::Scalar(term), _) => match (evaluate(*term)?, ty) {
+                (Value::Int(index), Type::Enum(each)) => {
+                    each.variants.get(usize::try_from(index).ok()?)?.clone()
+                }
+                (value, _) => value,
+            },
+            (Sym::Record(fields), Type::Record(record)) => record.build(
+                fields
+                    .iter()
+                    .zip(&record.fields)
+                    .map(|(field, (_, ty))| self.concrete(field, ty, assignment))
+                    .collect::<Option<Vec<_>>>()?,
+            ),
+            (Sym::Many(_, entries), _) => {
+                let present: Vec<&Entry> = entries
+                    .iter()
+                    .filter(|entry| evaluate(entry.when).is_some_and(|when| when.is_true()))
+                    .collect();
+                let keys = present
+                    .iter()
+                    .map(|entry| self.concrete(&entry.key, &ty.item()?, assignment))
+                    .collect::<Option<Vec<_>>>()?;
+                match ty {
+                    Type::Map(_, ty) => {
+                        let values =
+                            present.iter().map(|entry| self.concrete(entry.value.as_ref()?, ty, assignment));
+                        Value::map(keys.into_iter().zip(values.collect::<Option<Vec<_>>>()?).collect())
+                    }
+                    Type::Set(_) => Value::set(keys),
+                    _ => Value::list(keys),
+                }
+            }
+            _ => return None,
+        };
+        Some(value)
+    }
+}

@@ -1,0 +1,329 @@
+//! Mutants of a `.spar` model, as edits of its text, so that people can read them. Edits that do not compile are dropped.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use indexmap::{IndexMap, IndexSet};
+use rand::seq::SliceRandom;
+use regex::Regex;
+use sparring_model::action::Direction;
+use sparring_model::chooser::Random;
+use sparring_model::diagnostic::{Result, clip};
+use sparring_model::types::Type;
+
+use super::{Form, Kind, Mutant, Sample};
+use crate::lang::ir::{Argument, Binary, Expr, Op, Rule, Stage, Statement, Trigger};
+use crate::lang::{Options, Program, compile_alone};
+
+/// Strings and comments, in which brackets do not count, and then braces.
+static BRACES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:\\.|[^"\\])*"|//[^\n]*|[{}]"#).expect("it is valid"));
+static ARROW: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\A(?:\s|//[^\n]*)*->\s*(\w+)").expect("it is valid"));
+
+/// The places do not overlap.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Edit {
+    replacements: Vec<(Range<usize>, String)>,
+    description: String,
+}
+
+/// A model with all its imports in one text.
+pub struct Source {
+    text: String,
+    program: Program,
+    options: Options,
+}
+
+macro_rules! range {
+    ($spanned:expr) => {
+        $spanned.span.start as usize..$spanned.span.end as usize
+    };
+}
+
+fn replaced(text: &str, from: usize, replacements: &[(Range<usize>, String)]) -> String {
+    let (mut text, mut sorted) = (text.to_owned(), replacements.to_vec());
+    sorted.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+    sorted.iter().for_each(|(range, new)| text.replace_range(range.start - from..range.end - from, new));
+    text
+}
+
+fn statements<'a>(body: &'a [Statement], out: &mut Vec<&'a Statement>) {
+    for statement in body {
+        out.push(statement);
+        match statement {
+            Statement::If(_, yes, no) => [yes, no].into_iter().for_each(|body| statements(body, out)),
+            Statement::For(_, _, body) => statements(body, out),
+            _ => {}
+        }
+    }
+}
+
+impl Source {
+    pub fn of(original: &Program) -> Result<Source> {
+        let (text, settings) = (original.text(), original.settings.clone());
+        let options = Options { solver: original.solver.clone(), settings, ..Options::default() };
+        let program = compile_alone(Path::new("mutant"), text.clone(), &options)?.into_written();
+        Ok(Source { program, text, options })
+    }
+
+    pub fn draw(&self, kind: Kind, most: usize, random: &mut Random) -> Sample {
+        let mut edits = self.edits(kind, random);
+        if edits.len() > most {
+            edits.shuffle(random);
+        }
+        let mut mutants = edits.into_iter().filter_map(|edit| {
+            let program = compile_alone(
+                Path::new("mutant"),
+                replaced(&self.text, 0, &edit.replacements),
+                &self.options,
+            )
+            .ok()?;
+            Some(Mutant { kind, description: edit.description, form: Form::Program(Arc::new(program)) })
+        });
+        Sample {
+            mutants: mutants.by_ref().take(most).collect(),
+            is_all: kind != Kind::ExtraState && mutants.next().is_none(),
+        }
+    }
+
+    fn edits(&self, kind: Kind, random: &mut Random) -> Vec<Edit> {
+        let each =
+            |edits: fn(&Self, &Rule) -> Vec<Edit>| self.rules().flat_map(|rule| edits(self, rule)).collect();
+        let edits: Vec<Edit> = match kind {
+            Kind::WrongOutput => each(Self::wrong_outputs),
+            Kind::WrongTarget => each(Self::wrong_targets),
+            Kind::MissingOutput => each(Self::missing_outputs),
+            Kind::LostUpdate => each(Self::lost_updates),
+            Kind::ShiftedBoundary => self.shifted_boundaries(),
+            Kind::ExtraState => self.rules().flat_map(|rule| self.extra_states(rule, random)).collect(),
+            Kind::Double => Vec::new(),
+        };
+        // Weaving repeats transitions.
+        let mut seen = IndexSet::new();
+        edits.into_iter().filter(|edit| seen.insert(edit.replacements.clone())).collect()
+    }
+
+    /// Those that stand in the text.
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        let is_written = |rule: &&Rule| {
+            rule.stages.iter().all(|stage| !range!(stage).is_empty())
+                && rule.stages.is_sorted_by_key(|stage| stage.span.start)
+        };
+        self.program.main.rules.iter().filter(is_written)
+    }
+
+    fn quote(&self, range: Range<usize>) -> String {
+        clip(&self.text[range].split_whitespace().collect::<Vec<_>>().join(" "), 60)
+    }
+
+    fn edit(
+        &self,
+        rule: &Rule,
+        range: Range<usize>,
+        new: impl Into<String>,
+        what: impl std::fmt::Display,
+    ) -> Edit {
+        let state = &self.program.main.states[rule.source as usize].name;
+        let description = format!("in {state}, at `{}`, {what}", self.quote(range!(rule.stages[0])));
+        Edit { replacements: vec![(range, new.into())], description }
+    }
+
+    /// Where a stage ends, with its update.
+    fn end(&self, stage: &Stage) -> usize {
+        let (end, mut depth) = (stage.span.end as usize, 0);
+        if !self.text[end..].trim_start().starts_with('{') {
+            return end;
+        }
+        let closes = |found: &regex::Match| {
+            depth += i32::from(found.as_str() == "{") - i32::from(found.as_str() == "}");
+            depth == 0
+        };
+        BRACES.find_iter(&self.text[end..]).find(closes).map_or(end, |found| end + found.end())
+    }
+
+    /// Where the name of the rule's target stands, if it has one.
+    fn target(&self, rule: &Rule) -> Option<Range<usize>> {
+        rule.stages.iter().map(|stage| self.end(stage)).find_map(|end| {
+            ARROW.captures(&self.text[end..])?.get(1).map(|name| end + name.start()..end + name.end())
+        })
+    }
+
+    fn extent(&self, rule: &Rule) -> Range<usize> {
+        let end = self.end(&rule.stages[rule.stages.len() - 1]);
+        rule.stages[0].span.start as usize..self.target(rule).map_or(end, |target| target.end.max(end))
+    }
+
+    fn redirect(&self, rule: &Rule, name: &str, what: String) -> Edit {
+        let end = self.extent(rule).end;
+        match self.target(rule) {
+            Some(old) => self.edit(rule, old, name, what),
+            None => self.edit(rule, end..end, format!(" -> {name}"), what),
+        }
+    }
+
+    fn wrong_targets(&self, rule: &Rule) -> Vec<Edit> {
+        let states = &self.program.main.states;
+        let own = self.target(rule).map_or(&states[rule.source as usize].name[..], |range| &self.text[range]);
+        let others = states.iter().filter(|state| state.name != own && !state.name.contains('.'));
+        others
+            .map(|state| self.redirect(rule, &state.name, format!("the target is {}, not {own}", state.name)))
+            .collect()
+    }
+
+    fn wrong_outputs(&self, rule: &Rule) -> Vec<Edit> {
+        let (alphabet, mut edits) = (self.program.alphabet(), Vec::new());
+        for stage in &rule.stages {
+            let Trigger::Action(Direction::Output, id) = stage.trigger else { continue };
+            let (own, start) = (alphabet.signature(id), stage.span.start as usize);
+            let alike = alphabet
+                .directed(Direction::Output)
+                .filter(|(other, each)| *other != id && each.types().eq(own.types()));
+            if self.text[start..].starts_with(&own.name) {
+                edits.extend(alike.map(|(_, other)| {
+                    self.edit(
+                        rule,
+                        start..start + own.name.len(),
+                        &other.name,
+                        format_args!("{}! becomes {}!", own.name, other.name),
+                    )
+                }));
+            }
+            for (arg, ty) in stage.args.iter().zip(own.types()) {
+                let Argument::Equal(expr) = arg else { continue };
+                let old = &self.text[range!(expr)];
+                edits.extend(other_values(old, ty).into_iter().map(|new| {
+                    self.edit(
+                        rule,
+                        range!(expr),
+                        &new,
+                        format_args!("{}! gives `{new}` for `{old}`", own.name),
+                    )
+                }));
+            }
+        }
+        edits
+    }
+
+    /// The update of a `then` goes with it.
+    fn missing_outputs(&self, rule: &Rule) -> Vec<Edit> {
+        let edit = |(at, stage): (usize, &Stage)| {
+            let Trigger::Action(Direction::Output, id) = stage.trigger else { return None };
+            let (what, start) = (
+                format!("{}! is missing", self.program.alphabet().signature(id).name),
+                stage.span.start as usize,
+            );
+            Some(match (at, &stage.guard) {
+                (0, Some(guard)) => self.edit(rule, start..guard.span.start as usize, "tau if ", what),
+                (0, None) => self.edit(rule, range!(stage), "tau", what),
+                _ => self.edit(rule, self.text[..start].rfind("then")?..self.end(stage), "", what),
+            })
+        };
+        rule.stages.iter().enumerate().filter_map(edit).collect()
+    }
+
+    fn lost_updates(&self, rule: &Rule) -> Vec<Edit> {
+        let mut all = Vec::new();
+        rule.stages.iter().for_each(|stage| statements(&stage.body, &mut all));
+        let places = all.into_iter().filter_map(|each| {
+            if let Statement::Change { span, .. } = each {
+                Some(span.start as usize..span.end as usize)
+            } else {
+                None
+            }
+        });
+        places
+            .filter(|place| !place.is_empty())
+            .map(|place| self.edit(rule, place.clone(), "", format_args!("`{}` is lost", self.quote(place))))
+            .collect()
+    }
+
+    /// A program has one `if` where the model has a guard and its opposite, so a state's comparisons of the same two things move together.
+    fn shifted_boundaries(&self) -> Vec<Edit> {
+        let mut groups: IndexMap<(u32, String, String), IndexSet<Range<usize>>> = IndexMap::new();
+        for (rule, stage) in self.rules().flat_map(|rule| rule.stages.iter().map(move |stage| (rule, stage)))
+        {
+            let mut body = Vec::new();
+            statements(&stage.body, &mut body);
+            let conditions = body.into_iter().filter_map(|each| {
+                if let Statement::If(condition, ..) = each { Some(condition) } else { None }
+            });
+            for condition in stage.guard.iter().chain(&stage.when).chain(conditions) {
+                condition.walk(&mut |expr: &Expr| {
+                    let is_ordering = matches!(
+                        expr.op,
+                        Op::Between | Op::Binary(Binary::Lt | Binary::Le | Binary::Gt | Binary::Ge)
+                    );
+                    for bound in
+                        expr.args.iter().skip(1).filter(|bound| is_ordering && !range!(bound).is_empty())
+                    {
+                        let key = (rule.source, self.quote(range!(expr.args[0])), self.quote(range!(bound)));
+                        groups.entry(key).or_default().insert(range!(bound));
+                    }
+                });
+            }
+        }
+        let edits = groups.iter().flat_map(|((state, left, right), places)| {
+            ['+', '-'].map(|sign| Edit {
+                replacements: places
+                    .iter()
+                    .map(|place| (place.clone(), format!("({} {sign} 1)", &self.text[place.clone()])))
+                    .collect(),
+                description: format!(
+                    "in {}, `{left}` is compared with `{right} {sign} 1`",
+                    self.program.main.states[*state as usize].name
+                ),
+            })
+        });
+        edits.collect()
+    }
+
+    /// Two for each transition of the copy.
+    fn extra_states(&self, rule: &Rule, random: &mut Random) -> Vec<Edit> {
+        let states = &self.program.main.states;
+        let name =
+            self.target(rule).map_or(&states[rule.source as usize].name[..], |range| &self.text[range]);
+        let copied: Vec<&Rule> =
+            self.rules().filter(|each| states[each.source as usize].name == name).collect();
+        let (copy, mut edits) = (format!("{name}_copy"), Vec::new());
+        for (at, faulty) in copied.iter().enumerate() {
+            let mut faults =
+                [self.wrong_outputs(faulty), self.wrong_targets(faulty), self.lost_updates(faulty)].concat();
+            faults.shuffle(random);
+            for fault in faults.iter().take(2) {
+                let lines = copied.iter().enumerate().map(|(own, each)| {
+                    let (extent, changes) =
+                        (self.extent(each), if own == at { &fault.replacements[..] } else { &[] });
+                    format!("  {}\n", replaced(&self.text[extent.clone()], extent.start, changes))
+                });
+                let mut edit = self.redirect(
+                    rule,
+                    &copy,
+                    format!(
+                        "the target is a copy of {name}; {}",
+                        fault.description.replacen("in ", "in the copy of ", 1)
+                    ),
+                );
+                let end = self.text.len();
+                edit.replacements
+                    .push((end..end, format!("\nstate {copy} {{\n{}}}\n", lines.collect::<String>())));
+                edits.push(edit);
+            }
+        }
+        edits
+    }
+}
+
+fn other_values(old: &str, ty: &Type) -> Vec<String> {
+    match ty {
+        Type::Bool => vec![format!("!({old})")],
+        Type::Int(_, i64::MAX) => vec![format!("({old}) + 1")],
+        Type::Int(low, high) => vec![format!("if ({old}) == {high} {{ {low} }} else {{ ({old}) + 1 }}")],
+        Type::Str => vec![format!("({old}) + \"x\"")],
+        Type::Enum(kind) => {
+            kind.variants.iter().map(ToString::to_string).filter(|variant| variant != old).take(2).collect()
+        }
+        _ => Vec::new(),
+    }
+}

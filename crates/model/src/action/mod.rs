@@ -1,0 +1,367 @@
+//! Actions, the alphabet that declares them, and the events that a tester sees.
+
+mod body;
+pub mod http;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use crate::cube;
+use crate::diagnostic::{clip, nearest};
+use crate::notation;
+use crate::template::Template;
+use crate::types::Type;
+use crate::value::{Digest, Value, write_list};
+use http::Http;
+
+pub const MAX_CHANNELS: usize = 64;
+
+/// The text of the output that stands for a closing which the model does not declare.
+pub const CLOSED: &str = "<closed>";
+
+pub type ChannelId = usize;
+
+/// One bit for each channel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ChannelSet(pub u64);
+
+impl ChannelSet {
+    pub const NONE: ChannelSet = ChannelSet(0);
+
+    pub fn of(channel: ChannelId) -> ChannelSet {
+        ChannelSet(1 << channel)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, channel: ChannelId) -> bool {
+        self.intersects(ChannelSet::of(channel))
+    }
+
+    pub fn intersects(self, other: ChannelSet) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl std::ops::BitOrAssign for ChannelSet {
+    fn bitor_assign(&mut self, other: ChannelSet) {
+        self.0 |= other.0;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Direction {
+    Input,
+    Output,
+}
+
+impl Direction {
+    pub fn mark(self) -> char {
+        match self {
+            Direction::Input => '?',
+            Direction::Output => '!',
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Direction::Input => "input",
+            Direction::Output => "output",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ActionId(pub u32);
+
+impl ActionId {
+    /// An action outside the alphabet. No state allows it.
+    pub const FOREIGN: ActionId = ActionId(u32::MAX);
+}
+
+/// An input or output with its values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Action {
+    pub id: ActionId,
+    args: Option<Arc<[Value]>>,
+}
+
+impl Action {
+    pub fn new(id: ActionId, args: &[Value]) -> Action {
+        Action { id, args: (!args.is_empty()).then(|| args.into()) }
+    }
+
+    /// Text that is no action of the alphabet, and the channel that it came on.
+    pub fn foreign(text: &str, channel: ChannelId) -> Action {
+        Action::new(ActionId::FOREIGN, &[Value::str(text), Value::Int(channel as i64)])
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.id == ActionId::FOREIGN
+    }
+
+    /// About the words of memory that its values take.
+    pub fn weight(&self) -> usize {
+        Digest::of(self.args()).weight as usize
+    }
+
+    #[inline]
+    pub fn args(&self) -> &[Value] {
+        self.args.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    Input(Action),
+    /// Every action that the received bytes can mean. There is at least one, and all share a channel.
+    Output(Arc<[Action]>),
+    Delta,
+}
+
+impl Event {
+    pub fn output(action: Action) -> Event {
+        Event::Output(Arc::new([action]))
+    }
+
+    pub fn new(direction: Direction, action: Action) -> Event {
+        match direction {
+            Direction::Input => Event::Input(action),
+            Direction::Output => Event::output(action),
+        }
+    }
+
+    /// Every action that it can be. None for `delta`.
+    pub fn meanings(&self) -> &[Action] {
+        match self {
+            Event::Input(action) => std::slice::from_ref(action),
+            Event::Output(actions) => actions,
+            Event::Delta => &[],
+        }
+    }
+
+    pub fn action(&self) -> Option<(Direction, &Action)> {
+        match self {
+            Event::Input(action) => Some((Direction::Input, action)),
+            Event::Output(actions) => Some((Direction::Output, &actions[0])),
+            Event::Delta => None,
+        }
+    }
+}
+
+/// How an action finds its channel.
+#[derive(Clone, Debug)]
+pub enum Route {
+    Fixed(ChannelId),
+    /// By the value of the parameter with this index.
+    Parameter(usize, Vec<(Value, ChannelId)>),
+}
+
+/// How an action looks on the wire.
+#[derive(Clone, Debug)]
+pub enum Wire {
+    /// One line in event notation, without the mark.
+    Line,
+    Template(Template),
+    /// A request or a response. Where no HTTP is spoken, it is a line.
+    Http(Arc<Http>),
+    Close,
+    Open,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub name: String,
+    pub direction: Direction,
+    pub params: Vec<(String, Type)>,
+    pub route: Route,
+    pub wire: Wire,
+    /// How long this output may take, where that differs from `--quiet-after`.
+    pub within: Option<Duration>,
+}
+
+impl Signature {
+    /// An action without data, on the first channel.
+    pub fn plain(name: &str, direction: Direction) -> Signature {
+        let (params, route) = (Vec::new(), Route::Fixed(0));
+        Signature { name: name.to_owned(), direction, params, route, wire: Wire::Line, within: None }
+    }
+
+    pub fn channels(&self) -> ChannelSet {
+        match &self.route {
+            Route::Fixed(channel) => ChannelSet::of(*channel),
+            Route::Parameter(_, table) => {
+                ChannelSet(table.iter().fold(0, |set, (_, channel)| set | 1 << channel))
+            }
+        }
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.params.iter().map(|(_, ty)| ty)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Alphabet {
+    signatures: Vec<Signature>,
+    by_name: [FxHashMap<String, ActionId>; 2],
+    channels: Vec<String>,
+    /// Whether names are whole labels, in which brackets are ordinary text.
+    opaque: bool,
+    /// Whether a `-` in the name of an output stands for either bit.
+    pub has_cubes: bool,
+}
+
+impl Alphabet {
+    /// For the labels of an automaton: one channel and no data.
+    pub fn of_labels() -> Alphabet {
+        Alphabet { opaque: true, channels: vec!["0".to_owned()], ..Alphabet::default() }
+    }
+
+    /// Whether it is the alphabet of an automaton.
+    pub fn is_of_labels(&self) -> bool {
+        self.opaque
+    }
+
+    /// Adds `signature`, unless its name and direction are known already.
+    pub fn add(&mut self, signature: Signature) -> ActionId {
+        let next = ActionId(self.signatures.len() as u32);
+        let id = *self.by_name[signature.direction as usize].entry(signature.name.clone()).or_insert(next);
+        if id == next {
+            self.signatures.push(signature);
+        }
+        id
+    }
+
+    /// The channel called `name`, which is added if it is new. `None` past [`MAX_CHANNELS`].
+    pub fn add_channel(&mut self, name: &str) -> Option<ChannelId> {
+        self.channel_named(name).or_else(|| {
+            (self.channels.len() < MAX_CHANNELS).then(|| {
+                self.channels.push(name.to_owned());
+                self.channels.len() - 1
+            })
+        })
+    }
+
+    pub fn channel_named(&self, name: &str) -> Option<ChannelId> {
+        self.channels.iter().position(|each| each == name)
+    }
+
+    pub fn channels(&self) -> &[String] {
+        &self.channels
+    }
+
+    /// Panics for [`ActionId::FOREIGN`].
+    pub fn signature(&self, id: ActionId) -> &Signature {
+        &self.signatures[id.0 as usize]
+    }
+
+    pub fn signatures(&self) -> impl Iterator<Item = (ActionId, &Signature)> {
+        self.signatures.iter().enumerate().map(|(i, signature)| (ActionId(i as u32), signature))
+    }
+
+    pub fn directed(&self, direction: Direction) -> impl Iterator<Item = (ActionId, &Signature)> {
+        self.signatures().filter(move |(_, signature)| signature.direction == direction)
+    }
+
+    pub fn find(&self, direction: Direction, name: &str) -> Option<ActionId> {
+        self.by_name[direction as usize].get(name).copied()
+    }
+
+    pub fn channel(&self, action: &Action) -> ChannelId {
+        if action.is_foreign() {
+            return if let [_, Value::Int(channel)] = action.args() { *channel as ChannelId } else { 0 };
+        }
+        match &self.signature(action.id).route {
+            Route::Fixed(channel) => *channel,
+            Route::Parameter(index, table) => table
+                .iter()
+                .find(|(value, _)| *value == action.args()[*index])
+                .map_or(0, |(_, channel)| *channel),
+        }
+    }
+
+    /// Reads an action without its mark, or says why `text` is none of this alphabet.
+    pub fn parse(&self, direction: Direction, text: &str) -> Result<Action, String> {
+        let text = text.trim();
+        let split = if self.opaque { text.len() } else { text.find('(').unwrap_or(text.len()) };
+        let (name, args) = text.split_at(split);
+        let id = self.lookup(direction, name.trim_end())?;
+        let args = notation::parse_arguments(args, self.signature(id).types())?;
+        Ok(Action::new(id, &args))
+    }
+
+    /// Like [`Alphabet::parse`], but other text becomes a foreign action.
+    pub fn parse_or_foreign(&self, direction: Direction, text: &str) -> Action {
+        self.parse(direction, text).unwrap_or_else(|_| Action::foreign(text.trim(), 0))
+    }
+
+    /// Whether `text` opens the arguments of a declared action and never closes them.
+    pub(crate) fn is_cut_short(&self, direction: Direction, text: &str) -> bool {
+        let name = text.split_once('(').and_then(|(name, _)| self.find(direction, name.trim()));
+        name.is_some_and(|id| !self.signature(id).params.is_empty()) && !text.trim_end().ends_with(')')
+    }
+
+    /// The action that a bare vector of bits stands for, if this is the alphabet of a circuit; see [`cube::BITS`].
+    pub(crate) fn bit_vector(&self, direction: Direction, text: &str) -> Option<Action> {
+        let id = self.find(direction, cube::BITS)?;
+        let signature = self.signature(id);
+        let is_own =
+            matches!((&signature.wire, &signature.params[..]), (Wire::Template(_), [(_, Type::Str)]));
+        let is_vector = !text.is_empty() && text.bytes().all(|bit| b"01".contains(&bit));
+        (is_own && is_vector).then(|| Action::new(id, &[Value::str(text)]))
+    }
+
+    /// An output with all the cubes that cover it, where that is another event.
+    pub fn widen(&self, event: &Event) -> Option<Event> {
+        let (_, output) =
+            event.action().filter(|(direction, _)| self.has_cubes && *direction == Direction::Output)?;
+        let bits = self.text(output);
+        let cubes = self.directed(Direction::Output).filter(|(_, cube)| cube::covers(&cube.name, &bits));
+        Some(cubes.map(|(id, _)| Action::new(id, &[])).collect::<Arc<[Action]>>())
+            .filter(|all| !all.is_empty())
+            .map(Event::Output)
+    }
+
+    /// Like [`Alphabet::find`], with a reason for a miss.
+    pub fn lookup(&self, direction: Direction, name: &str) -> Result<ActionId, String> {
+        self.find(direction, name).ok_or_else(|| {
+            let missing = format!("the model has no {} `{}`", direction.noun(), clip(name, 60));
+            match nearest(name, self.directed(direction).map(|(_, signature)| signature.name.as_str())) {
+                Some(near) => format!("{missing}; did you mean `{near}`?"),
+                None => missing,
+            }
+        })
+    }
+
+    /// `withdraw(20)`.
+    pub fn text(&self, action: &Action) -> String {
+        struct Arguments<'a>(&'a [Value]);
+        impl fmt::Display for Arguments<'_> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write_list(f, ["(", ")"], self.0, |f, value| value.fmt(f))
+            }
+        }
+        match action.args() {
+            [text, ..] if action.is_foreign() => text.to_text(),
+            [] => self.signature(action.id).name.clone(),
+            args => format!("{}{}", self.signature(action.id).name, Arguments(args)),
+        }
+    }
+
+    /// `?withdraw(20)`.
+    pub fn marked(&self, direction: Direction, action: &Action) -> String {
+        format!("{}{}", direction.mark(), self.text(action))
+    }
+
+    pub fn event_text(&self, event: &Event) -> String {
+        event
+            .action()
+            .map_or_else(|| "delta".to_owned(), |(direction, action)| self.marked(direction, action))
+    }
+}

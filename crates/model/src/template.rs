@@ -1,0 +1,306 @@
+//! One `as` template: literal text with holes for an action's parameters.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+
+use crate::diagnostic::nearest;
+use crate::notation;
+use crate::types::Type;
+use crate::value::Value;
+
+/// Bounds the backtracking over several holes on one line.
+pub(crate) const MAX_SPLITS: u32 = 10_000;
+
+/// All but the unreserved characters of RFC 3986.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(crate) fn url_escaped(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// Whether the query of a URL is open after `text`. `None` if it neither opens nor ends one.
+fn ends_in_query(text: &str) -> Option<bool> {
+    text.chars().rfind(|c| c.is_whitespace() || "?#>\"".contains(*c)).map(|last| last == '?')
+}
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    /// As it was written.
+    pub source: String,
+    parts: Vec<Part>,
+    types: Vec<Type>,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    Text(String),
+    /// `{_}`: any text within a line.
+    Skip,
+    Hole(usize, Format),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Format {
+    Text,
+    Json,
+    /// The value's text, percent-encoded.
+    Url,
+    /// The same in the query of a URL, where `+` is read as a space.
+    Query,
+    /// The number of bytes in the value's text.
+    Length,
+}
+
+/// How far some bytes fit a template.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fit {
+    /// False if the bytes end before the template does.
+    pub complete: bool,
+    pub args: Vec<Option<Value>>,
+    /// The arguments of the other ways to split the same bytes.
+    pub others: Vec<Vec<Option<Value>>>,
+    /// While those are being gathered, the number of bytes.
+    gathering: Option<usize>,
+    /// For each byte used, whether literal text took it. The greater is the more specific.
+    pub literal: Vec<bool>,
+    lengths: Vec<(usize, usize)>,
+    splits: u32,
+}
+
+impl Fit {
+    /// Whether the search gave up before it had tried every split.
+    pub fn is_partial(&self) -> bool {
+        self.splits > MAX_SPLITS
+    }
+}
+
+impl Template {
+    /// On failure, gives the cause and perhaps a hint.
+    pub fn parse(text: &str, params: &[(String, Type)]) -> Result<Template, (String, Option<String>)> {
+        let brace = || Some("write `{{` and `}}` for the braces themselves".to_owned());
+        let mut parts = Vec::new();
+        let mut literal = String::new();
+        let (mut rest, mut in_query) = (text, false);
+        while let Some(at) = rest.find(['{', '}']) {
+            literal.push_str(&rest[..at]);
+            rest = &rest[at..];
+            if rest.starts_with("{{") || rest.starts_with("}}") {
+                literal.push_str(&rest[..1]);
+                rest = &rest[2..];
+                continue;
+            }
+            let Some((hole, after)) = rest.strip_prefix('{').and_then(|inner| inner.split_once('}')) else {
+                return Err((format!("unmatched `{}` in the template", &rest[..1]), brace()));
+            };
+            rest = after;
+            in_query = ends_in_query(&literal).unwrap_or(in_query);
+            if !literal.is_empty() {
+                parts.push(Part::Text(std::mem::take(&mut literal)));
+            }
+            let (name, format) = hole.split_once(':').unwrap_or((hole, ""));
+            if hole == "_" {
+                parts.push(Part::Skip);
+                continue;
+            }
+            let Some(index) = params.iter().position(|(param, _)| param == name) else {
+                let near = nearest(name, params.iter().map(|(param, _)| param.as_str()));
+                let hint = near.map(|near| format!("did you mean `{{{near}}}`?")).or_else(brace);
+                return Err((format!("the action has no parameter `{name}`"), hint));
+            };
+            let format = match format {
+                "" => Format::Text,
+                "json" => Format::Json,
+                "url" if in_query => Format::Query,
+                "url" => Format::Url,
+                "len" => Format::Length,
+                _ => {
+                    return Err((
+                        format!("unknown format `{format}`"),
+                        Some("use `json`, `url` or `len`".to_owned()),
+                    ));
+                }
+            };
+            parts.push(Part::Hole(index, format));
+        }
+        literal.push_str(rest);
+        if !literal.is_empty() {
+            parts.push(Part::Text(literal));
+        }
+        Ok(Template {
+            source: text.to_owned(),
+            parts,
+            types: params.iter().map(|(_, ty)| ty.clone()).collect(),
+        })
+    }
+
+    /// With every plain hole percent-encoded.
+    pub(crate) fn for_url(mut self) -> Template {
+        for part in &mut self.parts {
+            if let Part::Hole(_, format @ Format::Text) = part {
+                *format = Format::Url;
+            }
+        }
+        self
+    }
+
+    /// Whether the bytes give the value of this parameter.
+    pub fn carries(&self, param: usize) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Hole(i, format) if *i == param && *format != Format::Length))
+    }
+
+    pub fn has_skip(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Skip))
+    }
+
+    /// Whether literal text follows every hole, so that a reader knows where each value ends.
+    pub fn is_delimited(&self) -> bool {
+        let is_text = |part: &Part| matches!(part, Part::Text(_));
+        self.parts.last().is_some_and(is_text) && self.parts.windows(2).all(|pair| pair.iter().any(is_text))
+    }
+
+    pub fn ends_line(&self) -> bool {
+        matches!(self.parts.last(), Some(Part::Text(text)) if text.ends_with('\n'))
+    }
+
+    pub(crate) fn is_constant(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Text(_)))
+    }
+
+    /// Two parameters that touch, and of which neither shows where it starts or ends.
+    pub fn run_together(&self) -> Option<[usize; 2]> {
+        let endless = |part: &Part| match *part {
+            Part::Hole(i, Format::Text | Format::Url | Format::Query) => match self.types[i] {
+                Type::Int(low, high) => (low.to_string().len() != high.to_string().len()).then_some(i),
+                Type::Str => Some(i),
+                _ => None,
+            },
+            _ => None,
+        };
+        self.parts.windows(2).find_map(|pair| Some([endless(&pair[0])?, endless(&pair[1])?]))
+    }
+
+    /// `{_}` is written as `0`.
+    pub(crate) fn render(&self, args: &[Value]) -> Result<Vec<u8>, String> {
+        self.render_with(args, "0")
+    }
+
+    /// `{_}` is written as `skipped`.
+    pub(crate) fn render_with(&self, args: &[Value], skipped: &str) -> Result<Vec<u8>, String> {
+        let mut text = String::new();
+        for part in &self.parts {
+            match *part {
+                Part::Text(ref literal) => text.push_str(literal),
+                Part::Skip => text.push_str(skipped),
+                Part::Hole(i, Format::Json) => text.push_str(&notation::to_json(&args[i]).to_string()),
+                Part::Hole(i, Format::Url | Format::Query) => text.push_str(&url_escaped(&args[i].to_text())),
+                Part::Hole(i, Format::Length) => text.push_str(&args[i].to_text().len().to_string()),
+                Part::Hole(i, Format::Text) => {
+                    let value = args[i].to_text();
+                    if value.contains('\n') {
+                        return Err(
+                            "a value holds a line break; the format `json` would escape it".to_owned()
+                        );
+                    }
+                    text.push_str(&value);
+                }
+            }
+        }
+        Ok(text.into_bytes())
+    }
+
+    /// Matches the start of `bytes`. `known` holds the arguments that the channel implies.
+    pub(crate) fn fit(&self, bytes: &[u8], known: Vec<Option<Value>>) -> Option<Fit> {
+        if let Some(Part::Text(text)) = self.parts.first()
+            && !(bytes.starts_with(text.as_bytes()) || text.as_bytes().starts_with(bytes))
+        {
+            return None;
+        }
+        let mut all = self.can_split().then(|| Fit { args: known.clone(), ..Fit::default() });
+        let mut fit = Fit { args: known, ..Fit::default() };
+        if !self.fit_from(&self.parts, bytes, &mut fit) {
+            return fit.is_partial().then_some(fit);
+        }
+        if let Some(all) = all.as_mut().filter(|_| fit.complete) {
+            all.gathering = Some(fit.literal.len());
+            self.fit_from(&self.parts, &bytes[..fit.literal.len()], all);
+            fit.others = all.others.drain(..).filter(|args| *args != fit.args).collect();
+            fit.splits = all.splits;
+        }
+        Some(fit)
+    }
+
+    /// Whether two holes share a line.
+    fn can_split(&self) -> bool {
+        let lines = self.parts.split(|part| matches!(part, Part::Text(text) if text.contains('\n')));
+        lines.into_iter().any(|line| line.iter().filter(|part| !matches!(part, Part::Text(_))).count() > 1)
+    }
+
+    fn fit_from(&self, parts: &[Part], bytes: &[u8], fit: &mut Fit) -> bool {
+        let Some((part, later)) = parts.split_first() else {
+            let length = |i: usize| fit.args[i].as_ref().map(|value| value.to_text().len());
+            fit.complete = fit.lengths.iter().all(|&(i, stated)| length(i).is_none_or(|real| real == stated));
+            if fit.complete
+                && fit.gathering == Some(fit.literal.len())
+                && !fit.others.ends_with(std::slice::from_ref(&fit.args))
+            {
+                fit.others.push(fit.args.clone());
+            }
+            return fit.complete && fit.gathering.is_none();
+        };
+        if let Part::Text(text) = part {
+            let shared = text.len().min(bytes.len());
+            if bytes[..shared] != text.as_bytes()[..shared] {
+                return false;
+            }
+            fit.literal.extend(std::iter::repeat_n(true, shared));
+            return if shared < text.len() {
+                fit.gathering.is_none()
+            } else {
+                self.fit_from(later, &bytes[shared..], fit)
+            };
+        }
+        // A hole takes the shortest text, within its line, that lets the rest fit.
+        let line_end = memchr::memchr(b'\n', bytes);
+        let Some(Part::Text(next)) = later.first() else { return false };
+        let (used, lengths) = (fit.literal.len(), fit.lengths.len());
+        let args = fit.args.clone();
+        for end in
+            memchr::memchr_iter(next.as_bytes()[0], &bytes[..line_end.map_or(bytes.len(), |at| at + 1)])
+        {
+            fit.splits += 1;
+            if fit.splits > MAX_SPLITS {
+                break;
+            }
+            if self.fill(part, &bytes[..end], fit).is_some() {
+                fit.literal.extend(std::iter::repeat_n(false, end));
+                if self.fit_from(later, &bytes[end..], fit) {
+                    return true;
+                }
+            }
+            fit.literal.truncate(used);
+            fit.lengths.truncate(lengths);
+            fit.args.clone_from(&args);
+        }
+        line_end.is_none() && fit.gathering.is_none()
+    }
+
+    fn fill(&self, hole: &Part, bytes: &[u8], fit: &mut Fit) -> Option<()> {
+        let Part::Hole(i, format) = *hole else { return Some(()) };
+        let text = std::str::from_utf8(bytes).ok()?;
+        let value = match format {
+            Format::Text => notation::parse_text(text, &self.types[i]).ok()?,
+            Format::Json => notation::from_json(&serde_json::from_str(text).ok()?, &self.types[i]).ok()?,
+            Format::Url => {
+                notation::parse_text(&percent_decode(bytes).decode_utf8().ok()?, &self.types[i]).ok()?
+            }
+            Format::Query => {
+                let spaced = text.replace('+', " ");
+                notation::parse_text(&percent_decode(spaced.as_bytes()).decode_utf8().ok()?, &self.types[i])
+                    .ok()?
+            }
+            Format::Length => return text.parse().ok().map(|length| fit.lengths.push((i, length))),
+        };
+        (*fit.args[i].get_or_insert_with(|| value.clone()) == value).then_some(())
+    }
+}
