@@ -116,7 +116,10 @@ impl ModelFile {
 
     pub fn parameters(&self) -> Vec<&str> {
         match self {
-            ModelFile::Program(program) => program.parameter_names().collect(),
+            ModelFile::Program(program) => {
+                let data = program.graph().into_iter().flat_map(|graph| &graph.settings);
+                program.parameter_names().chain(data.map(String::as_str)).collect()
+            }
             ModelFile::Automaton(_) => Vec::new(),
         }
     }

@@ -9,11 +9,15 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sparring_model::{Action, ChannelSet, Event, Model, Result, State, Step, TransitionId};
 
-use crate::semantics::{Answer, Semantics};
+use crate::semantics::{Answer, Budget, Semantics};
 
 /// The weight at which it is cleared, in about words of memory. A memo that fits the cache is the fastest.
 const CAPACITY: usize = 1 << 16;
 const ENTRY: usize = 8;
+/// Past this weight, which counts shared parts each time, new states are measured against the budget.
+const HEAVY: usize = 1 << 20;
+/// The budget is that of a search with this many states.
+const BUDGETED_STATES: usize = 1_000_000;
 
 pub type StateId = u32;
 /// An input, or the meanings of an output.
@@ -55,6 +59,7 @@ pub struct Memo<'m> {
     steps: Vec<Step>,
     weight: usize,
     capacity: usize,
+    budget: Budget,
 }
 
 /// What the numbers of a memo meant before it was cleared.
@@ -85,6 +90,7 @@ impl<'m> Memo<'m> {
             steps,
             weight: 0,
             capacity: CAPACITY,
+            budget: Budget::for_states(BUDGETED_STATES),
         }
     }
 
@@ -93,7 +99,7 @@ impl<'m> Memo<'m> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.weight + self.edges.len() + 2 * self.after.len() > self.capacity
+        self.weight + self.edges.len() + 2 * self.after.len() > self.capacity || self.budget.is_half_spent()
     }
 
     /// Forgets everything. `keep` must give each number that is still in use a new one.
@@ -106,7 +112,7 @@ impl<'m> Memo<'m> {
         self.after.clear();
         self.edges.clear();
         self.outputs.clear();
-        self.weight = 0;
+        (self.weight, self.budget) = (0, Budget::for_states(BUDGETED_STATES));
         keep(self, &former);
         self.capacity = CAPACITY + 4 * self.weight;
     }
@@ -176,16 +182,26 @@ impl<'m> Memo<'m> {
         self.model().output_channels(self.state(id)).inspect(|channels| known.set(Some(*channels)))
     }
 
-    fn edge(&mut self, step: Step) -> Edge {
-        Edge { target: self.number(step.target), completes: step.completes }
+    fn edge(&mut self, from: StateId, step: Step) -> Result<Edge> {
+        let known = self.states.len();
+        let target = self.number(step.target);
+        if self.weight > HEAVY && self.states.len() > known {
+            self.budget.keep(&self.states[target as usize], &self.states[from as usize]);
+            self.budget.check(|| "the states that the model may be in".to_owned())?;
+        }
+        Ok(Edge { target, completes: step.completes })
     }
 
     /// Stores the steps that `list` gives.
-    fn store(&mut self, list: impl FnOnce(&Self, &mut Vec<Step>) -> Result<()>) -> Result<Span> {
+    fn store(
+        &mut self,
+        from: StateId,
+        list: impl FnOnce(&Self, &mut Vec<Step>) -> Result<()>,
+    ) -> Result<Span> {
         let (start, mut steps) = (self.edges.len() as u32, std::mem::take(&mut self.steps));
         list(self, &mut steps)?;
         for step in steps.drain(..) {
-            let edge = self.edge(step);
+            let edge = self.edge(from, step)?;
             self.edges.push(edge);
         }
         self.steps = steps;
@@ -196,7 +212,7 @@ impl<'m> Memo<'m> {
         let span = match self.facts[id as usize].internal {
             Some(span) => span,
             None => {
-                let span = self.store(|memo, steps| memo.model().internal(memo.state(id), steps))?;
+                let span = self.store(id, |memo, steps| memo.model().internal(memo.state(id), steps))?;
                 *self.facts[id as usize].internal.insert(span)
             }
         };
@@ -209,7 +225,7 @@ impl<'m> Memo<'m> {
         let span = match self.after.get(&(id, letter)) {
             Some(span) => *span,
             None => {
-                let span = self.store(|memo, steps| {
+                let span = self.store(id, |memo, steps| {
                     let mut actions = memo.actions(letter).iter();
                     actions.try_for_each(|action| memo.model().after(memo.state(id), action, steps))
                 })?;
@@ -232,7 +248,7 @@ impl<'m> Memo<'m> {
                 self.weight += 2 * offers.len();
                 for offer in offers {
                     let output =
-                        (self.model().alphabet().channel(&offer.action) as u8, self.edge(offer.step));
+                        (self.model().alphabet().channel(&offer.action) as u8, self.edge(id, offer.step)?);
                     self.facts[output.1.target as usize].came_from = Some(id);
                     self.outputs.push(output);
                 }
@@ -266,6 +282,6 @@ impl<'m> Memo<'m> {
     pub fn silence(&mut self, id: StateId) -> Result<(Answer, Vec<Edge>)> {
         let mut steps = Vec::new();
         let answer = self.semantics.silence(&self.states[id as usize], &mut steps)?;
-        Ok((answer, steps.into_iter().map(|step| self.edge(step)).collect()))
+        Ok((answer, steps.into_iter().map(|step| self.edge(id, step)).collect::<Result<_>>()?))
     }
 }

@@ -130,6 +130,10 @@ impl Strategy for Stroll<'_> {
         (self.is_fresh, self.is_silent, self.has_sent) = (true, false, false);
     }
 
+    fn is_exhausted(&self) -> bool {
+        self.is_planned && self.plan.is_empty() && (self.is_cut_short || !self.trip.is_done())
+    }
+
     fn obstacle(&self) -> Option<String> {
         let text = match () {
             () if self.is_cut_short => "the path is played up to an input that was not specified",

@@ -149,6 +149,7 @@ pub fn read(
     paths: &[PathBuf],
     most_bytes: usize,
     caps_counters: bool,
+    settings: &[(String, String)],
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Translation> {
     let mut graph = Graph::default();
@@ -161,7 +162,7 @@ pub fn read(
             json::read(&file, &mut graph)?
         }
     }
-    translate::translate(graph, caps_counters, &[], warnings)
+    translate::translate(graph, caps_counters, settings, warnings)
 }
 
 impl Graph {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::compose::Composition;
-use super::eval::{Env, Eval, Fault, UNSET, keep_bounds};
+use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
 use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
 use super::search::Search;
@@ -20,7 +20,12 @@ use crate::model::{
 };
 use crate::plan::{Aim, Found};
 use crate::solve::Answer;
-use crate::value::Value;
+use crate::value::{Value, fresh_bytes};
+
+/// The bytes of the states that the values of one action lead to.
+const MAX_OFFERED: usize = 256 << 20;
+/// States up to this weight cannot add up to that, and are not measured.
+const LIGHT: usize = 256;
 
 /// A rule, and one of its stages.
 pub(super) type Position = (usize, usize);
@@ -508,11 +513,22 @@ impl Machine {
         let solutions =
             Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref() }.solve(chooser)?;
         let unlisted = if solutions.complete { ChannelSet::NONE } else { self.channels(&mut env, stage, id) };
+        let mut bytes = 0;
         for row in solutions.rows {
             let mut env = self.env(state);
             unknowns.iter().zip(row).for_each(|((slot, _), value)| env.bind(*slot, value));
             if let Some(args) = self.arguments(&mut env, stage, id)? {
-                out.push(Offer { action: Action::new(id, &args), step: self.fire(env, state, position)? });
+                let step = self.fire(env, state, position)?;
+                if step.target.variables.weight() > LIGHT {
+                    bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
+                }
+                if bytes > MAX_OFFERED {
+                    let most = MAX_OFFERED >> 20;
+                    let message =
+                        format!("the states that these values lead to pass the limit of {most} MiB");
+                    return Err(fault(stage.span, message));
+                }
+                out.push(Offer { action: Action::new(id, &args), step });
             }
         }
         Ok(unlisted)

@@ -64,7 +64,7 @@ pub struct Options {
 pub fn compile_file(path: &Path, options: &Options) -> Result<Program> {
     let mut sources = Sources::default();
     match graphwalker::is_graph(path) {
-        true => read_graphs(&[path.to_owned()], options.caps_counters, &mut sources)?,
+        true => read_graphs(&[path.to_owned()], options.caps_counters, options, &mut sources)?,
         false => read(path, &mut sources)?,
     }
     build(path, sources, options, MAX_FILES)
@@ -115,8 +115,14 @@ fn read(path: &Path, sources: &mut Sources) -> Result<()> {
     Ok(())
 }
 
-fn read_graphs(paths: &[PathBuf], caps_counters: bool, sources: &mut Sources) -> Result<()> {
-    let translation = graphwalker::read(paths, MAX_FILE, caps_counters, &mut sources.warnings)?;
+fn read_graphs(
+    paths: &[PathBuf],
+    caps_counters: bool,
+    options: &Options,
+    sources: &mut Sources,
+) -> Result<()> {
+    let translation =
+        graphwalker::read(paths, MAX_FILE, caps_counters, &options.settings, &mut sources.warnings)?;
     sources.add_graph(paths[0].display().to_string(), translation);
     Ok(())
 }
@@ -173,7 +179,7 @@ fn build(path: &Path, mut sources: Sources, options: &Options, most_files: usize
         next += 1;
         if next == files.len() && !graphs.is_empty() {
             // The importing file may read the counters, so they keep their values.
-            read_graphs(&graphs, false, &mut sources)?;
+            read_graphs(&graphs, false, options, &mut sources)?;
             files.extend(graphs.drain(..).take(1));
         }
     }

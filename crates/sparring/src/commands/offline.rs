@@ -2,17 +2,18 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Instant;
 
 use clap::Args;
 use serde_json::{Value as Json, json};
-use sparring_engine::offline::{self, Course, Outcome, Reason, Step, Task};
+use sparring_engine::offline::{self, Conditions, Course, Outcome, Reason, Step, Stroll, Task};
 use sparring_model::diagnostic::{Place, count};
 use sparring_model::graphwalker::generator::{self, Generator, Stop, Walk};
 use sparring_model::graphwalker::{Element, Graph, Script};
 use sparring_model::lang::{self, Machine};
 use sparring_model::load::ModelFile;
 use sparring_model::wire::escape_controls;
-use sparring_model::{Action, Diagnostic, Model, State, Value};
+use sparring_model::{Diagnostic, Model, State, Value};
 
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
@@ -141,15 +142,19 @@ fn comment(outcome: &Outcome, limit: usize) {
     }
 }
 
-/// The inputs along the path of the generator `text`, or else of the file's own, up to its second start.
-pub fn inputs(file: &ModelFile, path: &Path, text: Option<&str>, common: &Common) -> Result<Vec<Action>> {
-    let machine = machine(file, path, common)?;
-    let task = task(&machine, text, common.seed(), false, common)?;
-    let (steps, outcome) = offline::generate(&task)?;
+/// Plays the path of the generator `text`, or else of the file's own.
+pub fn strategy<'m>(
+    machine: &'m Machine,
+    text: Option<&str>,
+    conditions: Conditions,
+    common: &Common,
+) -> Result<Stroll<'m>> {
+    let task = task(machine, text, common.seed(), conditions.is_bounded, common)?;
+    let mut start = None;
+    let clock = move || start.get_or_insert_with(Instant::now).elapsed();
+    let (strategy, outcome) = Stroll::new(&task, conditions, clock)?;
     comment(&outcome, task.limit);
-    let first = steps.iter().skip(1).take_while(|step| !matches!(step, Step::Start(_)));
-    let input = |step: &Step| if let Step::Take(_, id) = step { Some(Action::new(*id, &[])) } else { None };
-    Ok(first.filter_map(input).collect())
+    Ok(strategy)
 }
 
 /// The edges and vertices that `step` passes.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::Args;
 use sparring_engine::Verdict;
-use sparring_engine::strategy::{Strategy, Words};
+use sparring_engine::offline::Conditions;
+use sparring_engine::strategy::Strategy;
 use sparring_model::diagnostic::count;
 use sparring_model::load::ModelFile;
 use sparring_model::{Event, Model};
@@ -81,7 +82,11 @@ fn percent(text: &str) -> Result<f64, String> {
 pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let file = options.goal.open(common, &options.model)?;
     let (model, against) = common.bind(&file, options.system.against.as_deref())?;
-    let common = &Common { seed: Some(common.seed()), ..common.clone() };
+    let seed = match &options.generator {
+        Some(generator) => super::offline::seed(&file, generator.as_deref(), common)?,
+        None => common.seed(),
+    };
+    let common = &Common { seed: Some(seed), ..common.clone() };
     let goal = options.goal.resolve(&file, &*model)?;
     let stops =
         Stops {
@@ -95,9 +100,13 @@ pub fn run(options: &Options, common: &Common) -> Result<Status> {
     let text = if let ModelFile::Program(program) = &file { Some(program.text()) } else { None };
     let stamp = Stamp::new(common, &options.model, text, options.play.tests.as_deref())?;
     if let Some(generator) = &options.generator {
-        let inputs = super::offline::inputs(&file, &options.model, generator.as_deref(), common)?;
-        let mut words = Words::new(std::iter::once(Ok(inputs)));
-        return test(options, common, (&file, &*model), against.as_deref(), stops, stamp, &mut words);
+        let machine = super::offline::machine(&file, &options.model, common)?;
+        let conditions = Conditions {
+            is_bounded: stops.steps.is_some() || stops.time.is_some() || options.coverage.is_some(),
+            run_length: options.system.can_reset().then_some(options.run_length as usize),
+        };
+        let mut path = super::offline::strategy(&machine, generator.as_deref(), conditions, common)?;
+        return test(options, common, (&file, &*model), against.as_deref(), stops, stamp, &mut path);
     }
     let domain = options.play.domain(&file, &*model, common, stops)?;
     let (can_reset, is_manual) = (options.system.can_reset(), options.system.manual);

@@ -152,6 +152,12 @@ impl Campaign {
             summary.shortfall = runner.session.cause.as_ref().map(Cause::text);
         } else if summary.verdict == Verdict::Pass && untested(runner.session) && !has_no_share {
             (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, Some(NO_INPUT.to_owned()));
+        } else if summary.verdict == Verdict::Pass
+            && summary.ended == Ended::Finished
+            && self.stops.script
+            && runner.strategy.is_exhausted()
+        {
+            (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, runner.strategy.obstacle());
         }
         (summary.elapsed, summary.steps_to_goal) = (runner.start.elapsed(), runner.steps_to_goal);
         Ok(summary)

@@ -1,7 +1,7 @@
 //! Where a model may be after what a person has seen, and which results it allows there.
 
 use indexmap::IndexSet;
-use sparring_engine::semantics::{Semantics, StateSet};
+use sparring_engine::semantics::{Budget, Semantics, StateSet};
 use sparring_model::wire::sentence;
 use sparring_model::{Action, Chooser, Direction, Event, Model};
 
@@ -26,14 +26,16 @@ impl<'m> Possible<'m> {
 
     fn closed(model: &'m dyn Model, mut states: StateSet) -> Result<Possible<'m>> {
         let (mut steps, mut next) = (Vec::new(), 0);
-        while let Some(state) = states.get_index(next) {
+        let mut budget = Budget::for_states(MAX_STATES);
+        while let Some(state) = states.get_index(next).cloned() {
             if next > MAX_STATES {
                 return Err(Problem::usage(format!(
                     "the model may be in more than the limit of {MAX_STATES} states at once"
                 )));
             }
-            model.internal(state, &mut steps)?;
-            states.extend(steps.drain(..).map(|step| step.target));
+            model.internal(&state, &mut steps)?;
+            steps.drain(..).for_each(|step| _ = budget.insert(&mut states, step.target, &state));
+            budget.check(|| "the states that the model may be in".to_owned())?;
             next += 1;
         }
         Ok(Possible { model, states })

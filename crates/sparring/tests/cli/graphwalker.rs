@@ -368,6 +368,42 @@ fn a_predefined_path_follows_the_start_edge() {
 }
 
 #[test]
+fn a_live_generator_keeps_time_and_falls_short_openly() {
+    let ring = |generator| saved(&[model("M", generator, "a", &RING)]);
+    ring("random(never)").run(PLAY).exits(2).says("without an end");
+    assert_eq!(ring("random(never)").json(&format!("{PLAY} --steps 500"), 0)["ended"], "steps");
+    assert!(ring("random(time_duration(1))").json(PLAY, 0)["inputs"].as_u64() > Some(3));
+    let locked = saved(&[model("M", COVER, "a", &["a ab b", "b ba a", "b bc c 1 > 2 /"])]);
+    locked.run(PLAY).exits(3).says("does not meet its stop condition");
+}
+
+#[test]
+fn a_later_start_element_is_played_after_a_reset() {
+    let folder = saved(&[model("M", COVER, "a", &RING), model("N", COVER, "x", &["x xy y", "y yx x"])]);
+    let result = folder.json(PLAY, 0);
+    assert_eq!((&result["coverage"]["covered"], &result["resets"]), (&json!(5), &json!(1)));
+}
+
+#[test]
+fn the_seed_of_a_generator_holds_in_a_live_test() {
+    let folder = saved(&[model("M", "random(7, length(9))", "a", &RING)]);
+    assert_eq!(folder.json(PLAY, 0)["seed"], 7);
+    assert_eq!(folder.json(&format!("{PLAY} --seed 8"), 0)["seed"], 8);
+}
+
+#[test]
+fn settings_stand_for_the_data_of_test_code() {
+    let edges = ["a in b isAdmin /", "a peek c page.isOpen() /", "a stay a"];
+    let folder = saved(&[model("M", "a_star(reached_vertex(b))", "a", &edges)]);
+    assert_eq!(walked(&folder, "--set isAdmin=true --set page.isOpen=false"), "a in b");
+    folder.run("generate m.json --offline --set M.isAdmin=false --set page.isOpen=true").exits(3);
+    folder
+        .run("check m.json --set isAdmin=true --set page.isOpen=true --set isAdmn=true")
+        .exits(2)
+        .says("isAdmn");
+}
+
+#[test]
 fn the_json_of_2015_is_read() {
     let text = r#"{ "type": "loadModel", "model": { "generator": "a_star(reached_vertex(v_Full))",
         "vertices": [{ "id": "b", "name": "v_Full" }, { "id": "a", "name": "v_Tap" MARK }], "edges": [

@@ -148,6 +148,8 @@ fn states_that_keep_growing_meet_a_limit_on_memory() {
         ("m.spar", process, "convert m.spar --out m.aut", "values of `P` take more"),
         ("m.spar", telling.to_owned(), "solve m.spar --goal S --max-states 100000", "limit of 256 MiB"),
         ("m.spar", growing("tau GROW  a? then x!"), "induce m.spar a.log", "MiB"),
+        ("m.spar", growing("tau GROW  a? then x!"), "judge m.spar a.log", "MiB"),
+        ("m.spar", growing("tau GROW  a? then x!"), "test m.spar --against echo.spar", "MiB"),
     ]);
     Folder::new().with("m.spar", list()).capped("check m.spar").exits(0).says("only explored in part");
     let aimed = list() + "  purpose P { state A { x! if len(v) < 0 -> accept } }";
@@ -181,6 +183,12 @@ fn oversized_values_are_refused_as_they_are_built() {
             "constants take more than the limit of 256 MiB",
         ),
         checked(each(100, |n| format!("var v{n} = 0..900000\n")), "limit of 128 MiB"),
+        (
+            "m.spar",
+            "model M  input a(n: 0..5000)  var v = 0..500000  state S { a?(n) { v[0] = n } }".to_owned(),
+            "generate m.spar",
+            "lead to pass the limit of 256 MiB",
+        ),
         judged("for _ in 0..60 { w = w + w }", "limit of 128 MiB"),
         judged("for _ in v { w.push(v) }", "limit of 128 MiB"),
         judged("for n in v { let old = v; v[0] = n }", "limit of 20000000 operations"),
