@@ -135,7 +135,10 @@ impl ModelFile {
 
     pub fn parameters(&self) -> Vec<&str> {
         match self {
-            ModelFile::Program(program) => program.parameter_names().collect(),
+            ModelFile::Program(program) => {
+                let data = program.origin().into_iter().flat_map(|origin| origin.parameters());
+                program.parameter_names().chain(data.map(String::as_str)).collect()
+            }
             ModelFile::Automaton(_) => Vec::new(),
         }
     }

@@ -121,6 +121,10 @@ impl Strategy for LivePath<'_> {
         (self.is_fresh, self.is_silent, self.has_sent) = (true, false, false);
     }
 
+    fn is_exhausted(&self) -> bool {
+        self.is_planned && self.plan.is_empty() && (self.is_cut_short || !self.path.is_done())
+    }
+
     fn obstacle(&self) -> Option<String> {
         let text = match () {
             () if self.is_cut_short => "the path is played up to an input that was not specified",

@@ -25,7 +25,7 @@ use sparring_model::state::TransitionId;
 use sparring_model::text::read_leniently;
 
 use crate::lang::translation::{MAX_FILE, Origin, Translation, Translator};
-use crate::lang::{Machine, Program};
+use crate::lang::{Machine, Options, Program};
 use crate::reader::{Format, Reader};
 
 pub(crate) const FORMAT: Format = Format {
@@ -146,8 +146,8 @@ pub struct Variable {
     pub identifier: String,
 }
 
-/// Joins the models of `paths`. With `caps_counters`, a counter stops where no guard can tell its values apart.
-fn read(paths: &[PathBuf], caps_counters: bool) -> Result<Translation> {
+/// Joins the models of `paths`.
+fn read(paths: &[PathBuf], options: &Options) -> Result<Translation> {
     let mut warnings = Vec::new();
     let mut graph = Graph::default();
     for path in paths {
@@ -159,10 +159,14 @@ fn read(paths: &[PathBuf], caps_counters: bool) -> Result<Translation> {
             json::read(&file, &mut graph)?
         }
     }
-    translate::translate(graph, caps_counters, &[], warnings)
+    translate::translate(graph, options.caps_counters, &options.settings, warnings)
 }
 
 impl Origin for Graph {
+    fn parameters(&self) -> &[String] {
+        &self.settings
+    }
+
     fn requirements(&self) -> Vec<&str> {
         Graph::requirements(self)
     }

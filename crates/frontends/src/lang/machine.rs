@@ -16,12 +16,17 @@ use sparring_model::model::{
 use sparring_model::plan::{Aim, Found};
 use sparring_model::solve::Answer;
 use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
-use sparring_model::value::Value;
+use sparring_model::value::{Value, fresh_bytes};
 
-use super::eval::{Env, Eval, Fault, UNSET, keep_bounds};
+use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
 use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
 use super::search::Search;
+
+/// The bytes of the states that the values of one action lead to.
+const MAX_OFFERED: usize = 256 << 20;
+/// States up to this weight cannot add up to that, and are not measured.
+const LIGHT: usize = 256;
 
 /// A rule, and one of its stages.
 pub(super) type Position = (usize, usize);
@@ -538,11 +543,22 @@ impl Machine {
         let solutions =
             Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref() }.solve(chooser)?;
         let unlisted = if solutions.complete { ChannelSet::NONE } else { self.channels(&mut env, stage, id) };
+        let mut bytes = 0;
         for row in solutions.rows {
             let mut env = self.env(state);
             unknowns.iter().zip(row).for_each(|((slot, _), value)| env.bind(*slot, value));
             if let Some(args) = self.arguments(&mut env, stage, id)? {
-                out.push(Offer { action: Action::new(id, &args), step: self.fire(env, state, position)? });
+                let step = self.fire(env, state, position)?;
+                if step.target.variables.weight() > LIGHT {
+                    bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
+                }
+                if bytes > MAX_OFFERED {
+                    let most = MAX_OFFERED >> 20;
+                    let message =
+                        format!("the states that these values lead to pass the limit of {most} MiB");
+                    return Err(fault(stage.span, message));
+                }
+                out.push(Offer { action: Action::new(id, &args), step });
             }
         }
         Ok(unlisted)

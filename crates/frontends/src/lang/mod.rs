@@ -62,7 +62,7 @@ pub struct Options {
 
 pub(crate) fn compile_file(path: &Path, options: &Options, translators: Translators) -> Result<Program> {
     let mut sources = Sources::default();
-    read(path, translators, options.caps_counters, &mut sources)?;
+    read(path, translators, options, &mut sources)?;
     build(path, sources, options, Some(translators))
 }
 
@@ -100,11 +100,11 @@ pub(crate) fn names_in(text: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
-fn read(path: &Path, translators: Translators, caps_counters: bool, sources: &mut Sources) -> Result<()> {
+fn read(path: &Path, translators: Translators, options: &Options, sources: &mut Sources) -> Result<()> {
     match translators(path) {
         Some((_, Translator::Single(translate))) => sources.add_translation(path, translate(path)?),
         Some((_, Translator::Joint(translate))) => {
-            sources.add_translation(path, translate(&[path.to_owned()], caps_counters)?);
+            sources.add_translation(path, translate(&[path.to_owned()], options)?);
         }
         None => sources.add(path.display().to_string(), Lines::open(path)?.into_string(MAX_FILE)?),
     }
@@ -148,7 +148,7 @@ fn build(
                         joint.entry(format).or_insert((translate, Vec::new())).1.push(path);
                         continue;
                     }
-                    _ => read(&path, translators, false, &mut sources),
+                    _ => read(&path, translators, options, &mut sources),
                 },
             };
             match result {
@@ -173,7 +173,8 @@ fn build(
             && let Some((_, (translate, paths))) = joint.shift_remove_index(0)
         {
             // The importing file may read the counters, so they keep their values.
-            sources.add_translation(&paths[0], translate(&paths, false)?);
+            let options = Options { caps_counters: false, ..options.clone() };
+            sources.add_translation(&paths[0], translate(&paths, &options)?);
             files.push(paths[0].clone());
         }
     }

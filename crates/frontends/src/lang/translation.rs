@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sparring_model::diagnostic::{Diagnostic, Place, Result};
 
+use super::Options;
+
 /// The most bytes of a file that is or becomes `.spar` text.
 pub const MAX_FILE: usize = 16 << 20;
 /// What ends a line that stands for a numbered step of its source, before that number.
@@ -21,6 +23,9 @@ pub struct Translation {
 
 /// What a translator keeps of its files. It gets it back from [`super::Program::origin`].
 pub trait Origin: Any + Debug + Send + Sync {
+    /// The names in [`Options::settings`] that the translation has used.
+    fn parameters(&self) -> &[String];
+
     /// Each once, sorted.
     fn requirements(&self) -> Vec<&str>;
 
@@ -32,8 +37,7 @@ pub trait Origin: Any + Debug + Send + Sync {
 pub enum Translator {
     Single(fn(&Path) -> Result<Translation>),
     /// Makes one text of all files of its format that a model imports, after all else.
-    /// The flag is [`super::Options::caps_counters`].
-    Joint(fn(&[PathBuf], bool) -> Result<Translation>),
+    Joint(fn(&[PathBuf], &Options) -> Result<Translation>),
 }
 
 /// Finds the translator of a file, with the name of its format. `None` for `.spar` text.

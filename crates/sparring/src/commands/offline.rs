@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Instant;
 
 use clap::Args;
 use serde_json::{Value as Json, json};
@@ -9,10 +10,12 @@ use sparring_frontends::graphwalker::generator::{self, Generator, Stop, Walk};
 use sparring_frontends::graphwalker::{Element, Graph, Script};
 use sparring_frontends::lang::{self, Machine};
 use sparring_frontends::load::ModelFile;
-use sparring_generators::{self as offline, GeneratorChain, Outcome, Reason, Step, Task};
+use sparring_generators::{
+    self as offline, Conditions, GeneratorChain, LivePath, Outcome, Reason, Step, Task,
+};
 use sparring_model::diagnostic::{Place, count};
 use sparring_model::wire::escape_controls;
-use sparring_model::{Action, Diagnostic, Model, State, Structure, Value};
+use sparring_model::{Diagnostic, Model, State, Structure, Value};
 
 use crate::cli::Common;
 use crate::outcome::{Problem, Result, Status};
@@ -141,15 +144,19 @@ fn comment(outcome: &Outcome, limit: usize) {
     }
 }
 
-/// The inputs along the path of the generator `text`, or else of the file's own, up to its second start.
-pub fn inputs(file: &ModelFile, path: &Path, text: Option<&str>, common: &Common) -> Result<Vec<Action>> {
-    let machine = machine(file, path, common)?;
-    let task = task(&machine, text, common.seed(), false, common)?;
-    let (steps, outcome) = offline::generate(&task)?;
+/// Plays the path of the generator `text`, or else of the file's own.
+pub fn strategy<'m>(
+    machine: &'m Machine,
+    text: Option<&str>,
+    conditions: Conditions,
+    common: &Common,
+) -> Result<LivePath<'m>> {
+    let task = task(machine, text, common.seed(), conditions.is_bounded, common)?;
+    let mut start = None;
+    let clock = move || start.get_or_insert_with(Instant::now).elapsed();
+    let (strategy, outcome) = LivePath::new(&task, conditions, clock)?;
     comment(&outcome, task.limit);
-    let first = steps.iter().skip(1).take_while(|step| !matches!(step, Step::Start(_)));
-    let input = |step: &Step| if let Step::Take(_, id) = step { Some(Action::new(*id, &[])) } else { None };
-    Ok(first.filter_map(input).collect())
+    Ok(strategy)
 }
 
 /// The edges and vertices that `step` passes.
