@@ -23,6 +23,7 @@ pub struct Table {
     pub file: String,
     pub alphabet: Alphabet,
     pub rows: Vec<Row>,
+    has_times: bool,
 }
 
 fn step(target: u32) -> Step {
@@ -30,6 +31,10 @@ fn step(target: u32) -> Step {
 }
 
 impl Table {
+    pub fn new(file: String, alphabet: Alphabet, rows: Vec<Row>) -> Table {
+        Table { has_times: rows.iter().any(|row| row.within.is_some()), file, alphabet, rows }
+    }
+
     fn directed(&self, state: &State, direction: Direction) -> impl Iterator<Item = (&Action, u32)> {
         self.rows[state.location as usize].steps.iter().filter_map(move |(event, target)| {
             event
@@ -113,7 +118,7 @@ impl Model for Table {
             composition: None,
             variables: None,
             symbolic: None,
-            timing: None,
+            timing: self.has_times.then_some(self),
             requirements: &[],
         }
     }

@@ -1,6 +1,7 @@
 //! Model-based testing for reactive and concurrent systems, from `cargo test`.
 //!
-//! Implement [`System`] for the thing to test, and run a [`Test`] of it against a model file.
+//! Implement [`System`] for the thing to test, and run a [`Test`] of it against a model file. A test can also
+//! drive a command or a server, or judge a log. With `default-features = false`, the command line is not built.
 //!
 //! ```
 //! use sparring::{Input, Outputs, System, Test, Verdict};
@@ -37,101 +38,35 @@
 //! ```
 
 #![warn(missing_docs)]
+// Some jobs are only offered on the command line.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod adapter;
+mod api;
+#[cfg(feature = "cli")]
 mod cli;
-mod commands;
-mod destination;
+pub mod config;
+mod context;
 mod draw;
-#[cfg(fuzzing)]
-#[doc(hidden)]
-pub mod fuzz;
-mod interrupt;
-mod library;
-mod obligations;
-mod outcome;
-mod project;
+mod findings;
+mod host;
+mod jobs;
+mod publish;
 mod report;
 mod runner;
-mod schedule;
+mod saved;
 mod shrink;
-mod smt;
-mod spread;
-mod store;
-mod suite;
+mod solver;
+mod strategies;
+mod text;
 mod trace;
-mod words;
 
-use std::ffi::OsString;
-use std::process::ExitCode;
-
-use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches};
-
-use cli::Cli;
-pub use library::{Error, Input, Outputs, Report, System, Test, Verdict};
-use outcome::{Problem, Status};
-
-/// Room for the deepest evaluation that the language's limits allow, also in a build without optimisation.
-const STACK: usize = 128 << 20;
-
-/// A bad command line must not leave an earlier result in its `--out` either.
-fn void_results(arguments: &[OsString], cause: &str) {
-    let mut words = arguments.to_vec();
-    let out = spread::jobs::take(&mut words, "out").pop().map(std::path::PathBuf::from);
-    let names: Vec<String> = Cli::command().get_subcommands().map(|own| own.get_name().to_owned()).collect();
-    let command =
-        words.iter().filter_map(|word| word.to_str()).find(|word| names.iter().any(|own| own == word));
-    if let (Some(folder), Some(command @ ("test" | "run" | "force"))) = (out, command)
-        && folder.join(report::page::RESULT).is_file()
-    {
-        report::page::void(&folder, command, command.as_ref(), cause);
-    }
-}
-
-/// A command line that lacks something gets it from the project's file. One that is still bad ends the program.
-fn parse(mut arguments: Vec<OsString>, json: bool) -> Result<Cli, Problem> {
-    let mut parsed = Cli::command().try_get_matches_from(&arguments);
-    if parsed
-        .as_ref()
-        .map_or_else(|error| error.kind() == ErrorKind::MissingRequiredArgument, project::starts_with_log)
-        && let Some(completed) = project::complete(project::FILE.as_ref(), Cli::command(), &arguments)?
-    {
-        (parsed, arguments) = (Cli::command().try_get_matches_from(&completed), completed);
-    }
-    let mut cli = parsed.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        let text = error.to_string();
-        let first = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        if error.use_stderr() {
-            void_results(&arguments, first);
-            json.then(|| report::json(&serde_json::json!({ "error": first, "at": null })));
-        }
-        error.exit()
-    });
-    cli.common.arguments = arguments.into();
-    Ok(cli)
-}
-
-fn work(cli: Cli) -> Result<Status, Problem> {
-    let worker = std::thread::Builder::new().stack_size(STACK).spawn(move || commands::run(cli));
-    match worker.map(std::thread::JoinHandle::join) {
-        Ok(Ok(result)) => result,
-        // Unwinding has ended the children, and the panic has printed itself.
-        Ok(Err(_)) => Err(Problem::usage("Sparring itself has failed; this says nothing about the system")),
-        Err(error) => Err(Problem::usage(format!("cannot start a thread: {error}"))),
-    }
-}
-
-/// The command line.
+pub use adapter::{Input, Outputs, System};
+pub use api::{Error, Judgement, Report, Test, Verdict};
+#[cfg(all(fuzzing, feature = "cli"))]
 #[doc(hidden)]
-pub fn main() -> ExitCode {
-    let arguments: Vec<OsString> = std::env::args_os().collect();
-    let mut json = arguments.iter().any(|word| word == "--json");
-    let ended = parse(arguments, json).inspect(|cli| json = cli.common.json).and_then(work);
-    // A result that nobody can read must not look like success.
-    let ended = ended.and_then(|status| match report::lost_output() {
-        Some(cause) if status == Status::Done => Err(Problem::usage(cause)),
-        lost => Ok((lost.into_iter().for_each(report::note), status).1),
-    });
-    ExitCode::from(ended.unwrap_or_else(|problem| (report::problem(&problem, json), problem.status()).1) as u8)
-}
+pub use cli::fuzz;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main;
+pub use config::Config;

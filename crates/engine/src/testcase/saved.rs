@@ -84,7 +84,7 @@ impl SavedSuite {
                 .filter(|time| !time.is_zero()),
             steps: edges.iter().map(|(label, target)| (event(*label), number(*target))).collect(),
         });
-        let oracle = Table { file: String::new(), alphabet: model.alphabet().clone(), rows: rows.collect() };
+        let oracle = Table::new(String::new(), model.alphabet().clone(), rows.collect());
         let goal = goals.map(|goals| {
             states.keys().filter(|state| goals[**state as usize]).map(|state| number(*state)).collect()
         });

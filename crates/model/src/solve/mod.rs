@@ -50,7 +50,7 @@ pub struct Solver {
     smt: Option<Mutex<Box<dyn Smt>>>,
     skips_embedded: bool,
     missed_smt: AtomicBool,
-    stop: Option<fn() -> bool>,
+    stop: Option<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl std::fmt::Debug for Solver {
@@ -71,12 +71,12 @@ impl Solver {
 
     /// Planners ask `stop` often, and give up with "unknown" once it holds. Single questions are still answered,
     /// since verdicts hang on them.
-    pub fn planning_until(self, stop: fn() -> bool) -> Solver {
-        Solver { stop: Some(stop), ..self }
+    pub fn planning_until(self, stop: impl Fn() -> bool + Send + Sync + 'static) -> Solver {
+        Solver { stop: Some(Box::new(stop)), ..self }
     }
 
     pub fn must_stop(&self) -> bool {
-        self.stop.is_some_and(|stop| stop())
+        self.stop.as_ref().is_some_and(|stop| stop())
     }
 
     pub fn hint(&self) -> Option<&'static str> {

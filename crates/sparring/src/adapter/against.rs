@@ -9,8 +9,8 @@ use sparring_engine::player::{Player, Turn};
 use sparring_model::wire::Message;
 use sparring_model::{Action, Alphabet, Direction, Model};
 
-use super::{Adapter, Arrival};
-use crate::outcome::Result;
+use super::{Adapter, Arrival, Readiness, Wait};
+use sparring_io::Result;
 
 /// The simulated time that one message takes.
 const TICK: Duration = Duration::from_micros(100);
@@ -89,11 +89,11 @@ impl Adapter for Against<'_> {
         self.clock
     }
 
-    fn reset(&mut self, _: Duration) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<Readiness> {
         self.player.reset();
         self.in_flight.iter_mut().for_each(VecDeque::clear);
         (self.unspecified, self.outputs_in_a_row) = (None, 0);
-        Ok(())
+        Ok(Readiness::Ready)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -115,7 +115,11 @@ impl Adapter for Against<'_> {
         Ok(Vec::new())
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        if wait == Wait::Silence {
+            self.player.rest();
+        }
+        let timeout = wait.timeout().unwrap_or_default();
         if timeout.is_zero() || self.outputs_in_a_row > BURST && timeout < TICK {
             return Ok(Arrival::Nothing);
         }
@@ -137,9 +141,5 @@ impl Adapter for Against<'_> {
         }
         self.clock += timeout;
         Ok(self.unspecified.take().map_or(Arrival::Nothing, Arrival::Unspecified))
-    }
-
-    fn note_silence(&mut self) {
-        self.player.rest();
     }
 }

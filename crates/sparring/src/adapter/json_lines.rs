@@ -12,9 +12,11 @@ use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
 use sparring_model::{Action, Alphabet, Direction, log, notation};
 
-use super::stream::{self, Stream};
-use super::{Activity, Adapter, Arrival, Endpoint, decoders};
-use crate::outcome::{Problem, Result};
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+
+use super::{Adapter, Arrival, Readiness, Signs, Wait, decoders};
+use sparring_io::{Problem, Result};
 
 pub struct JsonLines<'m> {
     alphabet: &'m Alphabet,
@@ -55,7 +57,7 @@ impl<'m> JsonLines<'m> {
     }
 
     fn blame(&self, message: impl Into<String>) -> Problem {
-        self.endpoint.remarks().into_iter().fold(Problem::unreachable(message), Problem::help)
+        self.endpoint.supervisor.blame(Problem::unreachable(message))
     }
 
     /// Handles the next whole line, or waits for more bytes. False at the deadline.
@@ -75,7 +77,7 @@ impl<'m> JsonLines<'m> {
             self.endpoint.check_started(stream)?;
             return Err(self.blame("the adapter has stopped"));
         }
-        stream::pump(&mut self.streams, deadline)
+        self.endpoint.pump(&mut self.streams, deadline)
     }
 
     fn handle(&mut self, line: Vec<u8>) -> Result<()> {
@@ -126,6 +128,15 @@ impl<'m> JsonLines<'m> {
         Ok(())
     }
 
+    fn cut_short(&mut self) -> Result<Arrival> {
+        if !self.streams[0].inbox.trim_ascii().is_empty() {
+            return Err(Problem::usage("the adapter did not finish a line")
+                .help("end each message with a line break, and flush"));
+        }
+        (0..self.decoders.len()).try_for_each(|channel| self.decode(channel, true))?;
+        Ok(self.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
+    }
+
     fn decode(&mut self, channel: usize, last: bool) -> Result<()> {
         while let Some(message) = self.decoders[channel].next_message(last)? {
             self.arrived.push_back(message);
@@ -139,7 +150,7 @@ impl Adapter for JsonLines<'_> {
         self.epoch.elapsed()
     }
 
-    fn reset(&mut self, under_way: Duration) -> Result<()> {
+    fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
         if self.restarts || self.streams.is_empty() {
             self.endpoint.reset(&mut self.streams, 1, under_way)?;
         }
@@ -148,7 +159,7 @@ impl Adapter for JsonLines<'_> {
         self.decoders.iter_mut().for_each(Decoder::clear);
         self.closed = vec![false; self.decoders.len()];
         self.tell(&json!({ "type": "reset", "version": 1, "channels": self.alphabet.channels() }));
-        let deadline = Instant::now() + self.endpoint.start_timeout();
+        let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
         while !self.is_ready {
             if !self.advance(deadline)? || Instant::now() >= deadline && !self.is_ready {
                 return Err(self
@@ -156,7 +167,7 @@ impl Adapter for JsonLines<'_> {
                     .help("does it flush its output?"));
             }
         }
-        Ok(())
+        Ok(Readiness::Ready)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -177,7 +188,12 @@ impl Adapter for JsonLines<'_> {
         ))
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        let timeout = match wait.timeout() {
+            Some(timeout) => timeout,
+            None if wait == Wait::Silence => return self.cut_short(),
+            None => return Ok(Arrival::Nothing),
+        };
         let deadline = Instant::now() + timeout;
         // Past the deadline, what has been read already is still handled.
         while self.arrived.is_empty()
@@ -187,24 +203,13 @@ impl Adapter for JsonLines<'_> {
         Ok(self.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
     }
 
-    fn activity(&self) -> Activity {
-        self.endpoint.activity(&self.streams)
-    }
-
-    fn midway(&self) -> usize {
-        self.decoders.iter().map(Decoder::midway).sum::<usize>() + self.streams[0].inbox.len()
-    }
-
-    fn cut_short(&mut self) -> Result<Option<Message>> {
-        if !self.streams[0].inbox.trim_ascii().is_empty() {
-            return Err(Problem::usage("the adapter did not finish a line")
-                .help("end each message with a line break, and flush"));
-        }
-        (0..self.decoders.len()).try_for_each(|channel| self.decode(channel, true))?;
-        Ok(self.arrived.pop_front())
+    fn signs(&self) -> Signs {
+        let unfinished = self.streams.iter().map(|stream| stream.inbox.len());
+        let midway = self.decoders.iter().map(Decoder::midway).chain(unfinished).sum();
+        Signs { activity: self.endpoint.activity(&self.streams), midway }
     }
 
     fn remarks(&mut self) -> Vec<String> {
-        self.endpoint.remarks()
+        self.endpoint.supervisor.remarks()
     }
 }

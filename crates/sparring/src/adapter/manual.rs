@@ -1,14 +1,15 @@
 //! A person at the terminal, who carries out each input and tells each result. No clock runs meanwhile.
 
-use std::io::{BufRead, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sparring_model::wire::{Decoder, Message, sentence};
 use sparring_model::{Action, Alphabet, Direction};
 
-use super::{Adapter, Arrival};
-use crate::outcome::{Problem, Result};
-use crate::report::{self, BOLD};
+use super::{Adapter, Arrival, Readiness, Wait};
+use crate::host::Host;
+use crate::text::BOLD;
+use sparring_io::Result;
 
 const SHOWN: usize = 9;
 
@@ -17,21 +18,12 @@ pub struct Manual<'m> {
     /// What the model allows, while the tester waits and the person has not been asked.
     expected: Option<Vec<Action>>,
     clock: Duration,
-}
-
-/// The end of the input ends the test like Ctrl-C.
-fn prompt(text: &str) -> Result<String> {
-    let _ = write!(anstream::stderr(), "{text} ");
-    let mut line = Vec::new();
-    match std::io::stdin().lock().read_until(b'\n', &mut line) {
-        Ok(1..) => Ok(String::from_utf8_lossy(&line).trim().to_owned()),
-        _ => Err(Problem::Interrupted),
-    }
+    host: Arc<dyn Host>,
 }
 
 impl<'m> Manual<'m> {
-    pub fn new(alphabet: &'m Alphabet) -> Manual<'m> {
-        Manual { alphabet, expected: None, clock: Duration::ZERO }
+    pub fn new(alphabet: &'m Alphabet, host: Arc<dyn Host>) -> Manual<'m> {
+        Manual { alphabet, expected: None, clock: Duration::ZERO, host }
     }
 
     /// `None` for no result.
@@ -42,12 +34,12 @@ impl<'m> Manual<'m> {
             .zip(1..)
             .map(|(output, number)| format!("  {number}  {}\n", sentence(self.alphabet, output)))
             .collect();
-        report::note(format_args!(
+        self.host.note(&format!(
             "What happens{}?\n{options}  0  nothing",
             if shown.is_empty() { " besides" } else { "" }
         ));
         loop {
-            let answer = prompt("A number, or else what you see:")?;
+            let answer = self.host.ask("A number, or else what you see:")?;
             let chosen = match answer.parse::<usize>() {
                 Ok(0) => return Ok(None),
                 Ok(number) => shown
@@ -72,7 +64,9 @@ impl<'m> Manual<'m> {
             .or(decoder.next_message(true)?);
         let is_known = message.as_ref().is_some_and(|message| !message.actions[0].is_foreign());
         let is_meant = is_known
-            || prompt("The model has no such result, so the test would fail. Is that what happened? [y/n]")?
+            || self
+                .host
+                .ask("The model has no such result, so the test would fail. Is that what happened? [y/n]")?
                 .to_lowercase()
                 .starts_with('y');
         Ok(message.filter(|_| is_meant))
@@ -84,16 +78,17 @@ impl Adapter for Manual<'_> {
         self.clock
     }
 
-    fn reset(&mut self, _: Duration) -> Result<()> {
-        prompt("\nBring the system to its initial state, and press Enter.").map(drop)
+    fn reset(&mut self, _: Duration) -> Result<Readiness> {
+        self.host.ask("\nBring the system to its initial state, and press Enter.").map(|_| Readiness::Ready)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
-        report::note(format_args!("\n{BOLD}Do:{BOLD:#} {}", sentence(self.alphabet, input)));
+        self.host.note(&format!("\n{BOLD}Do:{BOLD:#} {}", sentence(self.alphabet, input)));
         Ok(Vec::new())
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        let Some(timeout) = wait.timeout() else { return Ok(Arrival::Nothing) };
         match self.expected.take().map(|expected| self.ask(&expected)).transpose()?.flatten() {
             Some(message) => Ok(Arrival::Message(message)),
             None => {
@@ -103,11 +98,7 @@ impl Adapter for Manual<'_> {
         }
     }
 
-    fn is_person(&self) -> bool {
-        true
-    }
-
-    fn expect(&mut self, outputs: Vec<Action>) {
-        self.expected = Some(outputs);
+    fn expect(&mut self, allowed: &mut dyn FnMut() -> Result<Vec<Action>>) -> Result<()> {
+        allowed().map(|outputs| self.expected = Some(outputs))
     }
 }

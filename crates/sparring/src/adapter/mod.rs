@@ -1,26 +1,28 @@
-//! Adapters connect the runner to a system. They carry actions; they never judge.
+//! Adapters connect the runner to a system: a codec on top of a transport and a supervisor, or a system that
+//! needs none. They carry actions; they never judge.
 
 mod against;
-mod endpoint;
 pub mod http;
+mod in_process;
 mod json_lines;
 mod manual;
-pub mod process;
-pub mod stream;
-pub mod watchdog;
+mod probe;
+pub mod scheduler;
 mod wired;
 
 use std::time::Duration;
 
 pub use against::Against;
-pub use endpoint::{Address, Endpoint, Server, accept, connect, resolve};
+pub use in_process::{InProcess, Input, Outputs, Start, System};
 pub use json_lines::JsonLines;
 pub use manual::Manual;
+use sparring_io::Result;
+pub use sparring_io::endpoint::{Activity, Readiness};
 use sparring_model::Action;
 use sparring_model::wire::Message;
 pub use wired::{ResetLine, Wired, decoders};
 
-use crate::outcome::Result;
+use crate::trace::Record;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Arrival {
@@ -30,18 +32,42 @@ pub enum Arrival {
     Unspecified(String),
     /// The system may or may not have read an input, for this reason, so the run cannot be judged further.
     Lost(String),
+    /// A step that a scheduled program has taken, inputs included.
+    Step(Record),
+    /// The run of a scheduled program has ended.
+    Over,
+}
+
+/// What [`Adapter::receive`] waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// The first arrival, for at most this long.
+    For(Duration),
+    /// Only what has been read already.
+    Buffered,
+    /// What there is to see at the end of a run, without waiting.
+    Last,
+    /// The tester is about to record `delta`. The start of a message that has stalled is given as it is.
+    Silence,
+}
+
+impl Wait {
+    /// `None` if the system is not to be asked.
+    pub fn timeout(self) -> Option<Duration> {
+        match self {
+            Wait::For(timeout) => Some(timeout),
+            Wait::Last => Some(Duration::ZERO),
+            Wait::Buffered | Wait::Silence => None,
+        }
+    }
 }
 
 /// Signs that a silent system is not at rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Activity {
-    None,
-    /// It has done nothing since it was started, and has been sent nothing.
-    Unheard,
-    /// It has read nothing of what it was sent since it was started.
-    Starting,
-    /// It has not read all that it was sent.
-    Behind,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signs {
+    pub activity: Activity,
+    /// How many bytes of an unfinished message have come.
+    pub midway: usize,
 }
 
 pub trait Adapter {
@@ -51,56 +77,21 @@ pub trait Adapter {
     /// Brings the system to its initial state. The first call starts it.
     ///
     /// For `under_way`, an input of the last run may still take effect. A reset that could overtake it must wait.
-    fn reset(&mut self, under_way: Duration) -> Result<()>;
-
-    /// How often it has started a server that may take connections before it can serve them.
-    fn starts(&self) -> u64 {
-        0
-    }
+    fn reset(&mut self, under_way: Duration) -> Result<Readiness>;
 
     /// Never blocks. Gives the bytes for the trace.
     fn send(&mut self, input: &Action) -> Result<Vec<u8>>;
 
-    /// Returns as soon as something arrives.
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival>;
+    fn receive(&mut self, wait: Wait) -> Result<Arrival>;
 
-    /// What there is to see at the end of a run, without waiting.
-    fn last_look(&mut self) -> Result<Arrival> {
-        self.receive(Duration::ZERO)
+    /// Told that the tester begins to wait. A person wants to know the `allowed` outputs.
+    fn expect(&mut self, _allowed: &mut dyn FnMut() -> Result<Vec<Action>>) -> Result<()> {
+        Ok(())
     }
 
-    /// True only if [`Adapter::receive`] has something without asking the system.
-    fn has_arrived(&self) -> bool {
-        false
+    fn signs(&self) -> Signs {
+        Signs::default()
     }
-
-    /// Told that the judge allows for any delay, so inputs in a burst may leave together, at the next receive.
-    fn allow_bursts(&mut self) {}
-
-    /// Whether it is a person, who should be told what to look for.
-    fn is_person(&self) -> bool {
-        false
-    }
-
-    /// Tells a person that the tester is waiting, and which outputs the model allows.
-    fn expect(&mut self, _outputs: Vec<Action>) {}
-
-    fn activity(&self) -> Activity {
-        Activity::None
-    }
-
-    /// How many bytes of an unfinished message have come.
-    fn midway(&self) -> usize {
-        0
-    }
-
-    /// Gives up on the rest of an unfinished message.
-    fn cut_short(&mut self) -> Result<Option<Message>> {
-        Ok(None)
-    }
-
-    /// Told that the tester has recorded `delta`.
-    fn note_silence(&mut self) {}
 
     /// What else a person should know about the system, such as its exit status and last words.
     fn remarks(&mut self) -> Vec<String> {

@@ -8,9 +8,11 @@ use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
 use sparring_model::{Action, Alphabet, Direction};
 
-use super::stream::{self, Stream};
-use super::{Activity, Adapter, Arrival, Endpoint};
-use crate::outcome::{Problem, Result};
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+
+use super::{Adapter, Arrival, Readiness, Signs, Wait};
+use sparring_io::{Problem, Result};
 
 /// Inputs and looks that follow a message this closely belong to its burst, and share system calls.
 const BURST: Duration = Duration::from_micros(20);
@@ -42,10 +44,12 @@ pub struct Wired<'m> {
 }
 
 impl<'m> Wired<'m> {
+    /// With `allows_bursts`, the judge allows for any delay, so inputs in a burst may leave together.
     pub fn new(
         alphabet: &'m Alphabet,
         endpoint: Endpoint,
         reset_line: Option<ResetLine>,
+        allows_bursts: bool,
     ) -> Result<Wired<'m>> {
         let decoders = decoders(alphabet, Direction::Output, endpoint.is_child())
             .map_err(|problem| problem.help("use --tcp, or an adapter program with --protocol jsonl"))?;
@@ -59,7 +63,7 @@ impl<'m> Wired<'m> {
             reported,
             arrived,
             epoch: Instant::now(),
-            allows_bursts: false,
+            allows_bursts,
             burst_end: None,
         })
     }
@@ -102,8 +106,8 @@ impl<'m> Wired<'m> {
     /// Discards output for `least`, and until there has been none for `settle`.
     fn settle(&mut self, least: Duration, settle: Duration) -> Result<()> {
         let earliest = Instant::now() + least;
-        let deadline = earliest + self.endpoint.start_timeout().max(2 * settle);
-        while stream::pump(&mut self.streams, earliest.max(Instant::now() + settle))?
+        let deadline = earliest + self.endpoint.supervisor.start_timeout().max(2 * settle);
+        while self.endpoint.pump(&mut self.streams, earliest.max(Instant::now() + settle))?
             && !self.streams.iter().any(Stream::has_ended)
         {
             self.streams.iter_mut().for_each(|stream| stream.inbox.clear());
@@ -117,7 +121,7 @@ impl<'m> Wired<'m> {
 
     /// Discards output up to and including the line `reply`.
     fn await_reply(&mut self, reply: &str) -> Result<()> {
-        let deadline = Instant::now() + self.endpoint.start_timeout();
+        let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
         loop {
             self.streams[1..].iter_mut().for_each(|stream| stream.inbox.clear());
             let inbox = &mut self.streams[0].inbox;
@@ -131,9 +135,9 @@ impl<'m> Wired<'m> {
                 self.endpoint.check_started(&self.streams[0])?;
                 let problem =
                     Problem::unreachable(format!("the system did not confirm its reset with `{reply}`"));
-                return Err(self.endpoint.remarks().into_iter().fold(problem, Problem::help));
+                return Err(self.endpoint.supervisor.blame(problem));
             }
-            stream::pump(&mut self.streams, deadline)?;
+            self.endpoint.pump(&mut self.streams, deadline)?;
         }
     }
 }
@@ -159,19 +163,8 @@ impl Adapter for Wired<'_> {
         self.epoch.elapsed()
     }
 
-    fn allow_bursts(&mut self) {
-        self.allows_bursts = true;
-    }
-
-    fn has_arrived(&self) -> bool {
-        !self.arrived.is_empty()
-    }
-
-    fn starts(&self) -> u64 {
-        self.endpoint.starts
-    }
-
-    fn reset(&mut self, under_way: Duration) -> Result<()> {
+    fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
+        let mut readiness = Readiness::Ready;
         self.burst_end = None;
         self.streams.iter_mut().for_each(Stream::flush);
         let (line, reply, settle) = match &self.reset_line {
@@ -186,10 +179,10 @@ impl Adapter for Wired<'_> {
             || self.streams.is_empty()
             || self.streams.iter().any(|stream| stream.has_ended() || stream.is_closed())
         {
-            self.endpoint.reset(&mut self.streams, self.decoders.len(), under_way)?;
+            readiness = self.endpoint.reset(&mut self.streams, self.decoders.len(), under_way)?;
             // A process that has just been started needs no line, and might greet twice.
             if self.endpoint.is_child() {
-                return self.forget();
+                return self.forget().map(|()| readiness);
             }
         }
         if let Some(line) = line {
@@ -199,13 +192,13 @@ impl Adapter for Wired<'_> {
                 (None, Some(reset)) if self.streams.len() > 1 => {
                     let end = Instant::now() + reset.patience;
                     while Instant::now() < end && self.streams.iter().all(|own| own.inbox.len() < MAX_LINE) {
-                        stream::pump(&mut self.streams, end)?;
+                        self.endpoint.pump(&mut self.streams, end)?;
                     }
                 }
                 (None, _) => {}
             }
         }
-        self.forget()
+        self.forget().map(|()| readiness)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -235,22 +228,28 @@ impl Adapter for Wired<'_> {
         Ok(bytes)
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
         if let Some(message) = self.arrived.pop_front() {
             return Ok(Arrival::Message(message));
         }
+        let Some(timeout) = wait.timeout() else {
+            let stalled =
+                self.decoders.iter_mut().find(|decoder| wait == Wait::Silence && decoder.midway() > 0);
+            let message = stalled.map(|decoder| decoder.next_message(true)).transpose()?.flatten();
+            return Ok(message.map_or(Arrival::Nothing, Arrival::Message));
+        };
         let mut now = Instant::now();
         if timeout.is_zero() && self.burst_end.is_some_and(|end| now < end) {
             return Ok(Arrival::Nothing);
         }
         let deadline = now + timeout;
         while self.arrived.is_empty() {
-            let has_read = stream::pump(&mut self.streams, deadline)?;
+            let has_read = self.endpoint.pump(&mut self.streams, deadline)?;
             // It may have said its last words since the look just now.
             if !has_read
                 && !timeout.is_zero()
                 && self.endpoint.child_has_exited()
-                && !stream::pump(&mut self.streams, deadline)?
+                && !self.endpoint.pump(&mut self.streams, deadline)?
             {
                 self.streams[0].end();
             }
@@ -264,21 +263,13 @@ impl Adapter for Wired<'_> {
         Ok(self.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
     }
 
-    fn activity(&self) -> Activity {
-        self.endpoint.activity(&self.streams)
-    }
-
-    fn midway(&self) -> usize {
-        self.decoders.iter().map(Decoder::midway).sum()
-    }
-
-    fn cut_short(&mut self) -> Result<Option<Message>> {
-        let midway = self.decoders.iter_mut().find(|decoder| decoder.midway() > 0);
-        Ok(midway.map(|decoder| decoder.next_message(true)).transpose()?.flatten())
+    fn signs(&self) -> Signs {
+        let midway = self.decoders.iter().map(Decoder::midway).sum();
+        Signs { activity: self.endpoint.activity(&self.streams), midway }
     }
 
     fn remarks(&mut self) -> Vec<String> {
-        self.endpoint.remarks()
+        self.endpoint.supervisor.remarks()
     }
 }
 

@@ -9,7 +9,7 @@ use sparring_engine::suspension;
 use sparring_model::diagnostic::count;
 
 use super::{Diagram, Node, Sketch};
-use crate::suite::strategy::Play;
+use crate::saved::test_cases::strategy::Play;
 
 /// The states that a tester who follows `solution` can meet. Moves that cost a joker or gain nothing are faint.
 pub fn of_solution(

@@ -8,13 +8,11 @@ use sparring_engine::{Verdict, goal};
 use sparring_model::{Direction, Event};
 
 use super::{Cause, Progress, Session};
-use crate::outcome::{Problem, Result};
+use sparring_io::{Problem, Result};
 
 /// Without a stop condition, a test that has covered what it can goes on for this many events, or this long.
 const DEFAULT_EVENTS: u64 = 2_000;
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
-/// The most events of one run, unless the user says otherwise.
-pub const RUN_LENGTH: u32 = 20_000;
 /// A run with this many readings is slow to judge, and a reset clears them.
 const CROWDED: usize = 2_000;
 /// The most steps that the end of a test keeps for the replies to one input.
@@ -101,7 +99,6 @@ impl Campaign {
             idled: HashSet::new(),
             steps_to_goal: None,
         };
-        self.stops.time.into_iter().for_each(crate::interrupt::limit_planning);
         let mut summary = Summary {
             verdict: Verdict::Pass,
             ended: Ended::Interrupted,

@@ -7,9 +7,9 @@ use sparring_engine::strategy::Strategy;
 use sparring_model::Event;
 
 use super::session::{Cause, MAX_BACKLOG, Progress, Session};
-use crate::adapter::Activity;
-use crate::outcome::Result;
+use crate::adapter::{Activity, Wait};
 use crate::trace::{self, Record};
+use sparring_io::Result;
 
 /// After this many outputs, an input that needs no reply counts as read.
 const READ_AFTER: usize = 64;
@@ -30,7 +30,7 @@ fn name(Debt { input, output }: &Debt) -> String {
 impl Session<'_> {
     /// Whether the system is known not to have read all that it was sent.
     pub(super) fn has_unread(&self) -> bool {
-        matches!(self.adapter.activity(), Activity::Starting | Activity::Behind)
+        matches!(self.adapter.signs().activity, Activity::Starting | Activity::Behind)
     }
 
     fn debt(&mut self) -> Result<Option<Debt>> {
@@ -59,7 +59,7 @@ impl Session<'_> {
                 progress => return Ok(progress),
             }
         }
-        let arrival = self.adapter.last_look()?;
+        let arrival = self.adapter.receive(Wait::Last)?;
         Ok(self.take(arrival, strategy)?.unwrap_or(Progress::Going))
     }
 
@@ -118,11 +118,8 @@ impl Session<'_> {
         }
         let alphabet = self.judge.model().alphabet();
         let last = self.records.last().map(|last| alphabet.event_text(&last.event)).unwrap_or_default();
-        let text = format!(
-            "{}; for {}, only the likes of {last} came",
-            name(&debt),
-            crate::report::time(now - since)
-        );
+        let text =
+            format!("{}; for {}, only the likes of {last} came", name(&debt), crate::text::time(now - since));
         match self.strike_short_silences() {
             Ok(false) => {}
             Ok(true) => return Ok(Some(Progress::Going)),

@@ -1,12 +1,13 @@
 //! Plays a strategy against a system. All time comes from the adapter, so a test can simulate it.
 
-mod aim;
 pub mod campaign;
 mod debts;
+mod scheduled;
 mod session;
 mod silence;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 pub use session::{Cause, Counts, Progress, Session};
 pub use silence::Waits;

@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::{Move, Strategy, Timing};
-use sparring_engine::{Assumption, Judge, Verdict};
+use sparring_engine::{Judge, Verdict};
 use sparring_model::{Action, Event};
 
-use super::aim::Aim;
 use super::silence::{Late, Waits, without_early_silence};
-use crate::adapter::{Activity, Adapter, Arrival};
-use crate::interrupt;
-use crate::outcome::Result;
+use super::timing::OutputTiming;
+use crate::adapter::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
 use crate::trace::{self, Record};
+use sparring_io::Cancel;
+use sparring_io::Result;
 
 /// After this many outputs that were there already, the strategy gets a turn, so a flood cannot starve it.
 const MAX_POLLED: usize = 16;
@@ -20,13 +20,13 @@ pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
 /// A pause shorter than this is not worth a system call.
 const NO_PAUSE: Duration = Duration::from_micros(100);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Counts {
     pub inputs: u64,
     pub outputs: u64,
     pub silences: u64,
-    pub races: u64,
     pub resets: u64,
+    pub races: u64,
     pub late: u64,
     /// The events after the last step of the budget, while something was still owed. No other count has them.
     pub awaited: u64,
@@ -94,7 +94,8 @@ pub struct Session<'m> {
     /// Whether recorded pauses are varied rather than repeated.
     pub varies: bool,
     pub cause: Option<Cause>,
-    aim: Aim,
+    pub(super) cancel: Cancel,
+    timing: OutputTiming,
     began: Option<Duration>,
     /// When a server was started that has not answered yet, by the adapter's clock.
     loading_since: Option<Duration>,
@@ -111,10 +112,13 @@ pub struct Session<'m> {
 }
 
 impl<'m> Session<'m> {
-    pub fn new(mut adapter: Box<dyn Adapter + 'm>, judge: Judge<'m>, waits: Waits, seed: u64) -> Session<'m> {
-        if judge.assumption() == Assumption::Queued {
-            adapter.allow_bursts();
-        }
+    pub fn new(
+        adapter: Box<dyn Adapter + 'm>,
+        judge: Judge<'m>,
+        waits: Waits,
+        seed: u64,
+        cancel: Cancel,
+    ) -> Session<'m> {
         Session {
             adapter,
             action_counts: vec![0; judge.model().alphabet().signatures().count()],
@@ -128,7 +132,8 @@ impl<'m> Session<'m> {
             overrun: None,
             varies: false,
             cause: None,
-            aim: Aim::new(seed),
+            cancel,
+            timing: OutputTiming::new(seed),
             began: None,
             loading_since: None,
             polled: 0,
@@ -142,12 +147,11 @@ impl<'m> Session<'m> {
 
     /// Starts or resets the system, and begins a new run.
     pub fn begin(&mut self) -> Result<()> {
-        interrupt::check()?;
+        self.cancel.check()?;
         self.note_doubt()?;
         self.judge.reset()?;
-        let (starts, before) = (self.adapter.starts(), self.adapter.now());
-        self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))?;
-        if self.adapter.starts() > starts {
+        let before = self.adapter.now();
+        if self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))? == Readiness::Loading {
             self.loading_since = Some(before);
         }
         self.counts.resets += u64::from(self.began.replace(self.adapter.now()).is_some());
@@ -185,7 +189,7 @@ impl<'m> Session<'m> {
 
     /// `Some` while the system may still be starting: when in this run its time for that ends.
     pub(super) fn loading_until(&self) -> Option<Duration> {
-        let is_child = matches!(self.adapter.activity(), Activity::Starting | Activity::Unheard);
+        let is_child = matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard);
         let started = self.began.filter(|_| is_child).or(self.loading_since)?;
         let until = (started + self.waits.start).saturating_sub(self.began.unwrap_or_default());
         Some(until).filter(|until| self.now() < *until)
@@ -194,7 +198,7 @@ impl<'m> Session<'m> {
     /// A system that has let its whole time to start pass does not get that long in later runs.
     pub(super) fn stop_waiting_for_start(&mut self) {
         if self.loading_since.is_some()
-            || matches!(self.adapter.activity(), Activity::Starting | Activity::Unheard)
+            || matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard)
         {
             self.waits.start = Duration::ZERO;
         }
@@ -235,7 +239,7 @@ impl<'m> Session<'m> {
 
     /// Takes an output that is there already, or else plays the strategy's move.
     pub fn step(&mut self, strategy: &mut dyn Strategy) -> Result<Progress> {
-        interrupt::check()?;
+        self.cancel.check()?;
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Ok(Progress::WantsReset);
         }
@@ -257,13 +261,15 @@ impl<'m> Session<'m> {
 
     /// Records an output if one comes within `timeout`.
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
-        let arrival = self.adapter.receive(timeout)?;
+        let arrival = self.adapter.receive(Wait::For(timeout))?;
         self.take(arrival, strategy)
     }
 
     pub(super) fn take(&mut self, arrival: Arrival, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
         match arrival {
             Arrival::Nothing => Ok(None),
+            Arrival::Over => Ok(Some(Progress::Finished)),
+            Arrival::Step(step) => self.record_step(step, strategy).map(Some),
             Arrival::Unspecified(input) => Ok(Some(self.give_up(Cause::Unspecified(format!(
                 "the model that plays the system does not specify {input}"
             ))))),
@@ -275,7 +281,7 @@ impl<'m> Session<'m> {
                 let now = self.now();
                 let (unanswered, took) = (self.judge.unanswered()?, now.saturating_sub(self.last_event_at()));
                 if unanswered == 0 {
-                    self.aim.learn(self.judge.location(), took);
+                    self.timing.learn(self.judge.location(), took);
                 }
                 let event = Event::Output(message.actions);
                 self.note_overrun(&event, took)?;
@@ -314,9 +320,9 @@ impl<'m> Session<'m> {
         let pause = match timing {
             Timing::Now => Duration::ZERO,
             Timing::AtOutput => {
-                self.aim.pause(self.judge.location(), self.judge.quiet_after(self.waits.quiet)?)
+                self.timing.pause(self.judge.location(), self.judge.quiet_after(self.waits.quiet)?)
             }
-            Timing::AfterEvent(pause) if self.varies => self.aim.vary(self.judge.location(), pause),
+            Timing::AfterEvent(pause) if self.varies => self.timing.vary(self.judge.location(), pause),
             Timing::AfterEvent(pause) => pause,
         };
         let due = self.last_event_at() + pause;
@@ -338,13 +344,10 @@ impl<'m> Session<'m> {
             return Ok(progress);
         }
         let quiet = self.judge.quiet_after(self.waits.quiet)?;
-        if self.adapter.is_person() {
-            self.adapter.expect(self.judge.next_outputs()?);
-        }
+        self.adapter.expect(&mut || Ok(self.judge.next_outputs()?))?;
         let patience = self.waits.patience(quiet);
-        if self.adapter.has_arrived()
-            && let Some(progress) = self.listen(Duration::ZERO, strategy)?
-        {
+        let buffered = self.adapter.receive(Wait::Buffered)?;
+        if let Some(progress) = self.take(buffered, strategy)? {
             return Ok(progress);
         }
         let asked = self.now();
@@ -354,7 +357,7 @@ impl<'m> Session<'m> {
             if let Some(progress) = self.listen_until(since + wait, strategy)? {
                 return Ok(progress);
             }
-            let (now, activity) = (self.now(), self.adapter.activity());
+            let (now, Signs { activity, midway }) = (self.now(), self.adapter.signs());
             let backlog = self.busy_until.saturating_sub(since + quiet).min(MAX_BACKLOG);
             let is_behind = match activity {
                 Activity::Starting => now < self.waits.start.max(asked + patience),
@@ -364,8 +367,8 @@ impl<'m> Session<'m> {
             // Silence only begins once the system has read its input.
             if std::mem::replace(&mut was_behind, is_behind) && activity == Activity::None || is_behind {
                 since = now;
-            } else if let bytes @ 1.. = self.adapter.midway()
-                && std::mem::replace(&mut begun, bytes) != bytes
+            } else if midway > 0
+                && std::mem::replace(&mut begun, midway) != midway
                 && now < asked + MAX_BACKLOG
             {
                 // A message that is still growing is no silence.
@@ -381,7 +384,7 @@ impl<'m> Session<'m> {
             }
         }
         let now = self.now();
-        if let Some(message) = self.adapter.cut_short()? {
+        if let Arrival::Message(message) = self.adapter.receive(Wait::Silence)? {
             return self.record(
                 Record { bytes: message.bytes, ..Record::new(Event::Output(message.actions), now) },
                 strategy,
@@ -392,10 +395,9 @@ impl<'m> Session<'m> {
             self.stop_waiting_for_start();
         }
         if is_allowed && self.has_unread() {
-            let cause = format!("the system has not read its input for {}", crate::report::time(now - asked));
+            let cause = format!("the system has not read its input for {}", crate::text::time(now - asked));
             return Ok(self.give_up(Cause::Owed(cause)));
         }
-        self.adapter.note_silence();
         self.note_doubt()?;
         let firm =
             self.waits.is_firm(wait, quiet) && now >= self.busy_until && self.loading_until().is_none();

@@ -24,9 +24,9 @@ use sparring_model::{Action, ActionId, Model, Random};
 
 use super::campaign::{Campaign, Stops};
 use super::{Counts, Progress, Session, Waits};
-use crate::adapter::{Adapter, Arrival};
-use crate::outcome::Result;
-use crate::suite::SuiteFile;
+use crate::adapter::{Adapter, Arrival, Readiness, Wait};
+use crate::saved::test_cases::SuiteFile;
+use sparring_io::Result;
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -63,10 +63,10 @@ impl Adapter for SlowChannels<'_> {
         self.clock
     }
 
-    fn reset(&mut self, _: Duration) -> Result<()> {
+    fn reset(&mut self, _: Duration) -> Result<Readiness> {
         self.player.reset();
         self.inputs.iter_mut().chain(&mut self.outputs).for_each(VecDeque::clear);
-        Ok(())
+        Ok(Readiness::Ready)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -74,7 +74,8 @@ impl Adapter for SlowChannels<'_> {
         Ok(Vec::new())
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        let Some(timeout) = wait.timeout() else { return Ok(Arrival::Nothing) };
         let deadline = self.clock + timeout;
         loop {
             if let Some(output) = take_due(&mut self.outputs, self.clock) {
@@ -113,7 +114,13 @@ fn session<'m>(
     let adapter =
         SlowChannels { player, delay, clock: Duration::ZERO, inputs: pipes.clone(), outputs: pipes };
     let judge = Judge::with_coverage(model, assumption, MAX_READINGS, Coverage::new(model)).unwrap();
-    Session::new(Box::new(adapter), judge, Waits::new(50 * MS, None, Duration::ZERO), seed)
+    Session::new(
+        Box::new(adapter),
+        judge,
+        Waits::new(50 * MS, None, Duration::ZERO),
+        seed,
+        Default::default(),
+    )
 }
 
 fn test(

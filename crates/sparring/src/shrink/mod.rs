@@ -3,18 +3,20 @@
 //! A replay is neither cheap nor sure to repeat. So each candidate is judged live, the run that it really
 //! produced is what is kept, and candidates get more tries the less often the failure recurs.
 
+mod inputs;
+mod schedule;
 mod values;
 
 use std::collections::HashMap;
-use std::mem::replace;
+use std::hash::Hash;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use sparring_engine::strategy::path::{Appraisal, Found, PathSearch, Via};
-use sparring_engine::strategy::script::{Cue, Ending, Line, Script, transcribe};
-use sparring_model::{Action, Chooser, Event, State, Value};
+pub use inputs::{Inputs, Replay};
+pub use schedule::Schedules;
+use sparring_io::{Problem, Result};
 
-use crate::outcome::{Problem, Result};
-use crate::runner::{Progress, Session};
+use crate::host::ProgressLine;
 use crate::trace::Record;
 
 /// The most runs in all, and for one candidate.
@@ -22,185 +24,133 @@ const MAX_RUNS: usize = 6_000;
 const MAX_TRIES: usize = 256;
 /// The tries to begin with if the failure does not simply repeat.
 const FIRST_TRIES: usize = 12;
-/// Up to this many inputs, a candidate gets all its tries.
+/// Up to this many lines, a candidate gets all its tries.
 const SHORT: usize = 6;
 /// How often the result is replayed, and the time after which three replays will do.
 const REPLAYS: usize = 10;
 const REPLAY_TIME: Duration = Duration::from_secs(2);
-/// Up to this many inputs, every stretch of them is tried for removal.
+/// Up to this many lines, every stretch of them is tried for removal.
 const SMALL: usize = 12;
-/// A shorter pause is noise rather than timing.
-const TIMED: Duration = Duration::from_micros(500);
 
 /// A failing run, and what the system had to say right after it.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct FailingRun {
     pub records: Vec<Record>,
     pub remarks: Vec<String>,
 }
 
-impl Failure {
-    /// Takes the run that `session` has just failed.
-    pub fn of(session: &mut Session) -> Failure {
-        Failure { records: session.records.clone(), remarks: session.remarks() }
+/// How many replays failed, of how many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Reproduces {
+    pub failed: usize,
+    pub of: usize,
+}
+
+/// A failing run, with the lines that repeat it.
+pub struct Example<S: Subject> {
+    run: FailingRun,
+    lines: Vec<S::Line>,
+    size: [u128; 4],
+    detail: S::Detail,
+}
+
+/// What the tester controls of a run: the inputs that it sends, or the order in which threads move.
+pub trait Subject: Sized {
+    type Line: Clone;
+    /// What else it keeps of a failing run.
+    type Detail;
+    /// What makes two candidates the same.
+    type Gist: Hash + Eq;
+
+    fn gist(lines: &[Self::Line]) -> Self::Gist;
+
+    /// Plays `lines` in place of those of `like`, until `deadline` at most. Later attempts may vary their timing.
+    fn fails(
+        &mut self,
+        like: &Example<Self>,
+        lines: &[Self::Line],
+        attempt: usize,
+        deadline: Instant,
+    ) -> Result<bool>;
+
+    /// The run that has just failed.
+    fn example(&mut self) -> Result<Example<Self>>;
+
+    /// Tries smaller candidates. True if one has failed.
+    fn reduce(shrinker: &mut Shrinker<Self>) -> Result<bool>;
+
+    /// Looks for a run of the same size that fails more often.
+    fn steady(_shrinker: &mut Shrinker<Self>) -> Result<()> {
+        Ok(())
     }
 }
 
-pub struct Shrunk {
-    pub failure: Failure,
-    /// How many replays failed, of how many.
-    pub reproduces: Option<(usize, usize)>,
+pub struct Shrunk<D> {
+    pub run: FailingRun,
+    pub detail: D,
+    pub reproduces: Option<Reproduces>,
     /// What stopped the shrinking early.
     pub problem: Option<Problem>,
 }
 
-/// The inputs of a run, and how to end a replay of them.
-pub struct Replay {
-    pub lines: Vec<Line>,
-    most_outputs: usize,
-    /// How long to listen at the end for an output that the model does not allow.
-    linger: Duration,
-}
-
-impl Replay {
-    pub fn of(session: &Session, records: &[Record]) -> Result<Replay> {
-        let mut judge = session.judge.fresh(session.judge.assumption())?;
-        let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.at)))?;
-        let longest =
-            records.split(|record| matches!(record.event, Event::Input(_))).map(<[Record]>::len).max();
-        let before_last =
-            records.iter().rev().skip(1).find(|record| record.event != Event::Delta).map(|record| record.at);
-        let linger = match records.last() {
-            Some(last) if last.event != Event::Delta => {
-                2 * last.at.saturating_sub(before_last.unwrap_or_default()) + Duration::from_millis(2)
-            }
-            _ => Duration::ZERO,
-        };
-        Ok(Replay { lines, most_outputs: longest.unwrap_or(0) + 8, linger })
-    }
-
-    pub fn has_race(&self) -> bool {
-        self.lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
-    }
-
-    /// Plays `lines` in place of its own.
-    pub fn play(&self, session: &mut Session, lines: &[Line], ending: Ending) -> Result<Progress> {
-        let mut script = Script::new(lines, ending, self.most_outputs);
-        match session.play(&mut script)? {
-            Progress::Finished if !self.linger.is_zero() => {
-                // The system may have been slower to start or to answer than in the recorded run.
-                let linger =
-                    if session.records.last().is_none_or(|last| !matches!(last.event, Event::Output(_))) {
-                        self.linger.max(session.waits.quiet)
-                    } else {
-                        self.linger
-                    };
-                Ok(session
-                    .listen(linger, &mut script)?
-                    .filter(|progress| *progress != Progress::Going)
-                    .unwrap_or(Progress::Finished))
-            }
-            progress => Ok(progress),
-        }
-    }
-}
-
-struct Shrinker<'a, 'm> {
-    session: &'a mut Session<'m>,
-    best: Failure,
-    replay: Replay,
+pub struct Shrinker<'a, S: Subject> {
+    subject: S,
+    best: Example<S>,
     tries: usize,
     /// How often each candidate has been tried in vain.
-    tried: HashMap<Vec<(Action, Cue)>, usize>,
+    tried: HashMap<S::Gist, usize>,
     runs: usize,
+    /// When the search ends, and when the replays after it do.
+    search_end: Instant,
     deadline: Instant,
-    reproduces: Option<(usize, usize)>,
-    watch: &'a mut dyn FnMut(&Failure),
+    reproduces: Option<Reproduces>,
+    original_events: usize,
+    line: &'a mut ProgressLine,
 }
 
-/// `watch` is told of each smaller failure.
-pub fn shrink(
-    session: &mut Session,
-    original: Failure,
+pub fn shrink<S: Subject>(
+    subject: S,
+    original: Example<S>,
     budget: Duration,
-    watch: &mut dyn FnMut(&Failure),
-) -> Shrunk {
-    let replay = match Replay::of(session, &original.records) {
-        Ok(replay) => replay,
-        Err(problem) => return Shrunk { failure: original, reproduces: None, problem: Some(problem) },
-    };
-    // The last part of the time is for measuring how often the result fails.
-    let deadline = Instant::now() + budget - (budget / 10).min(REPLAY_TIME);
-    session.deadline = Some(Instant::now() + budget);
+    line: &mut ProgressLine,
+) -> Shrunk<S::Detail> {
+    let deadline = Instant::now() + budget;
     let mut shrinker = Shrinker {
-        session,
+        subject,
+        original_events: original.run.records.len(),
         best: original,
-        replay,
         tries: 1,
         tried: HashMap::new(),
         runs: 0,
+        search_end: deadline - (budget / 10).min(REPLAY_TIME),
         deadline,
         reproduces: None,
-        watch,
+        line,
     };
     let mut problem = shrinker.run().err();
-    if problem.is_none() && Instant::now() >= deadline {
+    if problem.is_none() && Instant::now() >= shrinker.search_end {
         problem = Some(Problem::usage("its time was up; --shrink-time gives it more"));
     }
-    shrinker.session.deadline = None;
-    Shrunk { failure: shrinker.best, reproduces: shrinker.reproduces, problem }
+    let Example { run, detail, .. } = shrinker.best;
+    Shrunk { run, detail, reproduces: shrinker.reproduces, problem }
 }
 
-/// Fewer inputs first, then fewer that overtake an answer, then smaller values, then fewer events.
-fn size(lines: &[Line], records: &[Record]) -> (usize, usize, u128, usize) {
-    let values = lines.iter().flat_map(|line| line.input.args()).map(values::weight).sum();
-    (lines.len(), lines.iter().filter(|line| is_hasty(line)).count(), values, records.len())
-}
-
-/// What makes two candidates the same. A race that was missed at one moment may be hit at another, so pauses
-/// count, each to a power of two.
-fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
-    let rough = |cue: Cue| match cue {
-        Cue::Race { pause, .. } => {
-            let scale = (pause.as_micros() / TIMED.as_micros()).checked_ilog2();
-            let pause = scale.map_or(Duration::ZERO, |scale| TIMED * (1 << scale.min(31)));
-            Cue::Race { unanswered: 0, interjections: 0, pause }
-        }
-        _ => cue,
-    };
-    lines.iter().map(|line| (line.input.clone(), rough(line.cue))).collect()
-}
-
-/// Each race after the answers. A stalled system may have read a hasty input just as it was about to speak,
-/// and only aiming at that output repeats this.
-fn unhurried(lines: &[Line]) -> Vec<Line> {
-    let mut lines = lines.to_vec();
-    for line in &mut lines {
-        if let Cue::Race { unanswered, .. } = &mut line.cue {
-            *unanswered = 0;
-        }
-    }
-    lines
-}
-
-fn is_hasty(line: &Line) -> bool {
-    matches!(line.cue, Cue::Race { unanswered: 1.., .. })
-}
-
-impl Shrinker<'_, '_> {
+impl<S: Subject> Shrinker<'_, S> {
     fn run(&mut self) -> Result<()> {
-        let lines = self.replay.lines.clone();
-        if !(self.fails(&lines, false)? && !self.is_spent() && self.fails(&lines, false)?) {
+        self.show();
+        let lines = self.best.lines.clone();
+        if !(self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
             self.tries = FIRST_TRIES;
         }
         loop {
-            while self.shorten()? || self.calm()? || self.simplify()? {}
-            let (failed, replays) = self.steady()?;
+            while S::reduce(self)? {}
+            S::steady(self)?;
+            let Reproduces { failed, of } = self.measure()?;
             // Enough tries that a candidate which fails as often as this one is missed once in fifty.
             let needed = match failed {
                 0 => MAX_TRIES,
-                _ if failed == replays && self.best.records.iter().all(|record| !record.raced) => 1,
-                _ => (4 * replays).div_ceil(failed),
+                _ if failed == of && self.best.run.records.iter().all(|record| !record.raced) => 1,
+                _ => (4 * of).div_ceil(failed),
             };
             if self.tries >= needed || self.is_spent() {
                 return Ok(());
@@ -209,94 +159,62 @@ impl Shrinker<'_, '_> {
         }
     }
 
+    fn show(&mut self) {
+        let (from, to) = (self.original_events, self.best.run.records.len());
+        self.line.show(format!("failed; shrinking from {from} events: {to}"));
+    }
+
     fn is_spent(&self) -> bool {
-        self.runs >= MAX_RUNS || Instant::now() >= self.deadline
+        self.runs >= MAX_RUNS || Instant::now() >= self.search_end
     }
 
     fn is_over(&self) -> bool {
-        self.session.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        Instant::now() >= self.deadline
     }
 
-    fn fails(&mut self, lines: &[Line], varies: bool) -> Result<bool> {
+    fn fails(&mut self, lines: &[S::Line], attempt: usize) -> Result<bool> {
         if self.is_over() {
             return Ok(false);
         }
         self.runs += 1;
-        self.session.varies = varies;
-        Ok(self.replay.play(self.session, lines, Ending::Answers)? == Progress::Failed)
+        self.subject.fails(&self.best, lines, attempt, self.deadline)
     }
 
     /// Replays the best run, unless that has been done since it last changed.
-    fn measure(&mut self) -> Result<(usize, usize)> {
+    fn measure(&mut self) -> Result<Reproduces> {
         if let Some(known) = self.reproduces {
             return Ok(known);
         }
-        let (lines, start) = (self.replay.lines.clone(), Instant::now());
-        let (mut failed, mut replays) = (0, 0);
-        while replays < 3 || replays < REPLAYS && start.elapsed() < REPLAY_TIME {
-            let fails = self.fails(&lines, false)?;
+        let (lines, start) = (self.best.lines.clone(), Instant::now());
+        let (mut failed, mut of) = (0, 0);
+        while of < 3 || of < REPLAYS && start.elapsed() < REPLAY_TIME {
+            let fails = self.fails(&lines, 0)?;
             // A replay that was cut short says nothing.
             if !fails && self.is_over() {
                 break;
             }
-            (failed, replays) = (failed + usize::from(fails), replays + 1);
+            (failed, of) = (failed + usize::from(fails), of + 1);
         }
-        self.reproduces = (replays > 0).then_some((failed, replays));
-        Ok((failed, replays))
-    }
-
-    /// The best run may have hit the very edge of a race's window, so other timings are tried too.
-    fn steady(&mut self) -> Result<(usize, usize)> {
-        let lines = self.replay.lines.clone();
-        let is_timed = |line: &Line| matches!(line.cue, Cue::Race { pause, .. } if pause >= TIMED);
-        for factor in [0.85, 0.7, 0.95, 1.15] {
-            let (failed, replays) = self.measure()?;
-            if failed == replays || !lines.iter().any(is_timed) || self.is_spent() {
-                break;
-            }
-            let mut retimed = lines.clone();
-            for line in &mut retimed {
-                if let Cue::Race { pause, .. } = &mut line.cue {
-                    *pause = pause.mul_f64(factor);
-                }
-            }
-            if self.fails(&retimed, false)? {
-                let (failure, replay) =
-                    (Failure::of(self.session), Replay::of(self.session, &self.session.records)?);
-                if size(&replay.lines, &failure.records) <= size(&self.replay.lines, &self.best.records) {
-                    let before = (
-                        replace(&mut self.best, failure),
-                        replace(&mut self.replay, replay),
-                        self.reproduces.take(),
-                    );
-                    let (now_failed, now_replays) = self.measure()?;
-                    if now_replays == 0 || now_failed * replays < failed * now_replays {
-                        (self.best, self.replay, self.reproduces) = before;
-                    }
-                }
-            }
-        }
-        self.measure()
+        self.reproduces = (of > 0).then_some(Reproduces { failed, of });
+        Ok(Reproduces { failed, of })
     }
 
     /// Keeps the run of `lines` if it fails and is smaller.
-    fn attempt(&mut self, lines: &[Line]) -> Result<bool> {
-        let key = gist(lines);
+    fn attempt(&mut self, lines: &[S::Line]) -> Result<bool> {
+        let key = S::gist(lines);
         // A long candidate costs more to try, and gains less.
         let tries = (self.tries * SHORT / lines.len().max(SHORT)).max(1);
         for attempt in self.tried.get(&key).copied().unwrap_or(0)..tries {
             if self.is_spent() {
                 return Ok(false);
             }
-            let slowed = (attempt % 4 == 3).then(|| unhurried(lines));
-            if self.fails(slowed.as_deref().unwrap_or(lines), attempt > 0)? {
-                let replay = Replay::of(self.session, &self.session.records)?;
-                if size(&replay.lines, &self.session.records) >= size(&self.replay.lines, &self.best.records)
-                {
+            if self.fails(lines, attempt)? {
+                let example = self.subject.example()?;
+                if example.size >= self.best.size {
                     break;
                 }
-                (self.best, self.replay, self.reproduces) = (Failure::of(self.session), replay, None);
-                (self.watch)(&self.best);
+                (self.best, self.reproduces) = (example, None);
+                self.show();
                 return Ok(true);
             }
         }
@@ -306,7 +224,7 @@ impl Shrinker<'_, '_> {
         Ok(false)
     }
 
-    fn first_of(&mut self, candidates: impl IntoIterator<Item = Vec<Line>>) -> Result<bool> {
+    fn first_of(&mut self, candidates: impl IntoIterator<Item = Vec<S::Line>>) -> Result<bool> {
         for lines in candidates {
             if self.is_spent() {
                 break;
@@ -318,182 +236,35 @@ impl Shrinker<'_, '_> {
         Ok(false)
     }
 
-    /// Tries to do without some inputs.
-    fn shorten(&mut self) -> Result<bool> {
-        let lines = self.replay.lines.clone();
+    /// Delta debugging, by ever narrower gaps. `is_loop` tells whether two lines begin in the same state.
+    fn remove_stretches(
+        &mut self,
+        without: impl Fn(&[S::Line], Range<usize>) -> Vec<S::Line>,
+        is_loop: impl Fn(&S::Line, &S::Line) -> bool,
+    ) -> Result<bool> {
+        let lines = self.best.lines.clone();
         let n = lines.len();
-        // The cause is usually near the end: keep only that, after the model's shortest way to where it began.
-        for kept in
-            std::iter::successors(Some(1), |kept| Some(kept + 1 + kept / 3)).take_while(|kept| *kept < n)
-        {
-            let tail = &lines[n - kept..];
-            let way =
-                tail[0].state.as_ref().filter(|_| !self.is_spent()).and_then(|state| self.way_to(state));
-            let shortcut = way.filter(|way| way.len() + kept < n).map(|way| [&way[..], tail].concat());
-            if self.first_of([tail.to_vec()].into_iter().chain(shortcut))? {
-                return Ok(true);
-            }
-        }
         let mut has_shrunk = false;
-        let mut width = n.div_ceil(2).max(1);
-        loop {
+        for width in
+            std::iter::successors(Some(n.div_ceil(2).max(1)), |own| (*own > 1).then(|| own.div_ceil(2)))
+        {
             let mut start = 0;
-            while start < self.replay.lines.len() && !self.is_spent() {
-                let candidate =
-                    without(&self.replay.lines, start..(start + width).min(self.replay.lines.len()));
+            while start < self.best.lines.len() && !self.is_spent() {
+                let candidate = without(&self.best.lines, start..(start + width).min(self.best.lines.len()));
                 if self.attempt(&candidate)? { has_shrunk = true } else { start += width }
             }
-            if width == 1 {
-                break;
-            }
-            width = width.div_ceil(2);
         }
         // Halving misses a stretch that straddles its cuts, such as a loop of the model.
-        let is_loop = |from: usize, to: usize| {
-            to < n && lines[from].state.is_some() && lines[from].state == lines[to].state
-        };
         let stretches =
             (2..n.min(8 * SMALL)).rev().flat_map(|width| (0..=n - width).map(move |from| from..from + width));
-        let stretches = stretches.filter(|stretch| n <= SMALL || is_loop(stretch.start, stretch.end));
-        Ok(has_shrunk || self.first_of(stretches.map(|stretch| without(&lines, stretch)))?)
-    }
-
-    fn way_to(&self, state: &State) -> Option<Vec<Line>> {
-        let model = self.session.judge.model();
-        let mut chooser = Chooser::new(self.runs as u64, 16, 3);
-        self.replay.lines.iter().rev().take(16).rev().for_each(|line| chooser.remember(&line.input));
-        let limit = if model.capabilities().automaton.is_some() { usize::MAX } else { 2_000 };
-        let mut search = PathSearch { model, chooser: &mut chooser, limit, guide: &[] };
-        let Found::Path(legs) = search.find(&[model.initial()], |step| {
-            if step.target == *state { Appraisal::Goal } else { Appraisal::Open }
-        }) else {
-            return None;
-        };
-        let (mut lines, mut interjections) = (Vec::new(), 0);
-        for leg in legs {
-            match leg.via {
-                Via::Input(input) => {
-                    let cue = if interjections == 0 {
-                        Cue::Answered
-                    } else {
-                        Cue::Race { unanswered: 0, interjections, pause: Duration::ZERO }
-                    };
-                    lines.push(Line { cue, input, state: None, answer_time: Duration::ZERO });
-                    interjections = 0;
-                }
-                Via::Output(_) => interjections += usize::from(model.listens(&leg.from)),
-                _ => {}
-            }
-        }
-        Some(lines)
-    }
-
-    /// Tries to wait for the answers, so that a race only stays in the trace if the failure needs it.
-    fn calm(&mut self) -> Result<bool> {
-        let lines = self.replay.lines.clone();
-        let restless: Vec<usize> =
-            (0..lines.len()).filter(|at| is_hasty(&lines[*at]) || lines[*at].cue == Cue::Silence).collect();
-        let calmed = |chosen: &[usize]| {
-            let mut lines = lines.clone();
-            chosen.iter().for_each(|at| lines[*at].cue = Cue::Answered);
-            lines
-        };
-        let groups = Some(&restless[..]).filter(|all| all.len() > 1).into_iter().chain(restless.chunks(1));
-        self.first_of(groups.map(calmed))
-    }
-
-    /// Tries smaller values: first in every place where a value occurs, since its uses often belong together.
-    fn simplify(&mut self) -> Result<bool> {
-        let alphabet = self.session.judge.model().alphabet();
-        let lines = self.replay.lines.clone();
-        for (at, line) in lines.iter().enumerate() {
-            for (index, (old, ty)) in
-                line.input.args().iter().zip(alphabet.signature(line.input.id).types()).enumerate()
-            {
-                let replaced = |new: &Value, everywhere: bool| -> Vec<Line> {
-                    let rewrite = |(i, line): (usize, &Line)| {
-                        let typed = line
-                            .input
-                            .args()
-                            .iter()
-                            .zip(alphabet.signature(line.input.id).types())
-                            .enumerate();
-                        let chosen = |j: usize, arg: &Value, own: &sparring_model::Type| {
-                            (i, j) == (at, index) || everywhere && arg == old && own == ty
-                        };
-                        let args: Vec<Value> = typed
-                            .map(|(j, (arg, own))| if chosen(j, arg, own) { new } else { arg }.clone())
-                            .collect();
-                        Line { input: Action::new(line.input.id, &args), ..line.clone() }
-                    };
-                    lines.iter().enumerate().map(rewrite).collect()
-                };
-                let simpler = values::simpler(old, ty);
-                if self
-                    .first_of(simpler.iter().flat_map(|new| [replaced(new, true), replaced(new, false)]))?
-                {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
+        let stretches =
+            stretches.filter(|gap| n <= SMALL || gap.end < n && is_loop(&lines[gap.start], &lines[gap.end]));
+        Ok(has_shrunk || self.first_of(stretches.map(|gap| without(&lines, gap)))?)
     }
 }
 
-/// The next input after the gap is sent as long after the last as it was before. On a busy machine, most of that
-/// time went into waiting for answers.
-fn without(lines: &[Line], gap: std::ops::Range<usize>) -> Vec<Line> {
-    let mut rest = [&lines[..gap.start], &lines[gap.end..]].concat();
-    if let (Some(Line { cue: Cue::Race { pause, interjections, .. }, .. }), 1..=3) =
-        (rest.get_mut(gap.start), gap.len())
-    {
-        let own_pause = |line: &Line| {
-            if let Cue::Race { pause, interjections: 0, .. } = line.cue { pause } else { Duration::ZERO }
-        };
-        let gap = &lines[gap];
-        // An output of the system's own accord starts the clock anew.
-        let is_unbroken = *interjections == 0
-            && gap.iter().all(|line| matches!(line.cue, Cue::Race { interjections: 0, .. }));
-        *pause += gap.iter().map(|line| own_pause(line) + line.answer_time * u32::from(is_unbroken)).sum();
-    }
-    rest
-}
-
-#[cfg(test)]
-mod tests {
-    use sparring_model::ActionId;
-
-    use super::*;
-
-    #[test]
-    fn the_same_inputs_at_another_moment_are_another_candidate() {
-        let after = |micros| {
-            let cue = Cue::Race { unanswered: 0, interjections: 0, pause: Duration::from_micros(micros) };
-            gist(&[Line {
-                cue,
-                input: Action::new(ActionId(0), &[]),
-                state: None,
-                answer_time: Duration::ZERO,
-            }])
-        };
-        assert_ne!(after(20), after(6_000));
-        assert_ne!(after(1_500), after(6_000));
-        assert_eq!(after(5_000), after(6_000));
-        assert_eq!(after(20), after(400));
-    }
-
-    #[test]
-    fn dropping_inputs_keeps_the_moment_of_the_next() {
-        let race =
-            |millis| Cue::Race { unanswered: 0, interjections: 0, pause: Duration::from_millis(millis) };
-        let line = |cue, answer| Line {
-            cue,
-            input: Action::new(ActionId(0), &[]),
-            state: None,
-            answer_time: Duration::from_millis(answer),
-        };
-        let lines = [line(Cue::Answered, 100), line(race(1), 2), line(race(4), 8), line(race(16), 0)];
-        assert_eq!(without(&lines, 1..3)[1].cue, race(31));
-        assert_eq!(without(&lines, 0..1)[0].cue, race(1));
+impl std::fmt::Display for Reproduces {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "reproduces {} of {}", self.failed, self.of)
     }
 }

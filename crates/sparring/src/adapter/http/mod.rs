@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 
 use framing::{Fault, Framed};
 use pool::{Exchange, News, Pool};
-use rustix::io::Errno;
 pub use site::Site;
 use sparring_model::action::Wire;
 use sparring_model::diagnostic::clip;
@@ -21,9 +20,11 @@ use sparring_model::wire::http::Request;
 use sparring_model::wire::{Decoder, Message, escape};
 use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 
-use super::stream::Stream;
-use super::{Activity, Adapter, Arrival, Endpoint};
-use crate::outcome::{Problem, Result};
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+
+use super::{Adapter, Arrival, Readiness, Signs, Wait};
+use sparring_io::{Problem, Result};
 
 /// How long a reset waits for the requests under way.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -58,13 +59,6 @@ fn stray(what: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
     foreign(&format!("{what}: {}", clip(&escape(&bytes), 100)), bytes, channel)
 }
 
-/// Whether a connection failed because nothing listens, and not for a cause on this side, such as no free port.
-fn is_refusal(problem: &Problem) -> bool {
-    let Problem::Unreachable(error) = problem else { return false };
-    let causes = [Errno::CONNREFUSED, Errno::CONNRESET].map(|errno| std::io::Error::from(errno).to_string());
-    causes.iter().map(String::as_str).chain(["nothing listens"]).any(|cause| error.summary().contains(cause))
-}
-
 impl<'m> Client<'m> {
     pub fn new(
         alphabet: &'m Alphabet,
@@ -86,10 +80,10 @@ impl<'m> Client<'m> {
         }
         Ok(Client {
             alphabet,
+            pool: Pool::new(endpoint.supervisor.cancel.clone()),
             endpoint,
             site,
             reset,
-            pool: Pool::default(),
             waiting: vec![VecDeque::new(); alphabet.channels().len()],
             endless: Vec::new(),
             arrived: VecDeque::new(),
@@ -111,7 +105,7 @@ impl<'m> Client<'m> {
     /// A new connection, or `None` if the server has gone. The reset before this run reached it.
     fn connect(&mut self) -> Result<Option<Stream>> {
         match self.endpoint.open(0) {
-            Err(problem) if is_refusal(&problem) => Ok(None),
+            Err(Problem::Refused(_)) => Ok(None),
             opened => opened.map(Some),
         }
     }
@@ -235,7 +229,7 @@ impl<'m> Client<'m> {
 
     fn ask_to_reset(&mut self, request: Request) -> Result<()> {
         let (request, deadline) =
-            (self.site.prepare(request), Instant::now() + self.endpoint.start_timeout());
+            (self.site.prepare(request), Instant::now() + self.endpoint.supervisor.start_timeout());
         let title = request.title.clone();
         self.pool.add(0, self.endpoint.open(0)?);
         self.pool.send(0, Exchange { request, input: None });
@@ -254,7 +248,7 @@ impl<'m> Client<'m> {
             }
         };
         let problem = Problem::unreachable(format!("the reset request {title} got {outcome}"));
-        Err(self.endpoint.remarks().into_iter().fold(problem, Problem::help))
+        Err(self.endpoint.supervisor.blame(problem))
     }
 }
 
@@ -263,14 +257,14 @@ impl Adapter for Client<'_> {
         self.epoch.elapsed()
     }
 
-    fn reset(&mut self, under_way: Duration) -> Result<()> {
+    fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
         self.waiting.iter_mut().for_each(VecDeque::clear);
         self.arrived.clear();
         (self.remark, self.has_closed) = (None, false);
         self.settle(under_way)?;
         // The one new connection shows that the server is there.
-        self.endpoint.reset(&mut Vec::new(), 1, under_way)?;
-        self.reset.clone().map_or(Ok(()), |request| self.ask_to_reset(request))
+        let readiness = self.endpoint.reset(&mut Vec::new(), 1, under_way)?;
+        self.reset.clone().map_or(Ok(()), |request| self.ask_to_reset(request)).map(|()| readiness)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -281,7 +275,17 @@ impl Adapter for Client<'_> {
         self.advance(Instant::now()).map(|()| bytes)
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        let Some(timeout) = wait.timeout() else {
+            let stalled = (wait == Wait::Silence).then(|| self.pool.give_up_stalled()).flatten();
+            let message = stalled.map(|(channel, bytes)| stray("unfinished", bytes, channel));
+            return Ok(message.map_or(Arrival::Nothing, Arrival::Message));
+        };
+        // No connection may be open to show that the server has died.
+        if wait == Wait::Last && self.arrived.is_empty() && !self.has_closed && self.connect()?.is_none() {
+            let closing = self.closing(0);
+            self.pass_on(closing, Some("the server no longer accepts connections".to_owned()));
+        }
         let deadline = Instant::now() + timeout;
         let mut is_last = false;
         while self.arrived.is_empty() && !is_last {
@@ -294,29 +298,8 @@ impl Adapter for Client<'_> {
         Ok(arrival)
     }
 
-    fn starts(&self) -> u64 {
-        self.endpoint.starts
-    }
-
-    /// No connection may be open to show that the server has died.
-    fn last_look(&mut self) -> Result<Arrival> {
-        if self.arrived.is_empty() && !self.has_closed && self.connect()?.is_none() {
-            let closing = self.closing(0);
-            self.pass_on(closing, Some("the server no longer accepts connections".to_owned()));
-        }
-        self.receive(Duration::ZERO)
-    }
-
-    fn activity(&self) -> Activity {
-        self.endpoint.activity(self.pool.streams())
-    }
-
-    fn midway(&self) -> usize {
-        self.pool.midway()
-    }
-
-    fn cut_short(&mut self) -> Result<Option<Message>> {
-        Ok(self.pool.give_up_stalled().map(|(channel, bytes)| stray("unfinished", bytes, channel)))
+    fn signs(&self) -> Signs {
+        Signs { activity: self.endpoint.activity(self.pool.streams()), midway: self.pool.midway() }
     }
 
     fn remarks(&mut self) -> Vec<String> {
@@ -324,6 +307,6 @@ impl Adapter for Client<'_> {
             .pool
             .without_body()
             .map(|title| format!("the response to {title} has a head, but no body yet"));
-        self.remark.iter().cloned().chain(headless).chain(self.endpoint.remarks()).collect()
+        self.remark.iter().cloned().chain(headless).chain(self.endpoint.supervisor.remarks()).collect()
     }
 }

@@ -6,8 +6,9 @@ use sparring_model::{ActionId, ChannelId};
 
 use super::framing::{Fault, Framed, Reader};
 use super::site::Outgoing;
-use crate::adapter::stream::{self, Stream};
-use crate::outcome::Result;
+use sparring_io::Cancel;
+use sparring_io::Result;
+use sparring_io::stream::{self, Stream};
 
 /// A connection that has been idle this long is closed, since the server may be about to do so.
 const IDLE: Duration = Duration::from_millis(500);
@@ -49,12 +50,12 @@ struct Connection {
     has_news: bool,
 }
 
-#[derive(Default)]
 pub struct Pool {
     connections: Vec<Connection>,
     /// By connection.
     streams: Vec<Stream>,
     is_single_use: bool,
+    cancel: Cancel,
 }
 
 impl Connection {
@@ -96,6 +97,10 @@ impl Connection {
 }
 
 impl Pool {
+    pub fn new(cancel: Cancel) -> Pool {
+        Pool { connections: Vec::new(), streams: Vec::new(), is_single_use: false, cancel }
+    }
+
     pub fn streams(&self) -> &[Stream] {
         &self.streams
     }
@@ -153,7 +158,7 @@ impl Pool {
     pub fn pump(&mut self, deadline: Instant) -> Result<Vec<(ChannelId, News)>> {
         let expiries = self.connections.iter().filter_map(|connection| self.expiry(connection));
         let until = expiries.fold(deadline, Instant::min);
-        stream::pump(&mut self.streams, until)?;
+        stream::pump(&mut self.streams, until, &self.cancel)?;
         let mut news = Vec::new();
         for at in (0..self.connections.len()).rev() {
             let stays_open = self.connections[at].collect(&mut self.streams[at], &mut news);
@@ -180,7 +185,7 @@ impl Pool {
     /// Whether the connection of `channel` is gone, or the server closes it by `deadline`.
     pub fn is_closed_by(&mut self, channel: ChannelId, deadline: Instant) -> Result<bool> {
         let Some(at) = self.find(channel) else { return Ok(true) };
-        stream::pump(&mut self.streams[at..=at], deadline)?;
+        stream::pump(&mut self.streams[at..=at], deadline, &self.cancel)?;
         let has_ended = self.streams[at].has_ended();
         self.close(at);
         Ok(has_ended)
@@ -217,10 +222,11 @@ impl Pool {
     pub fn close_all(&mut self, deadline: Instant) -> Result<()> {
         self.streams.iter_mut().for_each(Stream::close);
         while !self.streams.iter().all(Stream::has_ended) && Instant::now() < deadline {
-            stream::pump(&mut self.streams, deadline)?;
+            stream::pump(&mut self.streams, deadline, &self.cancel)?;
             self.streams.iter_mut().for_each(|stream| stream.inbox.clear());
         }
-        *self = Pool { is_single_use: self.is_single_use, ..Pool::default() };
+        self.connections.clear();
+        self.streams.clear();
         Ok(())
     }
 }

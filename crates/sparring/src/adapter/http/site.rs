@@ -3,7 +3,7 @@
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::http::Request;
 
-use crate::outcome::{Problem, Result};
+use sparring_io::{Problem, Result};
 
 /// A request that is ready to be sent.
 #[derive(Clone, Debug)]

@@ -1,36 +1,11 @@
-//! Coverage over time: recorded in bounded space, and plotted.
-
-use serde::{Deserialize, Serialize};
+//! Plots coverage over time.
 
 use crate::draw::markup::put;
+use crate::findings::Curve;
 
-const POINTS: usize = 400;
 const SIZE: [f64; 2] = [560.0, 230.0];
 /// Left, top, right and bottom of the plot.
 const FRAME: [f64; 4] = [52.0, 22.0, 536.0, 190.0];
-
-/// How many transitions were covered after how many events.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Curve {
-    /// Where it rose.
-    points: Vec<(u64, usize)>,
-    /// Each thinning doubles the least rise from one point to the next.
-    thinnings: u32,
-    end: (u64, usize),
-}
-
-impl Curve {
-    pub fn note(&mut self, events: u64, covered: usize) {
-        self.end = (events, covered);
-        if covered >= self.points.last().map_or(0, |(_, last)| *last) + (1 << self.thinnings) {
-            self.points.push(self.end);
-        }
-        if self.points.len() > POINTS {
-            self.points = self.points.iter().copied().step_by(2).collect();
-            self.thinnings += 1;
-        }
-    }
-}
 
 /// Multiples of a round number, from 0 up to `most`.
 fn ticks(most: u64) -> impl Iterator<Item = u64> {
@@ -79,13 +54,4 @@ pub fn render(curves: &[Curve], total: usize) -> String {
         );
     }
     out + "</svg>\n"
-}
-
-#[test]
-fn a_long_rise_is_thinned_evenly_and_keeps_its_end() {
-    let mut curve = Curve::default();
-    (1..=1_000_001).for_each(|events| curve.note(events, events as usize / 2));
-    assert!((POINTS / 2..=POINTS).contains(&curve.points.len()));
-    assert!(curve.points.windows(2).all(|pair| pair[1].0 - pair[0].0 < 10_000));
-    assert_eq!(curve.end, (1_000_001, 500_000));
 }

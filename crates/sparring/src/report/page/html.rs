@@ -7,6 +7,7 @@ use super::story::{Moment, Story};
 use super::{Case, Map, Page, ROWS, attempt, chart, curve};
 use crate::draw::markup::{Escaped, put};
 use crate::draw::svg::{self, Detail};
+use crate::host::Host;
 
 const DETAIL: Detail = Detail { edges: 60, effort: 250 };
 /// The most cases that are told in full, and the most characters of one text.
@@ -16,7 +17,7 @@ const FEW_STATES: usize = 6;
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
-pub fn render(page: &Page) -> String {
+pub fn render(page: &Page, host: &dyn Host) -> String {
     let (verdict, subject) = (page.verdict, Escaped(&page.subject));
     let mut out = format!(
         r#"<!doctype html>
@@ -43,7 +44,7 @@ pub fn render(page: &Page) -> String {
     if page.cases.len() != 1 || page.command == "run" {
         cases(page, &mut list);
     }
-    let is_large = page.map.as_ref().is_some_and(|own| map(own, &mut model));
+    let is_large = page.map.as_ref().is_some_and(|own| map(own, host, &mut model));
     if let Some(map) = page.map.as_ref().filter(|_| !page.curves.is_empty()) {
         let each = if page.curves.len() > 1 { "<p class=\"aside\">Each line is one shard.</p>" } else { "" };
         let plot = curve::render(&page.curves, map.transitions);
@@ -207,8 +208,9 @@ fn moment(moment: &Moment, out: &mut String) {
 }
 
 /// Gives whether the diagram is a large one.
-fn map(Map { diagram, covered, .. }: &Map, out: &mut String) -> bool {
-    let Some(picture) = attempt("the report's diagram", || Ok(svg::picture(diagram, Some(covered), DETAIL)))
+fn map(Map { diagram, covered, .. }: &Map, host: &dyn Host, out: &mut String) -> bool {
+    let Some(picture) =
+        attempt(host, "the report's diagram", || Ok(svg::picture(diagram, Some(covered), DETAIL)))
     else {
         return false;
     };

@@ -43,15 +43,8 @@ impl Shard<'_> {
     }
 }
 
-/// `merged` is the JSON of all `shards`, and `covered` what any has covered.
-pub fn page(
-    mut shards: Vec<Shard>,
-    verdict: Verdict,
-    headline: String,
-    merged: &Json,
-    covered: Covered,
-) -> Page {
-    let mut page = Page::new("merge", Path::new("shards"), verdict, headline, merged);
+/// `covered` is what any has covered.
+pub fn fill(page: &mut Page, mut shards: Vec<Shard>, covered: Covered) {
     // The diagram of a large model is the part around the first failure.
     shards.sort_by_key(|shard| shard.verdict != Verdict::Fail);
     let mut bare = Vec::new();
@@ -73,7 +66,7 @@ pub fn page(
         page.gaps.extend(
             own.gaps.into_iter().filter(|gap| gap.transition.is_some_and(|id| !covered.contains(&id))),
         );
-        page.map = page.map.or(own.map);
+        page.map = page.map.take().or(own.map);
         page.subject = own.subject;
         page.settings.retain(|(name, _)| name == "seed");
         page.settings.extend(own.settings.into_iter().filter(|(name, _)| name != "seed"));
@@ -88,10 +81,9 @@ pub fn page(
     page.gaps.sort_by_key(|gap| gap.transition);
     page.gaps.dedup_by_key(|gap| gap.transition);
     page.gaps.sort_by(|a, b| a.reason.cmp(&b.reason));
-    page.map = page.map.map(|map| Map { covered, ..map });
+    page.map = page.map.take().map(|map| Map { covered, ..map });
     page.more_gaps = page
         .map
         .as_ref()
         .map_or(0, |map| map.transitions.saturating_sub(map.covered.len() + page.gaps.len()));
-    page
 }

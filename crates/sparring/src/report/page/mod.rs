@@ -1,16 +1,20 @@
 //! The files of `--out`: `report.html` for people, and `junit.xml` for CI.
 //!
-//! Each command fills a [`Page`], which is plain, bounded data. A shard also saves it, for `merge`.
+//! Each result fills a [`Page`], which is plain, bounded data. A shard also saves it, for `merge`.
 
 mod chart;
 mod crossing;
-pub mod curve;
+mod curve;
+mod force;
 mod html;
-mod junit;
+pub mod junit;
 pub mod merged;
-pub mod scribe;
-pub mod story;
+mod replay;
+mod run;
+mod story;
+mod test;
 
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
@@ -18,25 +22,34 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use sparring_engine::Verdict;
 use sparring_engine::coverage::Coverage;
+use sparring_io::Result;
 use sparring_model::{Diagnostic, Model, TransitionId};
 
-use super::labelled;
-use crate::cli::Common;
+use super::Outcome;
+use super::text::failure;
 use crate::draw::model::Bounds;
 use crate::draw::svg::Covered;
 use crate::draw::{self, Diagram};
-use crate::outcome::{Result, Status};
-use crate::{report, store};
-use curve::Curve;
+use crate::findings::{Curve, Failure};
+use crate::host::Host;
+use crate::text::plain;
 use story::Story;
 
-pub const RESULT: &str = "result.json";
-const HTML: &str = "report.html";
-const JUNIT: &str = "junit.xml";
-const SAVED: &str = "report.json";
+pub const HTML: &str = "report.html";
+pub const JUNIT: &str = "junit.xml";
+pub const SAVED: &str = "report.json";
+
+type Render = fn(&Page, &dyn Host, &mut dyn Write) -> io::Result<()>;
+
+/// The files that are made of a page.
+pub const FILES: &[(&str, Render)] = &[
+    (JUNIT, |page, _, out| junit::write(page, out)),
+    (HTML, |page, host, out| out.write_all(html::render(page, host).as_bytes())),
+];
+
 const BOUNDS: Bounds = Bounds { states: 100, transitions: 60 };
 /// The most rows of a table.
-const ROWS: usize = 500;
+pub const ROWS: usize = 500;
 /// The numbers of a result that a page shows, by their names in its JSON.
 const COUNTS: [&str; 11] = [
     "passed",
@@ -130,6 +143,16 @@ impl Page {
         }
     }
 
+    /// For a job that is one case as a whole.
+    fn case(&self, name: &str) -> Case {
+        Case {
+            name: name.to_owned(),
+            verdict: Some(self.verdict),
+            message: self.headline.clone(),
+            ..Case::default()
+        }
+    }
+
     /// Of a large model, it draws the states that the cases' stories pass.
     pub fn draw(&mut self, model: &dyn Model, coverage: &Coverage) {
         let stories = self.cases.iter().filter_map(|case| case.story.as_ref());
@@ -142,81 +165,31 @@ impl Page {
     }
 }
 
-/// `text` without the colours of a terminal.
-pub fn plain(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
+/// The result of a job that has a page.
+pub trait Paged: Outcome {
+    /// Its verdict and headline, for [`Page::new`].
+    fn head(&self) -> (Verdict, String);
+
+    fn fill(&self, page: &mut Page, host: &dyn Host);
+}
+
+impl Case {
+    fn explain(&mut self, failure: &Failure, host: &dyn Host) {
+        self.message = failure.diagnosis.headline.clone();
+        self.details = plain(&failure::details(&failure.diagnosis));
+        self.remarks =
+            failure::remarks(failure).into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
+        self.story = Story::of(&failure.trace, true, host);
+    }
 }
 
 /// Whatever goes wrong in `work`, even a panic, only costs a warning.
-pub fn attempt<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Option<T> {
+pub fn attempt<T>(host: &dyn Host, what: &str, work: impl FnOnce() -> Result<T>) -> Option<T> {
     let cause = match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(done)) => return Some(done),
         Ok(Err(problem)) => problem.error().summary().to_owned(),
         Err(_) => "Sparring itself has failed".to_owned(),
     };
-    report::warn(&Diagnostic::warning(format!("{what} is left out: {cause}")));
+    host.warn(&Diagnostic::warning(format!("{what} is left out: {cause}")));
     None
-}
-
-/// Writes the page that `make` gives to `folder`, if there is one. This never changes a verdict.
-pub fn publish(folder: Option<&Path>, common: &Common, make: impl FnOnce() -> Page) {
-    let Some((folder, mut page)) =
-        folder.and_then(|folder| Some((folder, attempt("the report", || Ok(make()))?)))
-    else {
-        return;
-    };
-    page.settings
-        .extend(common.set.iter().map(|(name, value)| ("set".to_owned(), format!("{name}={value}"))));
-    page.more_gaps += page.gaps.len().saturating_sub(ROWS);
-    page.gaps.truncate(ROWS);
-    attempt(JUNIT, || store::write(&folder.join(JUNIT), |out| junit::write(&page, out)));
-    if common.shard.is_some() {
-        attempt(SAVED, || store::write(&folder.join(SAVED), |out| Ok(serde_json::to_writer(out, &page)?)));
-    }
-    let path = folder.join(HTML);
-    let written = attempt(HTML, || store::write(&path, |out| out.write_all(html::render(&page).as_bytes())));
-    if written.is_some() && !common.json {
-        report::say(labelled("report", &path.display().to_string()));
-    }
-}
-
-/// Removes the result and the reports in `folder`.
-pub fn remove(folder: &Path) {
-    // One that cannot be removed cannot be replaced either, and that is reported.
-    [RESULT, JUNIT, SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name)));
-}
-
-/// Puts `cause` in place of the result in `folder`. False if that cannot be written.
-fn overwrite(folder: &Path, command: &str, subject: &Path, cause: &str) -> bool {
-    let result = serde_json::json!({ "error": cause });
-    store::write(&folder.join(RESULT), |out| writeln!(out, "{result:#}"))
-        .and_then(|()| store::write(&folder.join(JUNIT), |out| junit::error(command, subject, cause, out)))
-        .map(|()| [SAVED, HTML].iter().for_each(|name| _ = std::fs::remove_file(folder.join(name))))
-        .is_ok()
-}
-
-/// Leaves no result in `folder` but `cause`.
-pub fn void(folder: &Path, command: &str, subject: &Path, cause: &str) {
-    if !overwrite(folder, command, subject, cause) {
-        remove(folder);
-    }
-}
-
-/// Runs `work`, which writes its result to `folder`. However that ends, no earlier result is left to stand for it.
-pub fn replacing(
-    folder: Option<&Path>,
-    command: &str,
-    subject: &Path,
-    work: impl FnOnce() -> Result<Status>,
-) -> Result<Status> {
-    let Some(folder) = folder else { return work() };
-    store::create_folder(folder)?;
-    let is_writable = overwrite(folder, command, subject, "it is still running, or was killed");
-    let ended = work();
-    match &ended {
-        Err(problem) => void(folder, command, subject, problem.error().summary()),
-        Ok(status) if !is_writable && *status != Status::Done => remove(folder),
-        Ok(_) => {}
-    }
-    ended
 }

@@ -8,7 +8,8 @@ use sparring_model::{Event, Model, Result, State, wire};
 
 use super::{attempt, crossing};
 use crate::draw::model::{Place, places};
-use crate::trace::Record;
+use crate::host::Host;
+use crate::trace::{Record, Trace};
 
 /// A longer failure is told by its end, and any other run by its beginning.
 const EVENTS: usize = 200;
@@ -119,22 +120,23 @@ fn lane_of<'a>(model: &'a dyn Model, record: &'a Record) -> Option<(usize, &'a s
 }
 
 impl Story {
-    /// Judges `records` afresh, the way that `like` does. `None` if there are none, or after a warning.
-    pub fn of(like: &Judge, records: &[Record], has_failed: bool) -> Option<Story> {
-        records
+    /// Judges `trace` afresh. `None` if it is empty, or after a warning.
+    pub fn of(trace: &Trace, has_failed: bool, host: &dyn Host) -> Option<Story> {
+        trace
+            .records
             .first()
-            .and_then(|_| attempt("the report's trace", || Ok(Story::tell(like, records, has_failed)?)))
+            .and_then(|_| attempt(host, "the report's trace", || Ok(Story::tell(trace, has_failed)?)))
     }
 
-    fn tell(like: &Judge, all: &[Record], has_failed: bool) -> Result<Story> {
+    fn tell(Trace { model, judging, records: all }: &Trace, has_failed: bool) -> Result<Story> {
         let records = if has_failed { all } else { &all[..all.len().min(EVENTS)] };
-        let (earlier, alphabet) = (records.len().saturating_sub(EVENTS), like.model().alphabet());
-        let mut judge = like.fresh(like.assumption())?;
+        let (earlier, alphabet) = (records.len().saturating_sub(EVENTS), model.alphabet());
+        let mut judge = judging.judge(&**model, Default::default())?;
         let is_scheduled = records.iter().any(|record| record.process.is_some());
         let turns =
             if is_scheduled { (0..records.len()).collect() } else { crossing::turns(&judge, records) };
         judge.observe_all(records[..earlier].iter().map(|record| &record.event))?;
-        let lane = |record| lane_of(like.model(), record);
+        let lane = |record| lane_of(&**model, record);
         let mut lanes: IndexSet<(usize, &str)> = records[earlier..].iter().filter_map(lane).collect();
         lanes.sort_unstable();
         let (mut moments, mut messages) = (vec![Moment::of(&mut judge)?], Vec::new());

@@ -103,12 +103,9 @@ impl Adapter for Service<'_> {
         self.clock
     }
 
-    fn starts(&self) -> u64 {
-        self.starts
-    }
-
-    fn reset(&mut self, under_way: Duration) -> Result<()> {
-        if self.starts == 0 || self.plan.reset == Reset::Restart {
+    fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
+        let starts = self.starts == 0 || self.plan.reset == Reset::Restart;
+        if starts {
             (self.starts, self.ready_at) = (self.starts + 1, self.clock + self.plan.start);
         }
         if self.plan.reset == Reset::Line {
@@ -119,7 +116,7 @@ impl Adapter for Service<'_> {
         }
         self.outputs.iter_mut().for_each(VecDeque::clear);
         (self.count, self.beats) = (0, 0);
-        Ok(())
+        Ok(if starts { Readiness::Loading } else { Readiness::Ready })
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
@@ -127,7 +124,8 @@ impl Adapter for Service<'_> {
         Ok(Vec::new())
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Arrival> {
+    fn receive(&mut self, wait: Wait) -> Result<Arrival> {
+        let Some(timeout) = wait.timeout() else { return Ok(Arrival::Nothing) };
         let deadline = self.clock + timeout;
         loop {
             if let Some(output) = take_due(&mut self.outputs, self.clock) {
@@ -181,7 +179,13 @@ fn play(model: &Machine, plan: &Plan, seed: u64) -> (Verdict, u64) {
         requests: &requests,
     };
     let judge = Judge::with_coverage(model, Assumption::Queued, MAX_READINGS, Coverage::new(model)).unwrap();
-    let mut session = Session::new(Box::new(service), judge, Waits::new(50 * MS, None, 10_000 * MS), seed);
+    let mut session = Session::new(
+        Box::new(service),
+        judge,
+        Waits::new(50 * MS, None, 10_000 * MS),
+        seed,
+        Default::default(),
+    );
     let stops = match seed % 4 {
         0 => Stops { steps: Some(random.random_range(8..80)), ..Stops::default() },
         1 => Stops { coverage: Some(100.0), steps: Some(120), ..Stops::default() },

@@ -1,0 +1,14 @@
+//! Every call that is particular to Unix. A port to another platform replaces this module alone.
+
+mod files;
+mod pipes;
+mod processes;
+mod watchdog;
+
+pub use files::{find_program, is_same_file, new_file_permissions, replaceable};
+pub use pipes::{
+    Handle, Interest, poll, raise_file_limit, read, set_nonblocking, shut_down_writing, standard_streams,
+    unread_bytes, write,
+};
+pub use processes::{Exit, kill_group, peek_exit, shell, terminate_group};
+pub use watchdog::{Mark, Watchdog};

@@ -1,0 +1,121 @@
+//! The command line: arguments and `sparring.toml` into options, and results into text, JSON and an exit status.
+//! Nothing else parses arguments, prints or handles signals.
+
+mod arguments;
+mod commands;
+mod console;
+#[cfg(fuzzing)]
+pub mod fuzz;
+mod project;
+
+use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use arguments::{Cli, Command};
+use console::Console;
+use serde::Serialize;
+use sparring_io::{Problem, Result};
+
+use crate::context::{Context, on_large_stack};
+use crate::report::text::Text;
+use crate::report::{Outcome, Status};
+use crate::{jobs, publish};
+
+/// The command line.
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let mut json = arguments.iter().any(|word| word == "--json");
+    let ended = arguments::parse(arguments).and_then(|parsed| {
+        let cli = parsed.unwrap_or_else(|error| {
+            if json && error.use_stderr() {
+                let _ = console::print_json(&Refusal { error: &arguments::summary(&error), at: None });
+            }
+            error.exit()
+        });
+        json = cli.json;
+        // Unwinding ends the children, and the panic prints itself.
+        catch_unwind(AssertUnwindSafe(|| on_large_stack(|| run(cli)))).unwrap_or_else(|_| {
+            Err(Problem::usage("Sparring itself has failed; this says nothing about the system"))
+        })
+    });
+    ExitCode::from(ended.unwrap_or_else(|problem| refuse(&problem, json)) as u8)
+}
+
+fn run(Cli { command, json, common }: Cli) -> Result<Status> {
+    let console = Arc::new(Console::default());
+    let mut context = Context::new(common, console.clone(), console.cancel.clone())?;
+    context.json = json;
+    let context = &context;
+    match &command {
+        Command::Test(config) => show(publish::test(config, context, None)?, context),
+        Command::Run(options) => show(publish::run(options, context)?, context),
+        Command::Replay(options) => show(publish::replay(options, context)?, context),
+        Command::Force(options) => show(publish::force(options, context)?, context),
+        Command::Merge(options) => show(publish::merge::run(options, context)?, context),
+        Command::Judge(options) => show(jobs::judge::run(options, context)?, context),
+        Command::Init(options) => commands::init::run(options, context),
+        Command::Check(options) => commands::check::run(options, context),
+        Command::Solve(options) => commands::solve::run(options, context),
+        Command::Arena(options) => commands::arena::run(options, context),
+        Command::Draw(options) => commands::draw::run(options, context),
+        Command::Generate(options) => commands::generate::run(options, context),
+        Command::Completions(options) => commands::completions::run(options, context),
+        Command::Suite(options) => commands::suite::run(options, context),
+        Command::Sequence(options) => commands::sequence::run(options, context),
+        Command::Mutate(options) => commands::mutate::run(options, context),
+        Command::Explore(options) => commands::explore::run(options, context),
+        Command::Convert(options) => commands::convert::run(options, context),
+        Command::Conforms(options) => commands::conforms::run(options, context),
+        Command::Weave(options) => commands::weave::run(options, context),
+        Command::Induce(options) => commands::induce::run(options, context),
+        Command::Simulate(options) => commands::simulate::run(options, context),
+    }
+}
+
+fn show(outcome: impl Outcome, context: &Context) -> Result<Status> {
+    let shown = if context.json {
+        outcome.notes().iter().for_each(|note| context.note(note));
+        console::print_json(&outcome)
+    } else {
+        console::print(Text::of(&outcome))
+    };
+    match (shown, outcome.status()) {
+        // A result that nobody can read must not look like success.
+        (Err(problem), Status::Done) => Err(problem),
+        (shown, status) => {
+            shown.err().inspect(|problem| console::note(problem.error().summary()));
+            Ok(status)
+        }
+    }
+}
+
+/// The JSON of a problem.
+#[derive(Serialize)]
+struct Refusal<'a> {
+    error: &'a str,
+    at: Option<At<'a>>,
+}
+
+#[derive(Serialize)]
+struct At<'a> {
+    file: &'a str,
+    line: usize,
+}
+
+fn refuse(problem: &Problem, json: bool) -> Status {
+    let error = problem.error();
+    console::note(error.render(true));
+    if json {
+        let place = error.diagnostics.first().and_then(|first| first.place.as_ref());
+        let at = place.map(|place| At { file: &place.file, line: place.line });
+        // The cause has been told already.
+        let _ = console::print_json(&Refusal { error: error.summary(), at });
+    }
+    match problem {
+        Problem::Bad(_) => Status::Error,
+        Problem::Unreachable(_) | Problem::Refused(_) => Status::Unreachable,
+        Problem::Interrupted => Status::Inconclusive,
+    }
+}

@@ -1,0 +1,181 @@
+//! `sparring.toml`: a project's model, system and options, for a command line that leaves them out.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::Path;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command};
+use sparring_model::Diagnostic;
+use sparring_model::diagnostic::Place;
+use sparring_model::text::Lines;
+use toml::{Spanned, Value};
+
+use sparring_io::{Problem, Result};
+
+pub const FILE: &str = "sparring.toml";
+const MAX_FILE: usize = 1 << 20;
+/// The options under this heading describe one system together, so the command line replaces them all or none.
+const SYSTEM: &str = "The system";
+
+fn option<'c>(command: &'c Command, name: &str) -> Option<&'c Arg> {
+    command.get_arguments().find(|arg| arg.get_long() == Some(name))
+}
+
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Table(table) => table
+            .iter()
+            .map(|(name, value)| {
+                format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            })
+            .collect(),
+        other => vec![other.to_string()],
+    }
+}
+
+/// Whether a log stands where the model belongs, as in `sparring judge run.log`.
+pub fn starts_with_log(given: &ArgMatches) -> bool {
+    let is_log = |path: &Path| {
+        path == Path::new("-")
+            || path
+                .extension()
+                .is_some_and(|extension| ["log", "jsonl", "ndjson"].iter().any(|own| extension == *own))
+    };
+    matches!(given.subcommand(), Some(("judge" | "induce", own)) if own.get_raw("model").into_iter().flatten().map(Path::new).any(is_log))
+}
+
+/// `arguments` with what the file at `path` adds. `None` if there is no file, or the command line is
+/// about another model.
+pub fn complete(path: &Path, mut root: Command, arguments: &[OsString]) -> Result<Option<Vec<OsString>>> {
+    let given =
+        root.clone().ignore_errors(true).try_get_matches_from(arguments).ok().filter(|_| path.exists());
+    root.build();
+    let is_shifted = given.as_ref().is_some_and(starts_with_log);
+    let Some((command, given)) = given
+        .as_ref()
+        .and_then(ArgMatches::subcommand)
+        .and_then(|(name, given)| Some((root.find_subcommand(name)?, given)))
+    else {
+        return Ok(None);
+    };
+    let text = Lines::open(path)?.into_string(MAX_FILE)?;
+    let at =
+        |span: Range<usize>, error: Diagnostic| Problem::from(error.at(Place::in_text(FILE, &text, span)));
+    let file: BTreeMap<Spanned<String>, Value> = toml::from_str(&text)
+        .map_err(|error| at(error.span().unwrap_or(0..1), Diagnostic::error(error.message())))?;
+
+    // A command's own table comes last, and so wins.
+    let (mut model, mut settings, mut own_settings) = (None, BTreeMap::new(), BTreeMap::new());
+    for (key, value) in &file {
+        let unknown = |name: &str, commands: Vec<&Command>| {
+            let known = commands.into_iter().flat_map(Command::get_arguments).filter_map(Arg::get_long);
+            at(
+                key.span(),
+                Diagnostic::error(format!("there is no option `{name}`"))
+                    .suggest(name, known.chain(["model"])),
+            )
+        };
+        match (key.get_ref().as_str(), root.find_subcommand(key.get_ref()).zip(value.as_table())) {
+            ("model", _) => model = Some(texts(value)),
+            (_, Some((own, table))) => {
+                table
+                    .keys()
+                    .find(|name| option(own, name).is_none())
+                    .map_or(Ok(()), |name| Err(unknown(name, vec![own])))?;
+                own_settings.extend(
+                    table
+                        .iter()
+                        .filter(|_| own.get_name() == command.get_name())
+                        .map(|(name, value)| (name.as_str(), (key.span(), value))),
+                );
+            }
+            (name, _) if root.get_subcommands().any(|each| option(each, name).is_some()) => {
+                settings.insert(name, (key.span(), value));
+            }
+            (name, _) => return Err(unknown(name, root.get_subcommands().collect())),
+        }
+    }
+    settings.extend(own_settings);
+
+    let is_given = |arg: &&Arg| {
+        given.try_contains_id(arg.get_id().as_str()).is_ok()
+            && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let takes_model = command.get_positionals().next().filter(|first| {
+        let is_model = ["model", "models", "specification"].contains(&first.get_id().as_str());
+        (is_model || command.get_name() == "draw") && first.is_required_set()
+    });
+    let named = takes_model
+        .and_then(|first| given.get_raw(first.get_id().as_str()))
+        .filter(|_| !is_shifted)
+        .map(|paths| paths.map(|path| Path::new(path).canonicalize().ok()).collect::<Vec<_>>());
+    let mut added: Vec<String> = match (named, model.filter(|_| takes_model.is_some())) {
+        (Some(named), Some(own))
+            if named.iter().cloned().eq(own.iter().map(|path| Path::new(path).canonicalize().ok())) =>
+        {
+            Vec::new()
+        }
+        (None, Some(own)) => own,
+        (None, None) if takes_model.is_none() && command.get_name() != "init" => Vec::new(),
+        _ => return Ok(None),
+    };
+    let has_system = command
+        .get_groups()
+        .filter(|group| group.get_id() == "system")
+        .flat_map(|group| group.get_args())
+        .any(|id| command.get_arguments().filter(is_given).any(|arg| arg.get_id() == id));
+    for (name, (span, value)) in settings {
+        let Some(arg) = option(command, name) else { continue };
+        let clashes = |other: &Arg| {
+            command.get_arg_conflicts_with(arg).contains(&other)
+                || command.get_arg_conflicts_with(other).contains(&arg)
+        };
+        if is_given(&arg) && name != "set"
+            || has_system && arg.get_help_heading() == Some(SYSTEM)
+            || command.get_arguments().filter(is_given).any(clashes)
+        {
+            continue;
+        }
+        let words: Vec<String> = match value {
+            Value::Boolean(is_on) if !arg.get_action().takes_values() => {
+                Vec::from_iter(is_on.then(|| format!("--{name}")))
+            }
+            _ => texts(value).into_iter().map(|text| format!("--{name}={text}")).collect(),
+        };
+        let alone = Command::new(FILE).no_binary_name(true).arg(
+            Arg::new("value")
+                .long(name.to_owned())
+                .action(arg.get_action().clone())
+                .value_parser(arg.get_value_parser().clone())
+                .value_delimiter(arg.get_value_delimiter()),
+        );
+        if let Err(error) = alone.try_get_matches_from(&words) {
+            let cause = error.to_string();
+            return Err(at(
+                span,
+                Diagnostic::error(
+                    cause.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+                ),
+            ));
+        }
+        added.extend(words);
+    }
+    // Right after the command, so that a later `--set` wins and the model comes before other files.
+    let after = arguments
+        .iter()
+        .skip(1)
+        .position(|word| word == command.get_name())
+        .map_or(arguments.len(), |at| at + 2);
+    Ok(Some(
+        [
+            &arguments[..after],
+            &added.into_iter().map(OsString::from).collect::<Vec<_>>(),
+            &arguments[after..],
+        ]
+        .concat(),
+    ))
+}

@@ -1,0 +1,119 @@
+//! The options that say where the system is and how long to wait for it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::quote;
+
+/// Where the system is, how it is reset, and how long to wait for it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "cli", command(next_help_heading = "The system", group(clap::ArgGroup::new("system").required(true))))]
+#[non_exhaustive]
+pub struct SystemOptions {
+    /// Run this shell command, and talk over its standard input and output
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND", group = "system"))]
+    pub run: Option<String>,
+    /// Connect to a server, once for each channel; repeat as CHANNEL=HOST:PORT for channels elsewhere
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", group = "system"))]
+    pub tcp: Vec<String>,
+    /// Send the model's requests to this HTTP server, with one client for each channel
+    #[cfg_attr(feature = "cli", arg(long, value_name = "URL", group = "system"))]
+    pub http: Option<String>,
+    /// Wait for the system to connect, once for each channel
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", group = "system"))]
+    pub listen: Option<String>,
+    /// Play a second model as the system, in this process
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL", group = "system"))]
+    pub against: Option<PathBuf>,
+    /// Ask a person at the terminal to carry out each input, and to tell each result
+    #[cfg_attr(feature = "cli", arg(long, group = "system"))]
+    pub manual: bool,
+    /// What the other side speaks [default: wire]
+    #[cfg_attr(feature = "cli", arg(long, value_enum))]
+    pub protocol: Option<Protocol>,
+    /// With --tcp, --http or --listen: start this command first, and end it afterwards
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
+    pub start: Option<String>,
+    /// The started command is ready once it prints this [default: once it accepts a connection]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX", value_parser = super::parse::pattern))]
+    pub ready: Option<String>,
+    /// How long the system may take to start or to reset [default: 10s]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
+    pub start_timeout: Option<Duration>,
+    /// How to reset [default: restart what Sparring started, else reconnect]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "HOW"))]
+    pub reset: Option<Reset>,
+    /// Reset by sending this line
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT"))]
+    pub reset_line: Option<String>,
+    /// The line with which the system confirms --reset-line
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", allow_hyphen_values = true))]
+    pub reset_reply: Option<String>,
+    /// Also run this shell command before each run
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
+    pub reset_command: Option<String>,
+    /// With --http: reset by this request, such as 'POST /reset'
+    #[cfg_attr(feature = "cli", arg(long, value_name = "REQUEST"))]
+    pub reset_request: Option<String>,
+    /// The silence that counts as quiescence [default: 50ms]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
+    pub quiet_after: Option<Duration>,
+    /// The silence that may fail a run [default: ten times --quiet-after, at least 500ms]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
+    pub patience: Option<Duration>,
+}
+
+/// What the other side speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Protocol {
+    /// The model's own wire format
+    Wire,
+    /// JSON Lines, to an adapter program
+    Jsonl,
+}
+
+/// How a system is brought back to its initial state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Reset {
+    /// Start the command again
+    Restart,
+    /// Half-close, drain and reopen every connection
+    Reconnect,
+    /// Never: one run, and no shrinking
+    None,
+}
+
+impl SystemOptions {
+    pub(crate) fn can_reset(&self) -> bool {
+        self.reset != Some(Reset::None)
+    }
+
+    /// Whether a reset leaves the server running and tells it nothing.
+    pub(crate) fn only_reconnects(&self) -> bool {
+        let restarts = self.start.is_some() && self.reset != Some(Reset::Reconnect);
+        let is_told = self.reset_line.is_some()
+            || self.reset_command.is_some()
+            || self.reset_request.is_some()
+            || self.protocol == Some(Protocol::Jsonl);
+        self.run.is_none() && self.against.is_none() && !self.manual && !restarts && !is_told
+    }
+
+    /// These options again, for a command that a person can copy.
+    pub(crate) fn flags(&self) -> String {
+        let flag = |(name, value): (String, Option<String>)| match value {
+            Some(value) => format!("--{name} {}", quote(&value)),
+            None => format!("--{name}"),
+        };
+        super::rules::given(self).into_iter().map(flag).collect::<Vec<_>>().join(" ")
+    }
+}

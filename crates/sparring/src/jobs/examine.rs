@@ -1,0 +1,76 @@
+//! Shrinks and explains a run that a system has failed, alike for `test`, `run` and `replay`.
+
+use std::time::Duration;
+
+use sparring_io::Result;
+use sparring_model::Event;
+
+use crate::config::SystemOptions;
+use crate::context::{Context, Loaded};
+use crate::findings::{Diagnosis, Failure};
+use crate::host::ProgressLine;
+use crate::runner::Session;
+use crate::shrink::{FailingRun, Inputs, shrink};
+use crate::trace::{self, Trace};
+
+pub struct Examination<'a> {
+    pub context: &'a Context,
+    pub system: &'a SystemOptions,
+    /// `None` for no shrinking.
+    pub budget: Option<Duration>,
+    /// Whether a run that the session's judge fails is no failure after all.
+    pub is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+}
+
+impl Examination<'_> {
+    /// `model` is the one that `session` judges by.
+    pub fn failure(
+        &self,
+        session: &mut Session,
+        model: Loaded,
+        run: FailingRun,
+        line: &mut ProgressLine,
+    ) -> Result<Failure> {
+        let (system, has_spoken, events) = (self.system, session.counts.outputs > 0, run.records.len());
+        let (mut run, mut reproduces, mut problem, mut shrunk_from) = (run, None, None, None);
+        if let Some(budget) = self.budget.filter(|_| !system.manual && system.can_reset()) {
+            match Inputs::example_of(session, run.clone()) {
+                Ok(original) => {
+                    let shrunk =
+                        shrink(Inputs { session, is_excused: self.is_excused }, original, budget, line);
+                    (run, reproduces, problem, shrunk_from) =
+                        (shrunk.run, shrunk.reproduces, shrunk.problem, Some(events));
+                }
+                Err(own) => problem = Some(own),
+            }
+        }
+        let mut diagnosis = Diagnosis::of(&session.judge, &run.records)?;
+        let is_outside = system.count() > 0 && system.against.is_none() && !system.manual;
+        if is_outside && run.records.last().is_some_and(|last| last.event == Event::Delta) {
+            let hint = match system.run {
+                Some(_) if !has_spoken => {
+                    "the system has never said anything. Does it flush its output after each line?"
+                }
+                _ => "if the system is just slow here, raise --patience or give the output a `within`",
+            };
+            diagnosis.hints.push(hint.to_owned());
+        }
+        if is_outside
+            && system.only_reconnects()
+            && session.counts.resets > 0
+            && trace::count_inputs(&run.records) <= 1
+        {
+            let hint = "a reset only reconnects. If the server keeps state from one connection to the next,\n\
+                        pass --reset-command, --reset-line or --start";
+            diagnosis.hints.push(hint.to_owned());
+        }
+        Ok(Failure {
+            trace: Trace { model, judging: self.context.judging(), records: run.records },
+            diagnosis,
+            remarks: run.remarks,
+            shrunk_from,
+            reproduces,
+            shrinking_stopped: problem.map(|problem| problem.error().summary().to_owned()),
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Puts a live test together: its judge, its strategy, its system and its stop conditions.
+
+use sparring_engine::Assumption;
+use sparring_engine::goal::Goal;
+use sparring_engine::strategy::{GameSettings, InputSequences, Strategy};
+use sparring_frontends::lang::Machine;
+use sparring_frontends::load::ModelFile;
+use sparring_generators::Conditions;
+use sparring_io::{Problem, Result};
+use sparring_model::{Direction, Model};
+
+use super::faults::{self, Domain};
+use super::generator;
+use crate::adapter::Adapter;
+use crate::config::{StrategyOptions, SystemOptions};
+use crate::context::Context;
+use crate::runner::Session;
+use crate::runner::campaign::{Campaign, Stops};
+use crate::saved::sequences;
+use crate::strategies::{self, FAULTS, Play, Setup};
+
+/// The most events of one run, unless the user says otherwise.
+const RUN_LENGTH: u32 = 20_000;
+const MAX_UNANSWERED: u16 = 4;
+
+/// It can be played against several systems.
+pub struct Plan<'a> {
+    model: &'a dyn Model,
+    options: &'a StrategyOptions,
+    system: &'a SystemOptions,
+    stops: Stops,
+    faults: Option<Domain>,
+    pub goal: Option<&'a Goal>,
+    /// A GraphWalker model, and the generator to play if not its own.
+    pub generator: Option<(Machine, Option<&'a str>)>,
+    pub run_length: Option<u32>,
+}
+
+impl<'a> Plan<'a> {
+    /// `model` is an instance of `file`. Of `system`, it only takes how to wait and whether to reset.
+    pub fn new(
+        (file, model): (&ModelFile, &'a dyn Model),
+        options: &'a StrategyOptions,
+        system: &'a SystemOptions,
+        stops: Stops,
+        context: &Context,
+    ) -> Result<Plan<'a>> {
+        let mut plan = Plan {
+            model,
+            options,
+            system,
+            stops,
+            faults: None,
+            goal: None,
+            generator: None,
+            run_length: None,
+        };
+        let is_worthwhile = || options.strategy.is_some() || strategies::small(model).is_some();
+        plan.faults = match file {
+            _ if !plan.seeks_faults() => None,
+            _ if !options.faults.is_empty() => Some(faults::given(&options.faults, context)?),
+            ModelFile::Program(_) if is_worthwhile() => Some(faults::mutants(file, context)?),
+            _ => None,
+        };
+        Ok(plan)
+    }
+
+    fn seeks_faults(&self) -> bool {
+        let StrategyOptions { strategy, cover, faults, .. } = self.options;
+        let is_plain = strategy.is_none() && cover.is_none() && self.stops.coverage.is_none();
+        (is_plain || strategy.as_deref() == Some(FAULTS) || !faults.is_empty())
+            && !self.stops.goal
+            && !self.stops.script
+    }
+
+    /// Builds the strategy, then connects, and hands all to `test`, which runs the campaign.
+    pub fn play<'s, T>(
+        &self,
+        context: &Context,
+        connect: impl FnOnce() -> Result<Box<dyn Adapter + 's>>,
+        test: impl FnOnce(&Campaign, &mut Session, &mut dyn Strategy) -> Result<T>,
+    ) -> Result<T> {
+        let (options, stops, seed) = (self.options, self.stops, context.seed());
+        let (criterion, share) = (options.cover.unwrap_or_default(), context.shard.unwrap_or_default());
+        let run_length = self.system.can_reset().then_some(self.run_length.unwrap_or(RUN_LENGTH) as usize);
+        let watched = self.goal.map(|goal| goal.watch(self.model)).transpose()?;
+        let mut result = None;
+        let play: Play = Box::new(|strategy| {
+            let model = watched.as_ref().map_or(self.model, |own| own);
+            let judge = context.judging().judge(model, criterion.coverage(model).of_share(share))?;
+            let mut session =
+                Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
+            let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
+            stops.time.into_iter().for_each(|time| context.limit_planning(time));
+            test(&Campaign { stops, run_length }, &mut session, strategy).map(|own| result = Some(own))
+        });
+        let is_bounded = stops.steps.is_some() || stops.time.is_some();
+        if let Some((machine, text)) = &self.generator {
+            let conditions = Conditions { is_bounded: is_bounded || stops.coverage.is_some(), run_length };
+            play(&mut generator::strategy(machine, *text, conditions, context)?)?;
+        } else if let Some(path) = &options.tests {
+            let all = sequences::read(context.reading(path), |text| {
+                self.model.alphabet().parse(Direction::Input, text)
+            })?;
+            let own = all.enumerate().filter(|(at, test)| share.has(*at) || test.is_err());
+            let times = options.times.unwrap_or(1) as usize;
+            play(&mut InputSequences::new(own.flat_map(|(_, test)| std::iter::repeat_n(test, times))))?;
+        } else {
+            let setup = Setup {
+                name: options.strategy.as_deref(),
+                model: self.model,
+                goal: self.goal.zip(watched.as_ref()),
+                criterion,
+                seeks_faults: self.seeks_faults(),
+                faults: self.faults.as_ref().map(|domain| (&domain.models[..], domain.kind)),
+                is_bounded,
+                starts_anywhere: context.start_anywhere,
+                game: self.game(context),
+                limits: context.limits(),
+                share,
+                seed,
+            };
+            strategies::play(&setup, play)?;
+        }
+        result.ok_or_else(|| Problem::usage("the strategy was never played"))
+    }
+
+    fn game(&self, context: &Context) -> GameSettings {
+        let assumption = context.assumption();
+        // The game assumptions allow one race at a time, and so does a person.
+        let can_pipeline = assumption == Assumption::Queued && !self.system.manual;
+        GameSettings {
+            assumption,
+            max_unanswered: if can_pipeline {
+                self.options.max_unanswered.unwrap_or(MAX_UNANSWERED).into()
+            } else {
+                1
+            },
+            reset_cost: self.system.can_reset().then_some(self.options.reset_cost.unwrap_or(1)),
+            limit: context.limits().states,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Runs a live job with all around it: its shard or its parallel jobs, and the folder for its result and reports.
+
+mod folder;
+pub mod merge;
+mod parallel;
+
+pub use folder::{Folder, Published, RESULT};
+use merge::Merged;
+use parallel::Jobs;
+use serde::Serialize;
+use sparring_engine::coverage::Share;
+use sparring_io::{Problem, Result};
+
+use crate::adapter::Start;
+use crate::config::{Config, ShardOptions};
+use crate::context::Context;
+use crate::jobs::force::{self, Forced};
+use crate::jobs::replay::{self, Replayed};
+use crate::jobs::run::{self, Ran};
+use crate::jobs::test::{self, Tested};
+use crate::report::text::Text;
+use crate::report::{Outcome, Status};
+
+/// The result of one job, or of several side by side.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Joined<R> {
+    One(Box<Published<R>>),
+    Several(Box<Published<Merged>>),
+}
+
+impl<R: Outcome> Outcome for Joined<R> {
+    fn status(&self) -> Status {
+        match self {
+            Joined::One(own) => own.status(),
+            Joined::Several(own) => own.status(),
+        }
+    }
+
+    fn tell(&self, text: &mut Text) {
+        match self {
+            Joined::One(own) => own.tell(text),
+            Joined::Several(own) => own.tell(text),
+        }
+    }
+
+    fn notes(&self) -> &[String] {
+        if let Joined::One(own) = self { own.notes() } else { &[] }
+    }
+}
+
+/// Shards that pick no seed must still agree on one.
+fn for_shard(context: &Context, sharding: &ShardOptions) -> Context {
+    let Some((number, of)) = sharding.shard else { return context.clone() };
+    let mut own = context.with_seed(context.seed.unwrap_or(0).wrapping_add((number - 1).into()));
+    own.shard = Some(Share { index: number - 1, of });
+    own
+}
+
+/// The system is `value`, or else the one that `config` names.
+pub fn test(config: &Config, context: &Context, value: Option<Start>) -> Result<Joined<Tested>> {
+    let folder = Folder { path: config.out.as_deref(), command: "test", subject: &config.model };
+    let Some(count) = config.sharding.jobs else {
+        let context = &for_shard(context, &config.sharding);
+        return Ok(Joined::One(folder.publish(context, || test::run(config, context, value))?.into()));
+    };
+    if value.is_some() {
+        return Err(Problem::usage("`jobs` needs a command or a server, and not a Rust value")
+            .help("`shard` does not"));
+    }
+    let jobs = Jobs { count, system: &config.system, tests: config.play.tests.as_deref() };
+    let merged = jobs.run(folder, context, |job| {
+        let mut own =
+            Config { out: Some(job.folder.clone()), sharding: job.sharding(), ..job.numbered(config)? };
+        own.play.tests = job.tests.clone().or(own.play.tests);
+        test(&own, &job.context, None).map(|result| result.status())
+    });
+    Ok(Joined::Several(merged?.into()))
+}
+
+pub fn run(options: &run::Options, context: &Context) -> Result<Joined<Ran>> {
+    let folder = Folder { path: options.out.as_deref(), command: "run", subject: &options.file };
+    let Some(count) = options.sharding.jobs else {
+        let context = &for_shard(context, &options.sharding);
+        return Ok(Joined::One(folder.publish(context, || run::run(options, context))?.into()));
+    };
+    let merged = Jobs { count, system: &options.system, tests: None }.run(folder, context, |job| {
+        let mut own = job.numbered(options)?;
+        (own.out, own.sharding) = (Some(job.folder.clone()), job.sharding());
+        run(&own, &job.context).map(|result| result.status())
+    });
+    Ok(Joined::Several(merged?.into()))
+}
+
+pub fn replay(options: &replay::Options, context: &Context) -> Result<Published<Replayed>> {
+    let folder = Folder { path: options.out.as_deref(), command: "replay", subject: &options.trace };
+    folder.publish(context, || replay::run(options, context))
+}
+
+pub fn force(options: &force::Options, context: &Context) -> Result<Published<Forced>> {
+    let folder = Folder { path: options.out.as_deref(), command: "force", subject: &options.model };
+    folder.publish(context, || force::run(options, context))
+}

@@ -1,0 +1,99 @@
+use std::fmt::Write;
+
+use sparring_engine::strategy::{Order, RaceGoal};
+use sparring_model::diagnostic::count;
+
+use super::Text;
+use crate::findings::{Share, Uncovered, ruled_out};
+use crate::jobs::test::Tested;
+use crate::report::{Outcome, Status};
+use crate::text::{DIM, labelled, time};
+
+const SHOWN: usize = 8;
+
+impl Outcome for Tested {
+    fn status(&self) -> Status {
+        self.verdict.into()
+    }
+
+    fn tell(&self, text: &mut Text) {
+        let (counts, coverage) = (self.counts, &self.coverage);
+        text.verdict(self.verdict, format_args!("{}\n", self.headline));
+        self.failure.iter().for_each(|failure| text.failure(failure));
+        let parts = [
+            (counts.inputs, "input"),
+            (counts.outputs, "output"),
+            (counts.silences, "silence"),
+            (counts.races, "race"),
+            (counts.resets, "reset"),
+        ];
+        let parts = parts.map(|(n, noun)| count(n, noun)).join(", ");
+        text.labelled("played", format_args!("{parts} in {}, with --seed {}", time(self.elapsed), self.seed));
+        text.actions(&self.actions);
+        let Share { covered, total } = coverage.share;
+        let rest = match &coverage.races {
+            Some(races) if self.failure.is_none() => describe_races(races),
+            _ => describe(&coverage.uncovered),
+        };
+        text.line(
+            labelled("covered", &format!("{covered} of {}", count(total, coverage.criterion.noun()))) + &rest,
+        );
+        coverage.requirements.iter().for_each(|all| text.labelled("requirements", all));
+        faults(self).iter().for_each(|faults| text.labelled("faults", faults));
+        self.notes.iter().for_each(|note| text.labelled("note", note));
+        text.saved(&self.files, &self.flags);
+    }
+
+    fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+pub fn faults(tested: &Tested) -> Option<String> {
+    let tally = tested.faults.filter(|tally| tally.total > 0 && tested.failure.is_none())?;
+    let is_stuck = tally.done && tally.ruled_out < tally.total;
+    let rest = if is_stuck { "; the tester found no way to settle the rest" } else { "" };
+    Some(format!("{} ({} of {}){rest}", ruled_out(tally), tally.ruled_out, tally.total))
+}
+
+fn describe(uncovered: &[Uncovered]) -> String {
+    let mut text = String::new();
+    for group in uncovered.chunk_by(|a, b| a.reason == b.reason) {
+        let heading = group[0].reason.text();
+        let _ = write!(text, "\n  {heading} ({}):", group.len());
+        for each in group.iter().take(SHOWN) {
+            let _ = write!(
+                text,
+                "\n    {}: {}  {DIM}{}:{}{DIM:#}",
+                each.state, each.transition, each.file, each.line
+            );
+        }
+        if group.len() > SHOWN {
+            let _ = write!(text, "\n    and {} more; --json lists all", group.len() - SHOWN);
+        }
+    }
+    text
+}
+
+/// The order of a race that is not covered, and why it is not.
+pub fn race_words(RaceGoal { input, output, order, tries, .. }: &RaceGoal) -> (String, String) {
+    let order = match order {
+        Order::InputFirst => format!("{input} before {output}"),
+        Order::OutputFirst => format!("{output} before {input}"),
+        Order::Either => format!("{input} against {output}"),
+    };
+    (order, if *tries == 0 { "not reached".to_owned() } else { format!("not shown in {tries} tries") })
+}
+
+fn describe_races(races: &[RaceGoal]) -> String {
+    let open: Vec<&RaceGoal> = races.iter().filter(|race| !race.covered).collect();
+    let mut text = String::new();
+    for race in open.iter().take(SHOWN) {
+        let (order, why) = race_words(race);
+        let _ = write!(text, "\n  {}: {order}  {DIM}{why}{DIM:#}", race.state);
+    }
+    if open.len() > SHOWN {
+        let _ = write!(text, "\n  and {} more; --json lists all", open.len() - SHOWN);
+    }
+    text
+}

@@ -1,0 +1,7 @@
+//! The files that Sparring writes and reads again. Each released version of each must stay readable.
+
+pub mod json;
+pub mod obligations;
+pub mod sequences;
+pub mod test_cases;
+pub mod trace;
