@@ -436,3 +436,16 @@ fn plain_aut_lines_in_any_order_keep_their_transitions_and_their_line_numbers() 
         assert!((0..states).all(|state| model.edges(state).is_sorted_by_key(|edge| edge.label)));
     }
 }
+
+#[test]
+fn a_file_of_no_known_format_is_told_every_ending() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("notes.txt");
+    std::fs::write(&path, "# a comment\n\nplain words\nmodel Late\n").unwrap();
+    let text = ModelFile::open(&path, &Directions::default()).err().unwrap().render(false);
+    assert!(
+        text.contains("a model ends in .spar, .aut, .dot or .kiss2, and a use-case table in .md or .csv"),
+        "{text}"
+    );
+    assert!(text.contains("a GraphWalker model ends in .json or .graphml"), "{text}");
+}

@@ -5,6 +5,11 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// How much of a long line is kept on each side of a mark, in bytes.
+const CONTEXT: usize = 100;
+
 /// A range of bytes in one of the numbered files of a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -18,11 +23,6 @@ impl Span {
         Span { end: last.end.max(self.start), ..self }
     }
 }
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// How much of a long line is kept on each side of a mark, in bytes.
-const CONTEXT: usize = 100;
 
 /// A position in a file, with the text around it. It outlives the reader that made it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -37,7 +37,7 @@ impl Hash for Frame {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct State {
-    /// A named state if below the number of those, else a point inside a transition.
+    /// The named states come first, and then the points inside transitions.
     pub location: u32,
     pub variables: Frame,
     /// What an unfinished transition has bound.

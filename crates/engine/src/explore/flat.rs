@@ -172,7 +172,7 @@ pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings
         ControlFlow::Continue(())
     })?;
     let search = &run.search;
-    let census = SpaceSize {
+    let size = SpaceSize {
         states: search.store.len(),
         visited: search.visited,
         transitions: tally.transitions,
@@ -203,7 +203,7 @@ pub fn explore(sources: &[(String, Source)], limits: Limits) -> Result<(Findings
             _ => findings.deadlock = Some(trace),
         }
     }
-    Ok((findings, census))
+    Ok((findings, size))
 }
 
 /// The labels of automata that never happen, and the actions of `.spar` files that do not with any values.

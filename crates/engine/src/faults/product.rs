@@ -87,7 +87,7 @@ impl<'a> Product<'a> {
         self.sides.len() - 1
     }
 
-    pub fn spot(&mut self, fault: usize, own: &[State], theirs: &[State]) -> Option<ProductState> {
+    pub fn position(&mut self, fault: usize, own: &[State], theirs: &[State]) -> Option<ProductState> {
         let model = self.own();
         Some(ProductState(
             fault,
@@ -98,7 +98,7 @@ impl<'a> Product<'a> {
 
     pub fn start(&mut self, fault: usize) -> Option<ProductState> {
         let [own, theirs] = [self.own(), fault].map(|side| self.sides[side].subsets.model().initial());
-        self.spot(fault, &[own], &[theirs])
+        self.position(fault, &[own], &[theirs])
     }
 
     fn step(&mut self, side: usize, set: u32, letter: Letter) -> Next {

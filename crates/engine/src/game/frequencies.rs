@@ -151,7 +151,7 @@ impl Frequencies {
         prior + f64::from(self.count(node, output))
     }
 
-    /// The arena with these frequencies as the system, and each event as a step. `is_target` tells the arcs that end it.
+    /// The arena with these frequencies as the system, and each event as a step. `is_target` tells the final arcs.
     pub fn process(
         &self,
         finite: &Finite,

@@ -43,7 +43,7 @@ pub struct GoalGame<'a> {
 }
 
 impl<'a> GoalGame<'a> {
-    /// `automaton` is a marked one. Without `has_deadline`, it also gives up when it is taking far longer than expected.
+    /// `automaton` is a marked one. Without `has_deadline`, it also gives up when it takes far longer than expected.
     pub fn new(
         automaton: &'a GoalAutomaton<'a>,
         settings: GameSettings,

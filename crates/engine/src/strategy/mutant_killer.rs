@@ -83,19 +83,24 @@ impl<'a> MutantKiller<'a> {
     }
 
     /// Where the model and each suspect are now.
-    fn spots(&mut self, judge: &mut JudgeView) -> Result<Vec<Option<ProductState>>> {
+    fn positions(&mut self, judge: &mut JudgeView) -> Result<Vec<Option<ProductState>>> {
         let own = judge.outlook()?.present;
-        let spot = |suspect: &mut Suspect| {
-            self.product.spot(suspect.number, &own, &suspect.judge.as_mut()?.outlook().ok()?.present)
+        let position = |suspect: &mut Suspect| {
+            self.product.position(suspect.number, &own, &suspect.judge.as_mut()?.outlook().ok()?.present)
         };
-        Ok(self.suspects.iter_mut().map(spot).collect())
+        Ok(self.suspects.iter_mut().map(position).collect())
     }
 
     /// The plans for the next few suspects, each with the suspect's number. Suspects that have none go last, or go.
-    fn candidates(&mut self, spots: &mut VecDeque<Option<ProductState>>) -> Vec<(usize, Vec<Option<Event>>)> {
+    fn candidates(
+        &mut self,
+        positions: &mut VecDeque<Option<ProductState>>,
+    ) -> Vec<(usize, Vec<Option<Event>>)> {
         let mut candidates = Vec::new();
         for _ in 0..self.suspects.len() {
-            let Some((mut suspect, spot)) = self.suspects.pop_front().zip(spots.pop_front()) else { break };
+            let Some((mut suspect, position)) = self.suspects.pop_front().zip(positions.pop_front()) else {
+                break;
+            };
             if suspect.searched < self.budget && self.fruitless < MOST_FRUITLESS {
                 let start = self.product.start(suspect.number);
                 let mut search = |from: Option<ProductState>| {
@@ -103,7 +108,7 @@ impl<'a> MutantKiller<'a> {
                         self.product.search(from, self.budget, suspect.tries == 0, &mut self.fruitless)
                     })
                 };
-                let from_here = search(spot);
+                let from_here = search(position);
                 let resets =
                     self.reset_cost.is_some() && !self.is_fresh && !matches!(from_here, Found::Way(_));
                 match if resets { search(start) } else { from_here } {
@@ -119,7 +124,7 @@ impl<'a> MutantKiller<'a> {
                 }
             }
             self.suspects.push_back(suspect);
-            spots.push_back(spot);
+            positions.push_back(position);
             if candidates.len() == CANDIDATES {
                 break;
             }
@@ -130,16 +135,16 @@ impl<'a> MutantKiller<'a> {
     /// False if no suspect is left within reach.
     fn replan(&mut self, judge: &mut JudgeView) -> Result<bool> {
         self.suspects.retain(|suspect| suspect.tries < TRIES);
-        let mut spots: VecDeque<_> = self.spots(judge)?.into();
-        let mut candidates = self.candidates(&mut spots);
+        let mut positions: VecDeque<_> = self.positions(judge)?.into();
+        let mut candidates = self.candidates(&mut positions);
         while candidates.is_empty() && self.budget < LAST_BUDGET {
             self.budget *= 4;
-            candidates = self.candidates(&mut spots);
+            candidates = self.candidates(&mut positions);
         }
         let mut worth = |plan: &[Option<Event>]| {
             let (resets, mut settled) = (plan[0].is_none(), 0);
-            for (suspect, spot) in self.suspects.iter().zip(&spots) {
-                let from = if resets { self.product.start(suspect.number) } else { *spot };
+            for (suspect, position) in self.suspects.iter().zip(&positions) {
+                let from = if resets { self.product.start(suspect.number) } else { *position };
                 settled += usize::from(
                     from.is_some_and(|from| self.product.is_settled_by(from, plan.iter().flatten())),
                 );
