@@ -1,6 +1,5 @@
 //! The `.spar` language: text → tokens → syntax tree → checked program → woven program → running machine.
 
-mod ast;
 mod builtins;
 mod check;
 pub mod compose;
@@ -9,10 +8,8 @@ mod domain;
 mod eval;
 mod explain;
 pub mod ir;
-mod lexer;
 mod machine;
 mod parameters;
-mod parser;
 mod print;
 mod purpose;
 mod rewrite;
@@ -22,6 +19,7 @@ mod source;
 pub mod stg;
 pub(crate) mod strings;
 pub mod symbolic;
+pub mod syntax;
 mod weave;
 
 use std::path::{Path, PathBuf};
@@ -39,6 +37,7 @@ use crate::solve::Solver;
 use crate::text::Lines;
 use crate::{graphwalker, usecase};
 use source::Sources;
+use syntax::{ast, parser};
 
 const MAX_FILE: usize = 16 << 20;
 const MAX_FILES: usize = 256;

@@ -1,10 +1,10 @@
 //! Expressions, from the loosest operator to the tightest.
 
 use super::{Parse, Parser};
-use crate::lang::ast::{Clause, Expr, ExprKind, Name};
 use crate::lang::ir::{Binary, Collection};
-use crate::lang::lexer::Kind;
 use crate::lang::source::Span;
+use crate::lang::syntax::ast::{Clause, Expr, ExprKind, Name};
+use crate::lang::syntax::lexer::Kind;
 
 /// Bounds the height of an expression, which a long chain of operators also builds up.
 const MAX_DEPTH: usize = 200;

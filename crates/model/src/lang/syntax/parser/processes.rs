@@ -2,8 +2,8 @@
 
 use super::{Parse, Parser};
 use crate::action::Direction;
-use crate::lang::ast::{ItemKind, Link};
-use crate::lang::lexer::Kind;
+use crate::lang::syntax::ast::{ItemKind, Link};
+use crate::lang::syntax::lexer::Kind;
 
 pub(super) const KEYWORDS: [&str; 6] = ["process", "rendezvous", "queue", "hide", "invariant", "final"];
 

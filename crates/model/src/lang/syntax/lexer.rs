@@ -1,8 +1,8 @@
 //! Splits `.spar` text into tokens. Keywords are left as words, so that `input state` stays legal.
 
-use super::MAX_ERRORS;
-use super::source::{Sources, Span};
 use crate::diagnostic::Diagnostic;
+use crate::lang::MAX_ERRORS;
+use crate::lang::source::{Sources, Span};
 
 /// Longer marks come before their prefixes.
 const MARKS: [&str; 35] = [

@@ -6,11 +6,11 @@ mod items;
 mod processes;
 mod rules;
 
-use super::MAX_ERRORS;
 use super::ast::{Item, ItemKind, Name};
 use super::lexer::{Kind, Token, lex};
-use super::source::{Sources, Span};
 use crate::diagnostic::{Diagnostic, clip};
+use crate::lang::MAX_ERRORS;
+use crate::lang::source::{Sources, Span};
 
 /// Bounds the nesting of brackets and blocks, and so the stack.
 const MAX_NESTING: usize = 64;

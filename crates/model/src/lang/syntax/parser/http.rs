@@ -1,8 +1,8 @@
 //! `as http "GET /notes/{id}" header "…" json { … }`.
 
 use super::{Parse, Parser};
-use crate::lang::ast::{Http, Name, Shape};
-use crate::lang::lexer::Kind;
+use crate::lang::syntax::ast::{Http, Name, Shape};
+use crate::lang::syntax::lexer::Kind;
 
 impl Parser<'_> {
     /// At the keyword.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::ir::{Binary, Collection};
-use super::source::Span;
 use crate::action::Direction;
+use crate::lang::ir::{Binary, Collection};
+use crate::lang::source::Span;
 
 /// A name, or the content of a string.
 #[derive(Clone, Debug)]

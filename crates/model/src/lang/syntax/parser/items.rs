@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Parse, Parser, processes};
 use crate::action::Direction;
-use crate::lang::ast::{Action, Item, ItemKind, Name, Type, Wire};
-use crate::lang::lexer::Kind;
+use crate::lang::syntax::ast::{Action, Item, ItemKind, Name, Type, Wire};
+use crate::lang::syntax::lexer::Kind;
 
 const KEYWORDS: [&str; 14] = [
     "model",

@@ -2,9 +2,9 @@
 
 use super::{Parse, Parser};
 use crate::action::Direction;
-use crate::lang::ast::{ExprKind, Rule, Stage, Statement, Trigger};
 use crate::lang::ir::Binary;
-use crate::lang::lexer::Kind;
+use crate::lang::syntax::ast::{ExprKind, Rule, Stage, Statement, Trigger};
+use crate::lang::syntax::lexer::Kind;
 
 impl Parser<'_> {
     /// The body of a state.

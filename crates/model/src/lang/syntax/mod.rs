@@ -1,0 +1,5 @@
+//! The syntax of `.spar`.
+
+pub(super) mod ast;
+mod lexer;
+pub(super) mod parser;
