@@ -37,7 +37,7 @@ use crate::solve::Solver;
 use crate::text::Lines;
 use crate::{graphwalker, usecase};
 use source::Sources;
-use syntax::{ast, parser};
+use syntax::{ast, lower};
 
 const MAX_FILE: usize = 16 << 20;
 const MAX_FILES: usize = 256;
@@ -94,7 +94,7 @@ pub(crate) fn compile_translated(
 /// Whether `text` has the syntax of an expression, and if so the names that it reads.
 pub(crate) fn names_in(text: &str) -> Option<Vec<String>> {
     let mut errors = Vec::new();
-    let parsed = parser::parse_condition(&Sources::of(Path::new(""), text.to_owned()), 0, &mut errors);
+    let parsed = lower::condition(&Sources::of(Path::new(""), text.to_owned()), 0, &mut errors);
     let ast::ItemKind::Condition(condition) = &parsed.items.first().filter(|_| errors.is_empty())?.kind
     else {
         return None;
@@ -133,7 +133,7 @@ fn build(path: &Path, mut sources: Sources, options: &Options, most_files: usize
     // The main file comes first, so that its first state is the initial one.
     let mut next = 0;
     while next < files.len() {
-        let parsed = parser::parse(&sources, next as u32, &mut errors);
+        let parsed = lower::file(&sources, next as u32, &mut errors);
         declarations_lost |= parsed.declarations_lost;
         let folder = files[next].parent().unwrap_or(Path::new("")).to_owned();
         for import in parsed.imports {
@@ -178,7 +178,7 @@ fn build(path: &Path, mut sources: Sources, options: &Options, most_files: usize
     }
     if let Some(condition) = &options.condition {
         sources.add("--when".to_owned(), condition.clone());
-        items.extend(parser::parse_condition(&sources, next as u32, &mut errors).items);
+        items.extend(lower::condition(&sources, next as u32, &mut errors).items);
     }
 
     // Without all declarations, the checker would only report echoes of the first error.

@@ -1,4 +1,4 @@
-//! The syntax tree, before names and types are resolved.
+//! What the checker reads: the sound parts of the syntax tree, before names and types are resolved.
 
 use std::time::Duration;
 

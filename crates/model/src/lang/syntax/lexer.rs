@@ -1,59 +1,67 @@
-//! Splits `.spar` text into tokens. Keywords are left as words, so that `input state` stays legal.
+//! Splits `.spar` text into tokens. Keywords are left as names, so that `input state` stays legal.
 
-use crate::diagnostic::Diagnostic;
-use crate::lang::MAX_ERRORS;
-use crate::lang::source::{Sources, Span};
+use rowan::{TextRange, TextSize};
+
+use super::{Kind, SyntaxError};
 
 /// Longer marks come before their prefixes.
-const MARKS: [&str; 35] = [
-    "..=", "..", "->", "==", "!=", "<=", ">=", "&&", "||", "+=", "-=", "*=", "/=", "%=", "(", ")", "[", "]",
-    "{", "}", ",", ";", ":", ".", "?", "!", "=", "<", ">", "+", "-", "*", "/", "%", "|",
+const MARKS: [&str; 36] = [
+    "..=", "..", "::", "->", "==", "!=", "<=", ">=", "&&", "||", "+=", "-=", "*=", "/=", "%=", "(", ")", "[",
+    "]", "{", "}", ",", ";", ":", ".", "?", "!", "=", "<", ">", "+", "-", "*", "/", "%", "|",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
-    Word,
-    /// Without its sign, so it may be one more than fits.
-    Number(u64),
-    Text(String),
-    Mark(&'static str),
-    End,
-}
-
-#[derive(Clone, Debug)]
-pub struct Token {
+/// A token that is not trivia, as the parser sees it.
+#[derive(Clone, Copy)]
+pub struct Lexeme<'a> {
     pub kind: Kind,
-    pub span: Span,
+    pub range: TextRange,
+    /// The mark that it is, or the keyword that it may be. Otherwise empty.
+    pub spelling: &'a str,
+    /// From the start of the text.
+    pub trivia_before: u32,
     pub starts_line: bool,
     /// No space separates it from the token before.
     pub glued: bool,
 }
 
-struct Lexer<'a> {
-    sources: &'a Sources,
-    file: u32,
-    text: &'a str,
-    at: usize,
-    errors: &'a mut Vec<Diagnostic>,
+#[derive(Default)]
+pub struct Lexed<'a> {
+    /// The last is [`Kind::End`].
+    pub tokens: Vec<Lexeme<'a>>,
+    /// Each with its end.
+    pub trivia: Vec<(Kind, TextSize)>,
+    pub errors: Vec<SyntaxError>,
 }
 
-/// Always ends with [`Kind::End`].
-pub fn lex(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Vec<Token> {
-    let mut lexer = Lexer { sources, file, text: sources.file_text(file), at: 0, errors };
-    let mut tokens = Vec::new();
-    loop {
-        let previous_end = lexer.at;
-        lexer.skip_blanks();
-        let start = lexer.at;
-        let kind = if lexer.errors.len() < MAX_ERRORS { lexer.token() } else { Some(Kind::End) };
-        let Some(kind) = kind else { continue };
-        let done = kind == Kind::End;
-        let starts_line = tokens.is_empty() || lexer.text[previous_end..start].contains('\n');
-        tokens.push(Token { kind, span: lexer.span_from(start), starts_line, glued: start == previous_end });
-        if done {
-            return tokens;
-        }
+#[derive(Default)]
+struct Lexer<'a> {
+    text: &'a str,
+    at: usize,
+    most_errors: usize,
+    lexed: Lexed<'a>,
+}
+
+/// After `most_errors`, the rest of the text is one [`Kind::Unknown`].
+pub fn lex(text: &str, most_errors: usize) -> Lexed<'_> {
+    let size = TextSize::of(text);
+    let mut lexer = Lexer { text, most_errors, ..Lexer::default() };
+    while lexer.advance() != Kind::End {}
+    if !lexer.rest().is_empty() {
+        lexer.lexed.trivia.push((Kind::Unknown, size));
     }
+    lexer.lexed
+}
+
+/// The value of a [`Kind::Number`], or `u64::MAX` if it is more.
+pub fn number(token: &str) -> u64 {
+    let (digits, radix) = token.strip_prefix("0x").map_or((token, 10), |digits| (digits, 16));
+    let digits = digits.chars().filter_map(|c| c.to_digit(radix));
+    digits.fold(0, |n: u64, digit| n.saturating_mul(radix.into()).saturating_add(digit.into()))
+}
+
+/// The content of a [`Kind::String`].
+pub fn string(token: &str) -> String {
+    Lexer { text: token, ..Lexer::default() }.string()
 }
 
 impl<'a> Lexer<'a> {
@@ -61,14 +69,14 @@ impl<'a> Lexer<'a> {
         &self.text[self.at..]
     }
 
-    fn span_from(&self, start: usize) -> Span {
-        Span { file: self.file, start: start as u32, end: self.at as u32 }
+    fn range_from(&self, start: usize) -> TextRange {
+        TextRange::new((start as u32).into(), (self.at as u32).into())
     }
 
     fn report(&mut self, start: usize, message: String, help: Option<&str>) {
-        if self.errors.len() < MAX_ERRORS {
-            let error = self.sources.error(self.span_from(start), message);
-            self.errors.push(help.into_iter().fold(error, Diagnostic::help));
+        if self.lexed.errors.len() < self.most_errors {
+            let error = SyntaxError::new(self.range_from(start), message);
+            self.lexed.errors.push(help.into_iter().fold(error, SyntaxError::help));
         }
     }
 
@@ -79,53 +87,75 @@ impl<'a> Lexer<'a> {
         taken
     }
 
-    fn skip_blanks(&mut self) {
-        loop {
-            self.take_while(char::is_whitespace);
-            let start = self.at;
-            if self.rest().starts_with("//") {
-                self.take_while(|c| c != '\n');
-            } else if let Some(comment) = self.rest().strip_prefix("/*") {
-                let length = comment.find("*/");
-                self.at += 2 + length.map_or(comment.len(), |length| length + 2);
-                if length.is_none() {
-                    self.report(start, "this comment is never closed".to_owned(), None);
-                }
-            } else {
-                return;
-            }
+    /// Reads any white space and comments, and the token after them.
+    fn advance(&mut self) -> Kind {
+        let previous_end = self.at;
+        while let Some(kind) = self.blank() {
+            self.lexed.trivia.push((kind, (self.at as u32).into()));
         }
+        let start = self.at;
+        let kind = if self.lexed.errors.len() < self.most_errors { self.token() } else { Kind::End };
+        let (range, glued) = (self.range_from(start), start == previous_end);
+        let Lexed { tokens, trivia, .. } = &mut self.lexed;
+        let spelling = match (kind, &self.text[range]) {
+            (Kind::Unknown, _) => {
+                trivia.push((kind, range.end()));
+                return kind;
+            }
+            (Kind::Mark, "::") => ".",
+            (Kind::Mark | Kind::Name, text) => text,
+            _ => "",
+        };
+        // A word with `?` or `!` attached names an action, whatever it spells.
+        if let Some(word) = tokens.last_mut().filter(|last| glued && last.kind == Kind::Name)
+            && (spelling == "?" || spelling == "!" && word.spelling != "if")
+        {
+            word.spelling = "";
+        }
+        let starts_line = tokens.is_empty() || self.text[previous_end..start].contains('\n');
+        tokens.push(Lexeme { kind, range, spelling, trivia_before: trivia.len() as u32, starts_line, glued });
+        kind
     }
 
-    fn token(&mut self) -> Option<Kind> {
+    fn blank(&mut self) -> Option<Kind> {
         let start = self.at;
-        let Some(first) = self.rest().chars().next() else { return Some(Kind::End) };
-        if first == '"' || self.rest().starts_with("r\"") {
-            return Some(Kind::Text(self.string(first == 'r')));
+        if self.rest().starts_with("//") {
+            self.take_while(|c| c != '\n');
+        } else if let Some(comment) = self.rest().strip_prefix("/*") {
+            let length = comment.find("*/");
+            self.at += 2 + length.map_or(comment.len(), |length| length + 2);
+            if length.is_none() {
+                self.report(start, "this comment is never closed".to_owned(), None);
+            }
+        } else {
+            return (!self.take_while(char::is_whitespace).is_empty()).then_some(Kind::Whitespace);
         }
-        if self
-            .rest()
-            .strip_prefix("0x")
-            .is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_hexdigit()))
-        {
-            self.at += 2;
-            let digits = self.take_while(|c| c.is_ascii_hexdigit() || c == '_').replace('_', "");
-            return Some(Kind::Number(u64::from_str_radix(&digits, 16).unwrap_or(u64::MAX)));
+        Some(Kind::Comment)
+    }
+
+    fn token(&mut self) -> Kind {
+        let (start, rest) = (self.at, self.rest());
+        let Some(first) = rest.chars().next() else { return Kind::End };
+        if first == '"' || rest.starts_with("r\"") {
+            self.string();
+            return Kind::String;
         }
-        if self.rest().starts_with("::") {
+        if rest.strip_prefix("0x").is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_hexdigit())) {
             self.at += 2;
-            return Some(Kind::Mark("."));
+            self.take_while(|c| c.is_ascii_hexdigit() || c == '_');
+            return Kind::Number;
         }
         if first.is_ascii_digit() {
-            let digits = self.take_while(|c| c.is_ascii_digit() || c == '_').replace('_', "");
-            return Some(Kind::Number(digits.parse().unwrap_or(u64::MAX)));
+            self.take_while(|c| c.is_ascii_digit() || c == '_');
+            return Kind::Number;
         }
         if !self.take_while(|c| c.is_alphanumeric() || c == '_').is_empty() {
-            return Some(Kind::Word);
+            return Kind::Name;
         }
-        if let Some(mark) = MARKS.into_iter().find(|mark| self.rest().starts_with(mark)) {
+        let is_next = |mark: &&&str| mark.as_bytes()[0] == rest.as_bytes()[0] && rest.starts_with(**mark);
+        if let Some(mark) = MARKS.iter().find(is_next) {
             self.at += mark.len();
-            return Some(Kind::Mark(mark));
+            return Kind::Mark;
         }
         self.at += first.len_utf8();
         let help = match first {
@@ -138,11 +168,11 @@ impl<'a> Lexer<'a> {
         if first == '#' {
             self.take_while(|c| c != '\n');
         }
-        None
+        Kind::Unknown
     }
 
-    fn string(&mut self, raw: bool) -> String {
-        let start = self.at;
+    fn string(&mut self) -> String {
+        let (start, raw) = (self.at, self.rest().starts_with('r'));
         self.at += 1 + usize::from(raw);
         let mut text = String::new();
         loop {
@@ -179,7 +209,10 @@ impl<'a> Lexer<'a> {
             '\\' | '"' | '/' => Some((letter, 0)),
             'x' => code(rest.get(..2), 0).filter(|(c, _)| c.is_ascii()),
             'u' => match rest.strip_prefix('{') {
-                Some(braced) => code(braced.split_once('}').map(|(digits, _)| digits), 2),
+                Some(braced) => {
+                    let after = braced.trim_start_matches(|c: char| c.is_ascii_hexdigit() || c == '+');
+                    code(after.starts_with('}').then(|| &braced[..braced.len() - after.len()]), 2)
+                }
                 None => code(rest.get(..4), 0),
             },
             _ => None,

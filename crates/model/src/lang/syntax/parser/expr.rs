@@ -1,282 +1,208 @@
 //! Expressions, from the loosest operator to the tightest.
 
-use super::{Parse, Parser};
-use crate::lang::ir::{Binary, Collection};
-use crate::lang::source::Span;
-use crate::lang::syntax::ast::{Clause, Expr, ExprKind, Name};
-use crate::lang::syntax::lexer::Kind;
+use super::{Kind, Parse, Parser, SyntaxError};
 
-/// Bounds the height of an expression, which a long chain of operators also builds up.
-const MAX_DEPTH: usize = 200;
-
-const COMPARISONS: [(&str, Binary); 7] = [
-    ("==", Binary::Eq),
-    ("!=", Binary::Ne),
-    ("<", Binary::Lt),
-    ("<=", Binary::Le),
-    (">", Binary::Gt),
-    (">=", Binary::Ge),
-    ("in", Binary::In),
-];
-
-fn height(kind: &ExprKind) -> usize {
-    fn highest<'a>(parts: impl IntoIterator<Item = &'a Expr>) -> usize {
-        parts.into_iter().map(|part| part.depth).max().unwrap_or(0)
-    }
-    1 + match kind {
-        ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Str(_) | ExprKind::Name(_) => 0,
-        ExprKind::Not(inner) | ExprKind::Negate(inner) | ExprKind::Field(inner, _) => inner.depth,
-        ExprKind::Binary(_, pair)
-        | ExprKind::Range { bounds: pair, .. }
-        | ExprKind::Let(_, pair)
-        | ExprKind::Index(pair) => highest(&pair[..]),
-        ExprKind::If(parts) => highest(&parts[..]),
-        ExprKind::Literal(_, parts) | ExprKind::Call(_, parts) => highest(parts),
-        ExprKind::Comprehension(_, parts, clauses) => {
-            clauses.len() + 1 + highest(parts.iter().chain(clauses.iter().map(|clause| &clause.source)))
-        }
-        ExprKind::Record(_, fields) => highest(fields.iter().map(|(_, value)| value)),
-    }
-}
+/// How tightly an operator binds. Comparisons and ranges do not chain; the others do, from the left.
+const COMPARISON: u8 = 3;
+const RANGE: u8 = 4;
+const SUM: u8 = 5;
 
 impl Parser<'_> {
-    fn node(&self, kind: ExprKind, start: Span) -> Parse<Expr> {
-        let (span, depth) = (self.since(start), height(&kind));
-        if depth > MAX_DEPTH {
-            let message = format!("this expression nests deeper than the limit of {MAX_DEPTH} operations");
-            return Err(self.sources.error(span, message).into());
-        }
-        Ok(Expr { kind, span, depth })
-    }
-
-    fn operator(&mut self, operators: &[(&str, Binary)]) -> Option<Binary> {
-        operators
-            .iter()
-            .find(|(text, _)| self.eat(text) || self.eat_keyword(text))
-            .map(|(_, operator)| *operator)
-    }
-
-    fn chain(&mut self, operators: &[(&str, Binary)], operand: fn(&mut Self) -> Parse<Expr>) -> Parse<Expr> {
-        let start = self.span();
-        let mut left = operand(self)?;
-        while let Some(operator) = self.operator(operators) {
-            let right = operand(self)?;
-            left = self.node(ExprKind::Binary(operator, Box::new([left, right])), start)?;
-        }
-        Ok(left)
-    }
-
-    pub(super) fn expr(&mut self) -> Parse<Expr> {
-        let expr = self.nested(|parser| {
-            parser
-                .chain(&[("||", Binary::Or)], |parser| parser.chain(&[("&&", Binary::And)], Self::comparison))
-        })?;
-        match [("and", "&&"), ("or", "||")]
-            .into_iter()
-            .find(|(word, _)| self.is_keyword(word) && !self.ahead(0).starts_line)
-        {
-            Some((word, mark)) => {
-                Err(self.unexpected("an operator").help(format!("write `{mark}` for {word}")).into())
-            }
-            None => Ok(expr),
-        }
-    }
-
-    fn comparison(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        let left = self.range()?;
-        let negated = self.is_keyword("not")
-            && self.sources.slice(self.ahead(1).span) == "in"
-            && self.eat_keyword("not");
-        let Some(operator) = self.operator(&COMPARISONS) else { return Ok(left) };
-        let right = self.range()?;
-        if COMPARISONS.iter().any(|(mark, _)| self.is_mark(0, mark)) {
-            return Err(self
-                .sources
-                .error(self.span(), "comparisons cannot be chained")
-                .help("join them with `&&`")
-                .into());
-        }
-        let comparison = self.node(ExprKind::Binary(operator, Box::new([left, right])), start)?;
-        if negated { self.node(ExprKind::Not(comparison.into()), start) } else { Ok(comparison) }
-    }
-
-    fn range(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        let low = self.sum()?;
-        let inclusive = self.eat("..=");
-        if !inclusive && !self.eat("..") {
-            return Ok(low);
-        }
-        let high = self.sum()?;
-        self.node(ExprKind::Range { bounds: Box::new([low, high]), inclusive }, start)
-    }
-
-    pub(super) fn sum(&mut self) -> Parse<Expr> {
-        self.chain(&[("+", Binary::Add), ("-", Binary::Sub)], |parser| {
-            parser.chain(&[("*", Binary::Mul), ("/", Binary::Div), ("%", Binary::Rem)], Self::unary)
+    fn operator(&self) -> Option<(u8, Kind)> {
+        Some(match self.ahead(0).spelling {
+            "||" => (1, Kind::Binary),
+            "&&" => (2, Kind::Binary),
+            "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" => (COMPARISON, Kind::Binary),
+            "not" if self.text_ahead(1) == "in" => (COMPARISON, Kind::NotIn),
+            ".." | "..=" => (RANGE, Kind::Range),
+            "+" | "-" => (SUM, Kind::Binary),
+            "*" | "/" | "%" => (6, Kind::Binary),
+            _ => return None,
         })
     }
 
-    fn unary(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        let kind = if self.eat("!") {
-            ExprKind::Not(self.nested(Self::unary)?.into())
-        } else if !self.eat("-") {
-            return self.postfix();
-        } else if let Kind::Number(n) = self.ahead(0).kind
-            && let Some(negative) = 0i64.checked_sub_unsigned(n).filter(|_| !self.is_mark(1, "."))
-        {
-            self.at += 1;
-            ExprKind::Int(negative)
-        } else {
-            ExprKind::Negate(self.nested(Self::unary)?.into())
+    pub(super) fn expr(&mut self) -> Parse {
+        self.nested(|parser| parser.operations(0))?;
+        let (word, mark) = match self.ahead(0).spelling {
+            _ if self.ahead(0).starts_line => return Ok(()),
+            "and" => ("and", "&&"),
+            "or" => ("or", "||"),
+            _ => return Ok(()),
         };
-        self.node(kind, start)
+        Err(self.unexpected("an operator").help(format!("write `{mark}` for {word}")).into())
     }
 
-    pub(super) fn postfix(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        let mut expr = self.primary()?;
+    pub(super) fn sum(&mut self) -> Parse {
+        self.operations(SUM)
+    }
+
+    /// An expression whose operators bind at least as tightly as `loosest`.
+    fn operations(&mut self, loosest: u8) -> Parse {
+        let (start, mut tightest) = (self.start(), u8::MAX);
+        self.unary()?;
+        while let Some((level, kind)) =
+            self.operator().filter(|(level, _)| (loosest..=tightest).contains(level))
+        {
+            self.take();
+            if kind == Kind::NotIn && !self.eat("in") {
+                break;
+            }
+            self.operations(level + 1)?;
+            let is_comparison = || self.operator().is_some_and(|(next, _)| next == COMPARISON);
+            if level == COMPARISON && self.ahead(0).kind == Kind::Mark && is_comparison() {
+                return Err(self.error("comparisons cannot be chained").help("join them with `&&`").into());
+            }
+            self.finish(start, kind)?;
+            tightest = level - u8::from(level == COMPARISON || level == RANGE);
+        }
+        Ok(())
+    }
+
+    fn unary(&mut self) -> Parse {
+        let (start, is_minus) = (self.start(), self.is("-"));
+        if !(self.eat("-") || self.eat("!")) {
+            return self.postfix().map(drop);
+        }
+        // The sign is part of a number, or the least `int` could not be written.
+        if is_minus && self.number().is_some_and(|n| n <= 1 << 63) && self.ahead(1).spelling != "." {
+            self.take_as(Kind::Number);
+            return self.finish(start, Kind::Literal);
+        }
+        self.nested(Self::unary)?;
+        self.finish(start, Kind::Unary)
+    }
+
+    /// Gives the kind of the whole.
+    pub(super) fn postfix(&mut self) -> Parse<Kind> {
+        let start = self.start();
+        let mut kind = self.primary()?;
         loop {
-            let kind = if self.eat(".") {
-                let name = self.name("a field or a method")?;
-                match self.after("(", Self::arguments)? {
-                    Some(args) => ExprKind::Call(name, std::iter::once(expr).chain(args).collect()),
-                    None => ExprKind::Field(expr.into(), name),
-                }
-            } else if !self.ahead(0).starts_line && self.eat("[") {
-                let index = self.expr()?;
+            self.finish(start, kind)?;
+            kind = if self.eat(".") {
+                self.name("a field or a method")?;
+                if self.is("(") { self.arguments()? } else { Kind::Field }
+            } else if !self.ahead(0).starts_line && self.after("[", Self::expr)? {
                 self.expect("]")?;
-                ExprKind::Index(Box::new([expr, index]))
+                Kind::Index
             } else {
-                return Ok(expr);
+                return Ok(kind);
             };
-            expr = self.node(kind, start)?;
         }
     }
 
-    /// After the `(`. A bare comprehension, as in `all(x > 0 for x in xs)`, is a list.
-    fn arguments(&mut self) -> Parse<Vec<Expr>> {
-        self.list(")", |parser| {
-            let start = parser.span();
-            let first = parser.expr()?;
-            if !parser.is_keyword("for") {
-                return Ok(first);
+    /// A bare comprehension may be one of them, as in `all(x > 0 for x in xs)`.
+    fn arguments(&mut self) -> Parse<Kind> {
+        self.list("(", ")", |parser| {
+            let start = parser.start();
+            parser.expr()?;
+            if parser.clauses()? { parser.finish(start, Kind::Comprehension) } else { Ok(()) }
+        })?;
+        Ok(Kind::Call)
+    }
+
+    /// Takes the parts of a node, and gives its kind.
+    fn primary(&mut self) -> Parse<Kind> {
+        if let Some(n) = self.number() {
+            let range = self.ahead(0).range;
+            self.take_as(Kind::Number);
+            i64::try_from(n).map_err(|_| SyntaxError::new(range, "this number does not fit in 64 bits"))?;
+            return Ok(Kind::Literal);
+        }
+        if self.eat_kind(Kind::String) {
+            return Ok(Kind::Literal);
+        }
+        match self.ahead(0).spelling {
+            "(" => {
+                self.after("(", Self::expr)?;
+                self.expect(")").map(|()| Kind::Group)
             }
-            let clauses = parser.clauses()?;
-            parser.node(ExprKind::Comprehension(Collection::List, vec![first], clauses), start)
-        })
+            "[" => self.collection("[", "]"),
+            "{" => self.collection("{", "}"),
+            "if" => {
+                self.after("if", Self::expr)?;
+                self.value_block()?;
+                self.expect("else")?;
+                if self.is("if") { self.expr() } else { self.value_block() }.map(|()| Kind::If)
+            }
+            "then" => Err(self.unexpected("an expression").into()),
+            _ => self.named(),
+        }
     }
 
-    fn primary(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        let kind = if let Kind::Number(n) = self.ahead(0).kind {
-            self.at += 1;
-            ExprKind::Int(
-                n.try_into().map_err(|_| self.sources.error(start, "this number does not fit in 64 bits"))?,
-            )
-        } else if let Some(text) = self.string() {
-            ExprKind::Str(text.text)
-        } else if self.eat("(") {
-            let inner = self.expr()?;
-            self.expect(")")?;
-            return Ok(Expr { span: self.since(start), ..inner });
-        } else if self.eat("[") {
-            self.collection(Collection::List, "]")?
-        } else if self.eat("{") {
-            self.collection(Collection::Set, "}")?
-        } else if self.eat_keyword("if") {
-            let (condition, yes) = (self.expr()?, self.value_block()?);
-            self.expect_keyword("else")?;
-            let no = if self.is_keyword("if") { self.expr()? } else { self.value_block()? };
-            ExprKind::If(Box::new([condition, yes, no]))
-        } else if self.is_keyword("then") {
-            return Err(self.unexpected("an expression").into());
-        } else {
-            let name = self.name("an expression")?;
-            self.named(name)?
-        };
-        self.node(kind, start)
-    }
-
-    fn named(&mut self, name: Name) -> Parse<ExprKind> {
-        if !self.ahead(0).starts_line && self.eat("(") {
-            return Ok(ExprKind::Call(name, self.arguments()?));
+    fn named(&mut self) -> Parse<Kind> {
+        self.name("an expression")?;
+        if !self.ahead(0).starts_line && self.is("(") {
+            return self.arguments();
         }
         // Only `Name { field:` starts a record, since a block may follow a guard.
-        if self.is_mark(0, "{") && self.ahead(1).kind == Kind::Word && self.is_mark(2, ":") && self.eat("{") {
-            let fields = self.list("}", |parser| {
-                let field = parser.name("a field")?;
-                parser.expect(":")?;
-                Ok((field, parser.expr()?))
-            })?;
-            return Ok(ExprKind::Record(name, fields));
+        if !(self.is("{") && self.ahead(1).kind == Kind::Name && self.ahead(2).spelling == ":") {
+            return Ok(Kind::Reference);
         }
-        Ok(name.text.parse().map_or(ExprKind::Name(name.text), ExprKind::Bool))
+        self.list("{", "}", |parser| {
+            parser.node(Kind::Entry, |parser| {
+                parser.name("a field")?;
+                parser.expect(":")?;
+                parser.expr()
+            })
+        })?;
+        Ok(Kind::RecordValue)
     }
 
-    /// After the opening bracket: a literal or a comprehension. A colon turns a set into a map.
-    fn collection(&mut self, mut kind: Collection, close: &str) -> Parse<ExprKind> {
-        let mut parts = Vec::new();
-        let mut clauses = Vec::new();
-        self.list(close, |parser| {
-            if !clauses.is_empty() {
+    /// A literal or a comprehension. A colon turns a set into a map.
+    fn collection(&mut self, open: &str, close: &str) -> Parse<Kind> {
+        let (mut is_first, mut is_map, mut has_clauses) = (true, false, false);
+        self.list(open, close, |parser| {
+            if has_clauses {
                 return Err(parser.unexpected(&format!("`{close}`")).into());
             }
-            let is_first = parts.is_empty();
-            parts.push(parser.expr()?);
-            if kind == Collection::Map || is_first && kind == Collection::Set && parser.is_mark(0, ":") {
-                kind = Collection::Map;
+            parser.expr()?;
+            is_map |= is_first && open == "{" && parser.is(":");
+            if is_map {
                 parser.expect(":")?;
-                parts.push(parser.expr()?);
+                parser.expr()?;
             }
-            if is_first && parser.is_keyword("for") {
-                clauses = parser.clauses()?;
-            }
+            has_clauses = std::mem::take(&mut is_first) && parser.clauses()?;
             Ok(())
         })?;
-        Ok(if clauses.is_empty() {
-            ExprKind::Literal(kind, parts)
-        } else {
-            ExprKind::Comprehension(kind, parts, clauses)
-        })
+        Ok(if has_clauses { Kind::Comprehension } else { Kind::Collection })
     }
 
-    fn clauses(&mut self) -> Parse<Vec<Clause>> {
-        let mut clauses = Vec::new();
-        loop {
-            let name = self.after("for", |parser| parser.name("a name"))?;
-            if name.is_some() {
-                self.expect_keyword("in")?;
-            } else if !self.eat_keyword("if") {
-                return Ok(clauses);
-            }
-            clauses.push(Clause { name, source: self.expr()? });
+    /// Whether there are any. The first is a `for`.
+    fn clauses(&mut self) -> Parse<bool> {
+        let found = self.is("for");
+        while found && (self.is("for") || self.is("if")) {
+            self.node(Kind::Clause, |parser| match parser.eat("for") {
+                true => parser.iteration(),
+                false => parser.after("if", Self::expr).map(drop),
+            })?;
         }
+        Ok(found)
     }
 
     /// `{ let a = …  value }`.
-    pub(super) fn value_block(&mut self) -> Parse<Expr> {
-        self.expect("{")?;
-        let value = self.bindings()?;
-        self.expect("}")?;
-        Ok(value)
+    pub(super) fn value_block(&mut self) -> Parse {
+        self.node(Kind::Group, |parser| {
+            parser.expect("{")?;
+            parser.bindings()?;
+            parser.expect("}")
+        })
     }
 
-    fn bindings(&mut self) -> Parse<Expr> {
-        let start = self.span();
-        if self.is_keyword("return") && !self.is_mark(1, "}") {
-            return Err(self
-                .unexpected("a value")
-                .help("the last expression is the result, without `return`")
-                .into());
+    fn bindings(&mut self) -> Parse {
+        if self.is("return") && self.ahead(1).spelling != "}" {
+            let help = "the last expression is the result, without `return`";
+            return Err(self.unexpected("a value").help(help).into());
         }
-        let Some(name) = self.after("let", |parser| parser.name("a name"))? else { return self.expr() };
-        self.expect("=")?;
-        let value = self.expr()?;
-        self.eat(";");
-        let body = self.nested(Self::bindings)?;
-        self.node(ExprKind::Let(name, Box::new([value, body])), start)
+        if !self.is("let") {
+            return self.expr();
+        }
+        self.node(Kind::Let, |parser| {
+            parser.take();
+            parser.name("a name")?;
+            parser.expect("=")?;
+            parser.expr()?;
+            parser.eat(";");
+            parser.nested(Self::bindings)
+        })
     }
 }

@@ -2,260 +2,251 @@
 
 use std::time::Duration;
 
-use super::{Parse, Parser, processes};
-use crate::action::Direction;
-use crate::lang::syntax::ast::{Action, Item, ItemKind, Name, Type, Wire};
-use crate::lang::syntax::lexer::Kind;
+use rowan::TextSize;
 
-const KEYWORDS: [&str; 14] = [
-    "model",
-    "import",
-    "const",
-    "param",
-    "type",
-    "enum",
-    "record",
-    "fn",
-    "input",
-    "output",
-    "var",
-    "state",
-    "purpose",
-    "interrupt",
+use super::{Kind, Parse, Parser, Reader};
+use crate::diagnostic::nearest;
+
+/// At the start of a line and before a name, one of these ends a state that was left open.
+pub(super) const DECLARATIONS: &[(&str, Kind)] = &[
+    ("model", Kind::Model),
+    ("import", Kind::Import),
+    ("const", Kind::Const),
+    ("param", Kind::Param),
+    ("type", Kind::Type),
+    ("enum", Kind::Enum),
+    ("record", Kind::Record),
+    ("fn", Kind::Function),
+    ("input", Kind::Input),
+    ("output", Kind::Output),
+    ("var", Kind::Var),
+    ("state", Kind::State),
+    ("purpose", Kind::Purpose),
+    ("interrupt", Kind::Interrupt),
 ];
 
+/// New words go here. An interruption may have one for its name, and a purpose's transition may start with it.
+pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
+    ("process", Kind::Process),
+    ("rendezvous", Kind::Rendezvous),
+    ("queue", Kind::Queue),
+    ("hide", Kind::Hide),
+    ("invariant", Kind::Invariant),
+    ("final", Kind::State),
+];
+
+/// `None` unless it is more than nothing and at most a day.
+pub fn duration(count: u64, unit: &str) -> Option<Duration> {
+    let micros = count.saturating_mul(match unit {
+        "us" => 1,
+        "ms" => 1_000,
+        "s" => 1_000_000,
+        "min" => 60_000_000,
+        _ => 0,
+    });
+    (1..=86_400_000_000).contains(&micros).then(|| Duration::from_micros(micros))
+}
+
 impl Parser<'_> {
-    pub(super) fn file(&mut self) {
+    pub(super) fn declarations(&mut self) {
+        let mut previous = self.start();
         while !self.is_done() {
-            let start = self.at;
-            match self.declaration() {
-                Ok(items) => self.parsed.items.extend(items),
-                Err(error) => {
-                    self.errors.push(*error);
-                    self.parsed.declarations_lost = true;
-                    self.at = self.at.max(start + 1);
-                    while !self.is_done() && !self.starts_declaration() {
-                        self.at += 1;
+            let start = self.start();
+            if !self.eat(";")
+                && let Err(error) = self.declaration(|_| true, "a declaration")
+            {
+                self.errors.push(*error);
+                self.skip_declaration(previous, start);
+            }
+            previous = start;
+        }
+    }
+
+    fn declaration(&mut self, is_allowed: impl Fn(&str) -> bool, what: &str) -> Parse {
+        let allowed = || DECLARATIONS.iter().chain(LATER_DECLARATIONS).filter(|(word, _)| is_allowed(word));
+        if let Some(&(_, kind)) = allowed().find(|(word, _)| self.is(word)) {
+            return self.node(kind, |parser| parser.item(kind));
+        }
+        let words: Vec<&str> = allowed().map(|(word, _)| *word).collect();
+        let found = if self.ahead(0).kind == Kind::Name { self.text_ahead(0) } else { "" };
+        let help = match nearest(found, words.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("one starts with: {}", words.join(", ")),
+        };
+        Err(self.unexpected(what).help(help).into())
+    }
+
+    /// At the keyword.
+    fn item(&mut self, kind: Kind) -> Parse {
+        if !self.after("final", |parser| parser.expect("state"))? {
+            self.take();
+        }
+        match kind {
+            Kind::Import => return self.expect_kind(Kind::String, "a path in quotes"),
+            Kind::Input | Kind::Output | Kind::Rendezvous => return self.several(Self::action),
+            Kind::Hide => return self.several(|parser| parser.name("a name")),
+            _ => self.name("a name")?,
+        }
+        match kind {
+            Kind::Const | Kind::Var => self.initializer(),
+            Kind::Param => {
+                self.expect(":")?;
+                self.ty()?;
+                self.after("=", Self::expr)?;
+                self.after("where", Self::expr).map(drop)
+            }
+            Kind::Type => {
+                self.expect("=")?;
+                if self.is("{") { self.list("{", "}", Self::typed_name) } else { self.ty() }
+            }
+            Kind::Enum => self.list("{", "}", |parser| parser.name("a variant")),
+            Kind::Record => self.list("{", "}", Self::typed_name),
+            Kind::Function => {
+                self.list("(", ")", Self::typed_name)?;
+                self.expect("->")?;
+                self.ty()?;
+                if self.eat("=") { self.expr() } else { self.value_block() }
+            }
+            Kind::State => {
+                if self.is("within") {
+                    self.within()?;
+                }
+                self.transitions()
+            }
+            Kind::Purpose | Kind::Interrupt => {
+                if kind == Kind::Interrupt {
+                    let once = self.eat("once");
+                    self.after("at", Self::state_names)?;
+                    if !once {
+                        self.eat("once");
                     }
                 }
+                self.section(&["var", "state"], "`var`, `state` or `}`")
             }
+            Kind::Process => self.process(),
+            Kind::Queue => self.queue(),
+            Kind::Invariant => self.invariant(),
+            _ => Ok(()),
         }
-        self.parsed.declarations_lost |= self.ahead(0).kind != Kind::End;
     }
 
-    pub(super) fn starts_declaration(&self) -> bool {
-        let named = matches!(self.ahead(1).kind, Kind::Word | Kind::Text(_));
-        self.ahead(0).starts_line
-            && named
-            && (KEYWORDS.iter().any(|keyword| self.is_keyword(keyword)) || self.starts_process_declaration())
+    /// `: type = value`, where the type may be left out.
+    pub(super) fn initializer(&mut self) -> Parse {
+        self.after(":", Self::ty)?;
+        self.expect("=")?;
+        self.expr()
     }
 
-    fn declaration(&mut self) -> Parse<Vec<Item>> {
-        if self.eat(";") {
-            return Ok(Vec::new());
-        }
-        if self.eat_keyword("import") {
-            let keyword = self.tokens[self.at - 1].span;
-            let path = self.string().ok_or_else(|| self.unexpected("a path in quotes"))?;
-            self.parsed.imports.push(Name { span: keyword.to(path.span), ..path });
-            return Ok(Vec::new());
-        }
-        let several =
-            ["input", "output", "rendezvous", "hide"].iter().any(|keyword| self.is_keyword(keyword));
-        let start = self.span();
-        let keyword = self.keyword(&[&KEYWORDS[..], &processes::KEYWORDS].concat(), "a declaration")?;
-        if keyword == "final" {
-            return Ok(self.final_state()?.into());
-        }
-        let mut items = vec![self.item(keyword)?];
-        while several && self.eat(",") {
-            items.push(self.item(keyword)?);
-        }
-        if !["model", "var", "state", "purpose", "interrupt", "process", "hide", "invariant"]
-            .contains(&keyword)
-        {
-            self.parsed.declarations.push(self.since(start));
-        }
-        Ok(items)
-    }
-
-    pub(super) fn keyword(&mut self, allowed: &[&'static str], what: &str) -> Parse<&'static str> {
-        allowed.iter().copied().find(|keyword| self.eat_keyword(keyword)).ok_or_else(|| {
-            let error =
-                self.unexpected(what).suggest(self.word().unwrap_or_default(), allowed.iter().copied());
-            if error.help.is_empty() {
-                error.help(format!("one starts with: {}", allowed.join(", ")))
-            } else {
-                error
-            }
-            .into()
+    pub(super) fn state_names(&mut self) -> Parse {
+        self.several(|parser| {
+            parser.node(Kind::StateName, |parser| {
+                parser.name("a state")?;
+                parser.after(".", |parser| parser.name("a state")).map(drop)
+            })
         })
     }
 
-    pub(super) fn item(&mut self, keyword: &str) -> Parse<Item> {
-        let name = self.name("a name")?;
-        let kind = match keyword {
-            "const" | "var" => {
-                let ty = self.after(":", Self::ty)?;
-                self.expect("=")?;
-                let value = self.expr()?;
-                if keyword == "var" { ItemKind::Var { ty, value } } else { ItemKind::Const { ty, value } }
-            }
-            "param" => {
-                self.expect(":")?;
-                let (ty, default) = (self.ty()?, self.after("=", Self::expr)?);
-                ItemKind::Param { ty, default, constraint: self.after("where", Self::expr)? }
-            }
-            "type" => {
-                self.expect("=")?;
-                if self.eat("{") {
-                    ItemKind::Record(self.list("}", Self::typed_name)?)
-                } else {
-                    ItemKind::Alias(self.ty()?)
-                }
-            }
-            "enum" => {
-                self.expect("{")?;
-                ItemKind::Enum(self.list("}", |parser| parser.name("a variant"))?)
-            }
-            "record" => {
-                self.expect("{")?;
-                ItemKind::Record(self.list("}", Self::typed_name)?)
-            }
-            "fn" => {
-                self.expect("(")?;
-                let params = self.list(")", Self::typed_name)?;
-                self.expect("->")?;
-                let result = self.ty()?;
-                let body = if self.eat("=") { self.expr()? } else { self.value_block()? };
-                ItemKind::Function { params, result, body }
-            }
-            "input" => ItemKind::Action(self.action(Direction::Input)?),
-            "output" => ItemKind::Action(self.action(Direction::Output)?),
-            "state" => {
-                ItemKind::State { within: self.after("within", Self::duration)?, rules: self.rules()? }
-            }
-            "purpose" => ItemKind::Purpose(self.section()?),
-            "interrupt" => {
-                let once = self.eat_keyword("once");
-                let at = self.after("at", Self::state_names)?.unwrap_or_default();
-                ItemKind::Interrupt { once: once || self.eat_keyword("once"), at, items: self.section()? }
-            }
-            "process" => self.process()?,
-            "rendezvous" => self.rendezvous()?,
-            "queue" => self.queue()?,
-            "invariant" => self.invariant()?,
-            "hide" => ItemKind::Hide,
-            _ => ItemKind::Model,
-        };
-        Ok(Item { name, kind })
-    }
-
-    pub(super) fn state_names(&mut self) -> Parse<Vec<Name>> {
-        let mut names = Vec::new();
-        while names.is_empty() || self.eat(",") {
-            let mut name = self.name("a state")?;
-            if let Some(inner) = self.after(".", |parser| parser.name("a state"))? {
-                name = Name { text: format!("{}.{}", name.text, inner.text), span: name.span.to(inner.span) };
-            }
-            names.push(name);
-        }
-        Ok(names)
-    }
-
-    fn section(&mut self) -> Parse<Vec<Item>> {
+    /// Declarations in braces.
+    pub(super) fn section(&mut self, allowed: &[&str], what: &str) -> Parse {
         self.expect("{")?;
-        let mut items = Vec::new();
+        let mut previous = self.start();
         while !self.eat("}") {
-            let keyword = self.keyword(&["var", "state"], "`var`, `state` or `}`")?;
-            items.push(self.item(keyword)?);
-        }
-        Ok(items)
-    }
-
-    pub(super) fn bare_action(&mut self, direction: Direction) -> Parse<Action> {
-        let params = self.after("(", |parser| parser.list(")", Self::typed_name))?.unwrap_or_default();
-        Ok(Action { direction, params, channel: None, wire: None, within: None })
-    }
-
-    pub(super) fn action(&mut self, direction: Direction) -> Parse<Action> {
-        let mut action = self.bare_action(direction)?;
-        loop {
-            let start = self.span();
-            if action.channel.is_none() && self.eat_keyword("on") {
-                action.channel = Some(self.expr()?);
-            } else if action.within.is_none() && self.eat_keyword("within") {
-                action.within = Some((self.duration()?, self.since(start)));
-            } else if action.wire.is_none() && self.eat_keyword("as") {
-                action.wire = Some(match self.string() {
-                    Some(template) => Wire::Template(template),
-                    None if self.eat_keyword("close") => Wire::Close(self.since(start)),
-                    None if self.eat_keyword("open") => Wire::Open(self.since(start)),
-                    None if self.is_keyword("http") => Wire::Http(self.http()?.into()),
-                    None => {
-                        return Err(self
-                            .unexpected("a template in quotes, `http`, `close` or `open`")
-                            .into());
-                    }
-                });
-            } else {
-                return Ok(action);
-            }
-        }
-    }
-
-    fn duration(&mut self) -> Parse<Duration> {
-        let unit = match self.sources.slice(self.ahead(1).span) {
-            "us" => 1,
-            "ms" => 1_000,
-            "s" => 1_000_000,
-            "min" => 60_000_000,
-            _ => 0,
-        };
-        let micros = if let Kind::Number(n) = self.ahead(0).kind { n.saturating_mul(unit) } else { 0 };
-        if !(1..=86_400_000_000).contains(&micros) {
-            return Err(self.unexpected("a time such as `200ms` or `2s`, of at most a day").into());
-        }
-        self.at += 2;
-        Ok(Duration::from_micros(micros))
-    }
-
-    pub(super) fn typed_name(&mut self) -> Parse<(Name, Type)> {
-        let name = self.name("a name")?;
-        self.expect(":")?;
-        Ok((name, self.ty()?))
-    }
-
-    pub(super) fn ty(&mut self) -> Parse<Type> {
-        let continues = ["..", "..=", "+", "-", "*", "/", "("].iter().any(|mark| self.is_mark(1, mark));
-        if self.word().is_some() && !continues {
-            let name = self.name("a type")?;
-            let mut args = Vec::new();
-            if self.eat("<") {
-                args.push(self.nested(Self::ty)?);
-                while self.eat(",") {
-                    args.push(self.nested(Self::ty)?);
+            let start = self.start();
+            if let Err(error) = self.declaration(|word| allowed.contains(&word), what) {
+                // The checker can do nothing with a part of it, and would only report echoes.
+                if self.reader != Reader::Editor {
+                    return Err(error);
                 }
-                // In `set<int>= {}`, one token holds the bracket and the sign.
-                if self.is_mark(0, ">=") {
-                    self.tokens[self.at].kind = Kind::Mark("=");
-                } else {
-                    self.expect(">")?;
+                self.errors.push(*error);
+                if !self.skip_in_section(previous, start, allowed) {
+                    break;
                 }
             }
-            return Ok(Type::Named(name, args));
+            previous = start;
         }
-        if !(matches!(self.ahead(0).kind, Kind::Word | Kind::Number(_))
-            || self.is_mark(0, "-")
-            || self.is_mark(0, "("))
-        {
-            return Err(self.unexpected("a type").into());
+        Ok(())
+    }
+
+    /// They may be left out, with their parentheses.
+    pub(super) fn parameters(&mut self) -> Parse {
+        if self.is("(") { self.list("(", ")", Self::typed_name) } else { Ok(()) }
+    }
+
+    fn action(&mut self) -> Parse {
+        self.node(Kind::Action, |parser| {
+            parser.name("a name")?;
+            parser.parameters()?;
+            let mut unused = vec!["on", "within", "as"];
+            while let Some(index) = unused.iter().position(|word| parser.is(word)) {
+                match unused.swap_remove(index) {
+                    "on" => parser.after("on", Self::expr).map(drop)?,
+                    "within" => parser.within()?,
+                    _ => parser.node(Kind::Wire, Self::wire)?,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// At `as`.
+    fn wire(&mut self) -> Parse {
+        self.take();
+        match self.ahead(0).spelling {
+            "http" => return self.node(Kind::Http, Self::http),
+            "close" | "open" => self.take(),
+            _ => self.expect_kind(Kind::String, "a template in quotes, `http`, `close` or `open`")?,
         }
-        let low = self.sum()?.into();
-        let inclusive = !self.eat("..");
-        if inclusive {
-            self.expect("..=")?;
+        Ok(())
+    }
+
+    /// At the keyword.
+    fn within(&mut self) -> Parse {
+        self.node(Kind::Within, |parser| {
+            parser.take();
+            if parser.number().and_then(|count| duration(count, parser.text_ahead(1))).is_none() {
+                return Err(parser.unexpected("a time such as `200ms` or `2s`, of at most a day").into());
+            }
+            parser.take_as(Kind::Number);
+            parser.take();
+            Ok(())
+        })
+    }
+
+    fn typed_name(&mut self) -> Parse {
+        self.node(Kind::TypedName, |parser| {
+            parser.name("a name")?;
+            parser.expect(":")?;
+            parser.ty()
+        })
+    }
+
+    fn ty(&mut self) -> Parse {
+        let continues = matches!(self.ahead(1).spelling, ".." | "..=" | "+" | "-" | "*" | "/" | "(");
+        match (self.ahead(0).kind, self.ahead(0).spelling) {
+            (Kind::Name, _) if !continues => self.node(Kind::NamedType, Self::named_type),
+            (Kind::Name | Kind::Number, _) | (_, "-" | "(") => self.node(Kind::RangeType, |parser| {
+                parser.sum()?;
+                if !parser.eat("..") {
+                    parser.expect("..=")?;
+                }
+                parser.sum()
+            }),
+            _ => Err(self.unexpected("a type").into()),
         }
-        Ok(Type::Range { low, high: self.sum()?.into(), inclusive })
+    }
+
+    fn named_type(&mut self) -> Parse {
+        self.take_as(Kind::Name);
+        if !self.after("<", |parser| parser.several(|parser| parser.nested(Self::ty)))? {
+            return Ok(());
+        }
+        if !self.is(">=") {
+            return self.expect(">");
+        }
+        // In `set<int>= {}`, one token holds the bracket and the sign.
+        let token = &mut self.tokens[self.at];
+        self.builder.token(token, Kind::Mark, token.range.start() + TextSize::of('>'));
+        token.spelling = "=";
+        Ok(())
     }
 }

@@ -1,181 +1,227 @@
-//! A recursive-descent parser that goes on after an error, at the next transition or declaration.
+//! The grammar, by recursive descent. It goes on after an error, at the next transition or declaration.
 
 mod expr;
 mod http;
 mod items;
 mod processes;
+mod recovery;
 mod rules;
 
-use super::ast::{Item, ItemKind, Name};
-use super::lexer::{Kind, Token, lex};
-use crate::diagnostic::{Diagnostic, clip};
-use crate::lang::MAX_ERRORS;
-use crate::lang::source::{Sources, Span};
+use super::builder::{Builder, Checkpoint};
+use super::lexer::{self, Lexed, Lexeme};
+use super::{Kind, SyntaxError, Tree};
+use crate::diagnostic::clip;
+
+pub use items::duration;
 
 /// Bounds the nesting of brackets and blocks, and so the stack.
 const MAX_NESTING: usize = 64;
+/// Bounds the height of an expression, which a long chain of operators also builds up.
+const MAX_HEIGHT: usize = 200;
 
-#[derive(Default)]
-pub struct Parsed {
-    pub items: Vec<Item>,
-    /// Each with the span of its whole line.
-    pub imports: Vec<Name>,
-    pub declarations: Vec<Span>,
-    /// An error swallowed a declaration.
-    pub declarations_lost: bool,
+/// Who the tree is for. A text without errors has the same tree for both.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    /// Wants all that can be saved of a broken text.
+    Editor,
+    Checker {
+        most_errors: usize,
+    },
 }
 
-type Parse<T> = Result<T, Box<Diagnostic>>;
+type Parse<T = ()> = Result<T, Box<SyntaxError>>;
+
+/// Where a node may start.
+#[derive(Clone, Copy)]
+struct Start {
+    token: usize,
+    checkpoint: Checkpoint,
+}
 
 struct Parser<'a> {
-    sources: &'a Sources,
-    tokens: Vec<Token>,
+    text: &'a str,
+    reader: Reader,
+    tokens: Vec<Lexeme<'a>>,
     at: usize,
     nesting: usize,
-    errors: &'a mut Vec<Diagnostic>,
-    parsed: Parsed,
+    errors: Vec<SyntaxError>,
+    builder: Builder<'a>,
 }
 
-pub fn parse(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
-    run(sources, file, errors, |parser| parser.file())
+pub fn file(text: &str, reader: Reader) -> Tree {
+    run(text, reader, |parser| parser.declarations())
 }
 
 /// A text that is one expression.
-pub fn parse_condition(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
-    run(sources, file, errors, |parser| match parser.expr() {
-        Ok(condition) if parser.is_done() => {
-            let name = Name { text: String::new(), span: condition.span };
-            parser.parsed.items.push(Item { name, kind: ItemKind::Condition(condition) });
-        }
-        Ok(_) => parser.errors.push(parser.unexpected("the end of the condition")),
-        Err(error) => parser.errors.push(*error),
+pub fn condition(text: &str, reader: Reader) -> Tree {
+    run(text, reader, |parser| {
+        let start = parser.start();
+        let error = match parser.expr() {
+            Ok(()) if parser.is_done() => return,
+            Ok(()) => parser.unexpected("the end of the condition"),
+            Err(error) => *error,
+        };
+        parser.errors.push(error);
+        parser.skip(start, parser.tokens.len() - 1);
     })
 }
 
-fn run(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>, read: impl FnOnce(&mut Parser)) -> Parsed {
-    let before = errors.len();
-    let tokens = lex(sources, file, errors);
-    let parsed = Parsed { declarations_lost: errors.len() > before, ..Parsed::default() };
-    let mut parser = Parser { sources, tokens, at: 0, nesting: 0, errors, parsed };
+fn run(text: &str, reader: Reader, read: impl FnOnce(&mut Parser)) -> Tree {
+    let Lexed { tokens, trivia, errors } = lexer::lex(text, reader.most_errors());
+    let (has_bad_tokens, builder) = (!errors.is_empty(), Builder::new(text, trivia));
+    let mut parser = Parser { text, reader, tokens, at: 0, nesting: 0, errors, builder };
     read(&mut parser);
-    parser.parsed
+    parser.skip(parser.start(), parser.tokens.len() - 1);
+    Tree { green: parser.builder.finish(), errors: parser.errors, has_bad_tokens }
 }
 
-impl Parser<'_> {
-    fn ahead(&self, n: usize) -> &Token {
-        &self.tokens[(self.at + n).min(self.tokens.len() - 1)]
+impl Reader {
+    fn most_errors(self) -> usize {
+        match self {
+            Reader::Editor => usize::MAX,
+            Reader::Checker { most_errors } => most_errors,
+        }
+    }
+}
+
+impl<'a> Parser<'a> {
+    fn token(&self, index: usize) -> &Lexeme<'a> {
+        &self.tokens[index.min(self.tokens.len() - 1)]
     }
 
-    fn span(&self) -> Span {
-        self.ahead(0).span
+    fn ahead(&self, n: usize) -> &Lexeme<'a> {
+        self.token(self.at + n)
     }
 
-    /// From `start` to the end of the last token taken.
-    fn since(&self, start: Span) -> Span {
-        start.to(self.tokens[self.at.saturating_sub(1)].span)
+    fn text_ahead(&self, n: usize) -> &'a str {
+        &self.text[self.ahead(n).range]
+    }
+
+    /// The value of the next token, if that is a number.
+    fn number(&self) -> Option<u64> {
+        (self.ahead(0).kind == Kind::Number).then(|| lexer::number(self.text_ahead(0)))
+    }
+
+    fn stops_at(&self, index: usize) -> bool {
+        self.token(index).kind == Kind::End || self.errors.len() >= self.reader.most_errors()
     }
 
     fn is_done(&self) -> bool {
-        self.ahead(0).kind == Kind::End || self.errors.len() >= MAX_ERRORS
+        self.stops_at(self.at)
     }
 
-    fn is_mark(&self, n: usize, mark: &str) -> bool {
-        matches!(self.ahead(n).kind, Kind::Mark(found) if found == mark)
+    /// Whether this mark or keyword is next.
+    fn is(&self, spelling: &str) -> bool {
+        self.ahead(0).spelling == spelling
     }
 
-    fn word(&self) -> Option<&str> {
-        (self.ahead(0).kind == Kind::Word).then(|| self.sources.slice(self.span()))
+    /// Puts the next token into the tree.
+    fn take_as(&mut self, kind: Kind) {
+        let token = &self.tokens[self.at];
+        self.builder.token(token, kind, token.range.end());
+        self.at += 1;
     }
 
-    /// A word with `?` or `!` attached names an action, whatever it spells.
-    fn is_keyword(&self, keyword: &str) -> bool {
-        let is_action =
-            self.ahead(1).glued && (self.is_mark(1, "?") || self.is_mark(1, "!") && keyword != "if");
-        self.word() == Some(keyword) && !is_action
+    /// Takes the next token as a mark or a keyword.
+    fn take(&mut self) {
+        self.take_as(if self.ahead(0).kind == Kind::Name { Kind::Keyword } else { Kind::Mark });
     }
 
-    fn eat(&mut self, mark: &str) -> bool {
-        let found = self.is_mark(0, mark);
-        self.at += usize::from(found);
-        found
+    fn eat(&mut self, spelling: &str) -> bool {
+        self.is(spelling).then(|| self.take()).is_some()
     }
 
-    fn eat_keyword(&mut self, keyword: &str) -> bool {
-        let found = self.is_keyword(keyword);
-        self.at += usize::from(found);
-        found
+    fn eat_kind(&mut self, kind: Kind) -> bool {
+        (self.ahead(0).kind == kind).then(|| self.take_as(kind)).is_some()
     }
 
-    fn unexpected(&self, wanted: &str) -> Diagnostic {
+    fn error(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError::new(self.ahead(0).range, message)
+    }
+
+    fn unexpected(&self, wanted: &str) -> SyntaxError {
         let found = match self.ahead(0).kind {
             Kind::End => "the end of the file".to_owned(),
-            _ => format!("`{}`", clip(self.sources.slice(self.span()), 30)),
+            _ => format!("`{}`", clip(self.text_ahead(0), 30)),
         };
-        self.sources.error(self.span(), format!("expected {wanted}, found {found}"))
+        self.error(format!("expected {wanted}, found {found}"))
     }
 
-    fn expect(&mut self, mark: &str) -> Parse<()> {
-        if self.eat(mark) {
+    fn expect(&mut self, spelling: &str) -> Parse {
+        if self.eat(spelling) {
             return Ok(());
         }
-        let mut error = self.unexpected(&format!("`{mark}`"));
-        // What is missing at the end of a line is that line's error.
-        if self.ahead(0).starts_line && self.at > 0 {
-            error = error
-                .at(self.sources.place(self.tokens[self.at - 1].span))
-                .label(format!("`{mark}` should follow this"));
+        let mut error = self.unexpected(&format!("`{spelling}`"));
+        // A mark that is missing at the end of a line is that line's error.
+        if self.ahead(0).starts_line && self.at > 0 && !spelling.starts_with(char::is_alphabetic) {
+            error.range = self.token(self.at - 1).range;
+            error.label = Some(format!("`{spelling}` should follow this"));
         }
         Err(error.into())
     }
 
-    fn expect_keyword(&mut self, keyword: &str) -> Parse<()> {
-        if self.eat_keyword(keyword) {
-            return Ok(());
-        }
-        let pairs = (keyword == "in" && self.is_mark(0, ","))
-            .then_some("a loop has one name; over a map `m` it is the key `k`, and `m[k]` the value");
-        Err(pairs.into_iter().fold(self.unexpected(&format!("`{keyword}`")), Diagnostic::help).into())
+    fn expect_kind(&mut self, kind: Kind, what: &str) -> Parse {
+        if self.eat_kind(kind) { Ok(()) } else { Err(self.unexpected(what).into()) }
     }
 
-    fn name(&mut self, what: &str) -> Parse<Name> {
-        let text = self.word().ok_or_else(|| self.unexpected(what))?.to_owned();
-        self.at += 1;
-        Ok(Name { text, span: self.tokens[self.at - 1].span })
+    fn name(&mut self, what: &str) -> Parse {
+        self.expect_kind(Kind::Name, what)
     }
 
-    fn string(&mut self) -> Option<Name> {
-        let Kind::Text(text) = &self.ahead(0).kind else { return None };
-        let name = Name { text: text.clone(), span: self.span() };
-        self.at += 1;
-        Some(name)
+    /// Runs `parse` after this mark or keyword, if that is next.
+    fn after(&mut self, spelling: &str, parse: impl FnOnce(&mut Self) -> Parse) -> Parse<bool> {
+        if self.eat(spelling) { parse(self).map(|()| true) } else { Ok(false) }
     }
 
-    /// Runs `parse` if `keyword` is next.
-    fn after<T>(&mut self, keyword: &str, parse: impl FnOnce(&mut Self) -> Parse<T>) -> Parse<Option<T>> {
-        (self.eat_keyword(keyword) || self.eat(keyword)).then(|| parse(self)).transpose()
+    /// One or more items, separated by commas.
+    fn several(&mut self, mut item: impl FnMut(&mut Self) -> Parse) -> Parse {
+        item(self)?;
+        while self.after(",", &mut item)? {}
+        Ok(())
     }
 
-    /// Items separated by commas or line breaks, up to and including `close`.
-    fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parse<T>) -> Parse<Vec<T>> {
-        let mut items = Vec::new();
+    /// Items between brackets, separated by commas, or in braces also by line breaks.
+    fn list(&mut self, open: &str, close: &str, mut item: impl FnMut(&mut Self) -> Parse) -> Parse {
+        self.expect(open)?;
         while !self.eat(close) {
-            items.push(item(self)?);
+            item(self)?;
             if !(self.eat(",") || close == "}" && self.ahead(0).starts_line) {
-                self.expect(close)?;
-                break;
+                return self.expect(close);
             }
         }
-        Ok(items)
+        Ok(())
     }
 
-    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parse<T>) -> Parse<T> {
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parse) -> Parse {
         if self.nesting >= MAX_NESTING {
-            let message = format!("this nests deeper than the limit of {MAX_NESTING} levels");
-            return Err(self.sources.error(self.span(), message).into());
+            return Err(self
+                .error(format!("this nests deeper than the limit of {MAX_NESTING} levels"))
+                .into());
         }
         self.nesting += 1;
         let result = parse(self);
         self.nesting -= 1;
         result
+    }
+
+    fn start(&self) -> Start {
+        Start { token: self.at, checkpoint: self.builder.checkpoint(self.ahead(0)) }
+    }
+
+    /// Makes a node of all that was taken since `start`.
+    fn finish(&mut self, start: Start, kind: Kind) -> Parse {
+        if self.builder.node(start.checkpoint, kind) > MAX_HEIGHT && kind.is_expression() {
+            let range = self.token(start.token).range.cover(self.token(self.at - 1).range);
+            let message = format!("this expression nests deeper than the limit of {MAX_HEIGHT} operations");
+            return Err(SyntaxError::new(range, message).into());
+        }
+        Ok(())
+    }
+
+    /// Makes a node of all that `parse` takes, even if it fails.
+    fn node(&mut self, kind: Kind, parse: impl FnOnce(&mut Self) -> Parse) -> Parse {
+        let start = self.start();
+        let result = parse(self);
+        result.and(self.finish(start, kind))
     }
 }

@@ -1,0 +1,106 @@
+//! What the tokens and nodes of the tree are.
+
+use rowan::{GreenNodeData, Language, SyntaxKind};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        const KINDS: &[Kind] = &[$(Kind::$kind,)*];
+    };
+}
+
+kinds! {
+    // Tokens that the grammar passes over.
+    Whitespace, Comment,
+    /// Text that is no token.
+    Unknown,
+
+    // The other tokens.
+    Name, Keyword, Number, String, Mark,
+    /// Follows the last token, and is in no tree.
+    End,
+
+    File,
+    /// What could not be read. Only inside one may a node lack a part, but for the `}` of a declaration.
+    Error,
+
+    // Declarations.
+    Model, Import, Const, Param, Type, Enum, Record, Function, Input, Output, Var, State, Purpose, Interrupt,
+    Process, Rendezvous, Queue, Hide, Invariant,
+
+    // Their parts.
+    /// One of the actions that `input`, `output` or `rendezvous` declares.
+    Action,
+    /// `name: type`
+    TypedName,
+    NamedType, RangeType,
+    /// `within 2s`
+    Within,
+    /// `as …`
+    Wire,
+    Http,
+    /// A body, or a part of one.
+    Shape,
+    /// `name: value`, in a shape or a record.
+    Entry,
+    /// `Idle` or `Feature.Idle`, after `at`.
+    StateName,
+    Transition, Stage, Trigger,
+    /// Statements in braces.
+    Block,
+    LetStatement, ForStatement, IfStatement, Assignment, CallStatement,
+    /// The `for` or `if` of a comprehension.
+    Clause,
+
+    // Expressions, which come last.
+    /// In parentheses, or the braces of a function or an `if`.
+    Group,
+    Literal,
+    /// A name that stands for a value.
+    Reference,
+    Unary, Binary, NotIn, Range, If, Let, Collection, Comprehension, RecordValue, Field, Index,
+    /// Of a function or a method.
+    Call,
+}
+
+impl Kind {
+    pub fn is_trivia(self) -> bool {
+        self <= Kind::Unknown
+    }
+
+    pub fn is_expression(self) -> bool {
+        self >= Kind::Group
+    }
+}
+
+/// How many operations `node` adds to the height of its highest operand.
+pub(super) fn own_height(node: &GreenNodeData) -> usize {
+    match Spar::kind_from_raw(node.kind()) {
+        Kind::Group => 0,
+        Kind::NotIn => 2,
+        Kind::Comprehension => {
+            2 + node.children().filter(|part| Spar::kind_from_raw(part.kind()) == Kind::Clause).count()
+        }
+        kind => usize::from(kind.is_expression()),
+    }
+}
+
+/// The language, as `rowan` knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Spar {}
+
+impl Language for Spar {
+    type Kind = Kind;
+
+    fn kind_from_raw(raw: SyntaxKind) -> Kind {
+        KINDS[usize::from(raw.0)]
+    }
+
+    fn kind_to_raw(kind: Kind) -> SyntaxKind {
+        SyntaxKind(kind as u16)
+    }
+}

@@ -1,0 +1,100 @@
+//! Expressions.
+
+use super::view::{View, WHOLE};
+use crate::lang::ir::{Binary, Collection};
+use crate::lang::syntax::Kind;
+use crate::lang::syntax::ast::{Clause, Expr, ExprKind};
+
+pub fn operator(spelling: &str) -> Option<Binary> {
+    Some(match spelling {
+        "||" => Binary::Or,
+        "&&" => Binary::And,
+        "==" => Binary::Eq,
+        "!=" => Binary::Ne,
+        "<" => Binary::Lt,
+        "<=" => Binary::Le,
+        ">" => Binary::Gt,
+        ">=" => Binary::Ge,
+        "in" => Binary::In,
+        "+" => Binary::Add,
+        "-" => Binary::Sub,
+        "*" => Binary::Mul,
+        "/" => Binary::Div,
+        "%" => Binary::Rem,
+        _ => return None,
+    })
+}
+
+/// Lowers the operands of one expression, and notes the height of the highest.
+struct Operands<'a> {
+    node: View<'a>,
+    highest: usize,
+}
+
+impl Operands<'_> {
+    fn one(&mut self, operand: View) -> Expr {
+        let operand = expr(operand);
+        self.highest = self.highest.max(operand.depth);
+        operand
+    }
+
+    fn all(&mut self) -> Vec<Expr> {
+        self.node.expressions().map(|operand| self.one(operand)).collect()
+    }
+
+    fn exactly<const N: usize>(&mut self) -> Box<[Expr; N]> {
+        let mut operands = self.node.expressions();
+        Box::new(std::array::from_fn(|_| self.one(operands.next().expect(WHOLE))))
+    }
+}
+
+pub fn expr(node: View) -> Expr {
+    let (first, span) = (node.part(0), node.span);
+    let mut operands = Operands { node, highest: 0 };
+    let kind = match node.kind {
+        Kind::Group if first.is("(") => return Expr { span, ..expr(node.part(1)) },
+        Kind::Group => return expr(node.part(1)),
+        Kind::Literal if first.kind == Kind::String => ExprKind::Str(first.to_name().text),
+        Kind::Literal => ExprKind::Int(node.int()),
+        Kind::Reference => {
+            first.text().parse().map_or_else(|_| ExprKind::Name(first.to_name().text), ExprKind::Bool)
+        }
+        Kind::Unary if first.is("!") => ExprKind::Not(operands.one(node.part(1)).into()),
+        Kind::Unary => ExprKind::Negate(operands.one(node.part(1)).into()),
+        Kind::Binary => ExprKind::Binary(operator(node.part(1).text()).expect(WHOLE), operands.exactly()),
+        Kind::NotIn => {
+            let kind = ExprKind::Binary(Binary::In, operands.exactly());
+            ExprKind::Not(Expr { kind, span, depth: operands.highest + 1 }.into())
+        }
+        Kind::Range => ExprKind::Range { bounds: operands.exactly(), inclusive: node.has("..=") },
+        Kind::If => ExprKind::If(operands.exactly()),
+        Kind::Let => ExprKind::Let(node.name(), operands.exactly()),
+        Kind::Collection => ExprKind::Literal(collection(node), operands.all()),
+        Kind::Comprehension => {
+            let parts = operands.all();
+            let clauses = node.all(Kind::Clause).map(|clause| Clause {
+                name: clause.get(Kind::Name).map(View::to_name),
+                source: operands.one(clause.last_node()),
+            });
+            ExprKind::Comprehension(collection(node), parts, clauses.collect())
+        }
+        Kind::RecordValue => {
+            let fields = node.nodes().map(|field| (field.name(), operands.one(field.last_node())));
+            ExprKind::Record(node.name(), fields.collect())
+        }
+        Kind::Field => ExprKind::Field(operands.one(first).into(), node.name()),
+        Kind::Index => ExprKind::Index(operands.exactly()),
+        Kind::Call => ExprKind::Call(node.name(), operands.all()),
+        kind => unreachable!("{kind:?} is no expression"),
+    };
+    Expr { kind, span, depth: operands.highest + node.own_height() }
+}
+
+/// A comprehension without brackets is a list.
+fn collection(node: View) -> Collection {
+    match node.part(0).is("{") {
+        true if node.has(":") => Collection::Map,
+        true => Collection::Set,
+        false => Collection::List,
+    }
+}

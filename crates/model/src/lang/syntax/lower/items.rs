@@ -1,0 +1,141 @@
+//! Declarations, types and wire formats.
+
+use std::time::Duration;
+
+use super::expr::expr;
+use super::rules::{rule, state_names};
+use super::view::{View, WHOLE};
+use crate::action::Direction;
+use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Wire};
+use crate::lang::syntax::{Kind, lexer, parser};
+
+/// Whether a printed model keeps such a declaration as it was written.
+pub fn is_global(kind: Kind) -> bool {
+    use Kind::*;
+    matches!(kind, Const | Param | Type | Enum | Record | Function | Input | Output | Rendezvous | Queue)
+}
+
+/// Adds an item for each name that `node` declares.
+pub fn declaration(node: View, items: &mut Vec<Item>) {
+    let actions = |direction, kind: fn(Action) -> ItemKind| {
+        node.nodes().map(move |each| Item { name: each.name(), kind: kind(action(each, direction)) })
+    };
+    let kind = match node.kind {
+        Kind::Input => return items.extend(actions(Direction::Input, ItemKind::Action)),
+        Kind::Output => return items.extend(actions(Direction::Output, ItemKind::Action)),
+        Kind::Rendezvous => {
+            return items
+                .extend(actions(Direction::Output, |action| ItemKind::Link(action, Link::Rendezvous)));
+        }
+        Kind::Hide => {
+            let hidden = node.all(Kind::Name).map(|name| Item { name: name.to_name(), kind: ItemKind::Hide });
+            return items.extend(hidden);
+        }
+        Kind::Model => ItemKind::Model,
+        Kind::Const => ItemKind::Const { ty: node.after(":").map(ty), value: expr(node.last_node()) },
+        Kind::Var => ItemKind::Var { ty: node.after(":").map(ty), value: expr(node.last_node()) },
+        Kind::Param => ItemKind::Param {
+            ty: ty(node.after(":").expect(WHOLE)),
+            default: node.after("=").map(expr),
+            constraint: node.after("where").map(expr),
+        },
+        Kind::Type if !node.has("{") => ItemKind::Alias(ty(node.last_node())),
+        Kind::Type | Kind::Record => ItemKind::Record(typed_names(node)),
+        Kind::Enum => ItemKind::Enum(node.all(Kind::Name).skip(1).map(View::to_name).collect()),
+        Kind::Function => ItemKind::Function {
+            params: typed_names(node),
+            result: ty(node.after("->").expect(WHOLE)),
+            body: expr(node.last_node()),
+        },
+        Kind::State => {
+            items.extend(node.part(0).is("final").then(|| Item { name: node.name(), kind: ItemKind::Final }));
+            let rules = node.all(Kind::Transition).map(rule).collect();
+            ItemKind::State { within: node.get(Kind::Within).map(duration), rules }
+        }
+        Kind::Purpose => ItemKind::Purpose(section(node)),
+        Kind::Interrupt => {
+            ItemKind::Interrupt { once: node.has("once"), at: state_names(node), items: section(node) }
+        }
+        Kind::Process => ItemKind::Process { params: typed_names(node), items: section(node) },
+        Kind::Queue => {
+            let (capacity, per) = (expr(node.last_node()), node.after("per").map(View::to_name));
+            ItemKind::Link(action(node, Direction::Output), Link::Queue { capacity, per })
+        }
+        Kind::Invariant => ItemKind::Invariant(expr(node.last_node())),
+        kind => unreachable!("{kind:?} is no declaration"),
+    };
+    items.push(Item { name: node.name(), kind });
+}
+
+fn section(node: View) -> Vec<Item> {
+    let mut items = Vec::new();
+    for part in node.nodes().filter(|part| !matches!(part.kind, Kind::TypedName | Kind::StateName)) {
+        declaration(part, &mut items);
+    }
+    items
+}
+
+fn typed_names(node: View) -> Vec<(Name, Type)> {
+    node.all(Kind::TypedName).map(|each| (each.name(), ty(each.last_node()))).collect()
+}
+
+pub fn ty(node: View) -> Type {
+    if node.kind == Kind::NamedType {
+        return Type::Named(node.name(), node.nodes().map(ty).collect());
+    }
+    let [low, high] = [0, 2].map(|index| expr(node.part(index)).into());
+    Type::Range { low, high, inclusive: node.has("..=") }
+}
+
+fn duration(within: View) -> Duration {
+    parser::duration(lexer::number(within.part(1).text()), within.part(2).text()).expect(WHOLE)
+}
+
+fn action(node: View, direction: Direction) -> Action {
+    Action {
+        direction,
+        params: typed_names(node),
+        channel: node.after("on").map(expr),
+        wire: node.get(Kind::Wire).map(wire),
+        within: node.get(Kind::Within).map(|within| (duration(within), within.span)),
+    }
+}
+
+fn wire(node: View) -> Wire {
+    match node.part(1) {
+        form if form.kind == Kind::Http => Wire::Http(http(form).into()),
+        form if form.is("close") => Wire::Close(node.span),
+        form if form.is("open") => Wire::Open(node.span),
+        template => Wire::Template(template.to_name()),
+    }
+}
+
+fn http(node: View) -> Http {
+    let pairs = || node.parts().zip(node.parts().skip(1));
+    Http {
+        head: node.part(1).to_name(),
+        headers: pairs().filter(|(word, _)| word.is("header")).map(|(_, header)| header.to_name()).collect(),
+        body: pairs()
+            .find(|(_, body)| body.kind == Kind::Shape)
+            .map(|(word, body)| (word.to_name(), shape(body))),
+        span: node.span,
+    }
+}
+
+fn shape(node: View) -> Shape {
+    let first = node.part(0);
+    match first.kind {
+        Kind::String => Shape::Literal(first.to_name().text.into()),
+        Kind::Name => serde_json::from_str(first.text()).map_or(Shape::Name(first.to_name()), Shape::Literal),
+        _ if first.is("[") => Shape::Array(node.nodes().map(shape).collect()),
+        _ if first.is("{") => Shape::Object(node.nodes().map(field).collect()),
+        _ => Shape::Literal(node.int().into()),
+    }
+}
+
+/// `title` is short for `title: title`.
+fn field(entry: View) -> (Name, Shape) {
+    let key = entry.part(0).to_name();
+    let value = entry.after(":").map_or_else(|| Shape::Name(key.clone()), shape);
+    (key, value)
+}

@@ -1,0 +1,59 @@
+//! From the tree to the checker's `ast`. Error nodes are left out, so every node that is read is whole.
+
+mod expr;
+mod items;
+mod rules;
+mod view;
+
+use super::ast::{Item, ItemKind, Name};
+use super::parser::{self, Reader};
+use super::{Kind, Tree};
+use crate::diagnostic::Diagnostic;
+use crate::lang::MAX_ERRORS;
+use crate::lang::source::{Sources, Span};
+use view::View;
+
+#[derive(Default)]
+pub struct Parsed {
+    pub items: Vec<Item>,
+    /// Each with the span of its whole line.
+    pub imports: Vec<Name>,
+    pub declarations: Vec<Span>,
+    /// An error swallowed a declaration.
+    pub declarations_lost: bool,
+}
+
+pub fn file(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
+    let tree = parse(sources, file, errors, parser::file);
+    let mut parsed = Parsed { declarations_lost: tree.has_bad_tokens, ..Parsed::default() };
+    for node in View::root(&tree, file).nodes() {
+        match node.kind {
+            Kind::Error => parsed.declarations_lost = true,
+            Kind::Import => parsed.imports.push(Name { span: node.span, ..node.the(Kind::String).to_name() }),
+            _ => items::declaration(node, &mut parsed.items),
+        }
+        parsed.declarations.extend(items::is_global(node.kind).then_some(node.span));
+    }
+    parsed
+}
+
+/// For a file that is one expression.
+pub fn condition(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
+    let tree = parse(sources, file, errors, parser::condition);
+    let items = View::root(&tree, file).expressions().map(expr::expr).map(|condition| Item {
+        name: Name { text: String::new(), span: condition.span },
+        kind: ItemKind::Condition(condition),
+    });
+    Parsed { items: items.collect(), ..Parsed::default() }
+}
+
+fn parse(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>, read: fn(&str, Reader) -> Tree) -> Tree {
+    let most_errors = MAX_ERRORS.saturating_sub(errors.len());
+    let mut tree = read(sources.file_text(file), Reader::Checker { most_errors });
+    errors.extend(tree.errors.drain(..).map(|error| {
+        let span = Span { file, start: error.range.start().into(), end: error.range.end().into() };
+        let help = error.help.into_iter().collect();
+        Diagnostic { label: error.label, help, ..sources.error(span, error.message) }
+    }));
+    tree
+}
