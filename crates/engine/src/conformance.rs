@@ -13,9 +13,9 @@ use sparring_model::automaton::{DELTA, Label, TAU};
 use sparring_model::{Automaton, Diagnostic, Direction, Error, Model, Result};
 
 use crate::assumption::Assumption;
-use crate::cache::{AHEAD, fetch};
 use crate::finite::{Finite, Gap, Limits};
 use crate::game::{Arena, Round};
+use crate::prefetch::{AHEAD, fetch};
 use crate::races::node_text;
 use crate::suspension::{Arc, Node, Suspension, fetch_edges, internal_targets};
 
@@ -57,7 +57,7 @@ pub fn check(
         let (found, gap) = match relation {
             Relation::Alternating(assumption) => {
                 let gaps = own.gaps.iter().chain(&wanted.gaps);
-                match gaps.min_by_key(|gap| matches!(gap, Gap::TooManyStates(_))) {
+                match gaps.min_by_key(|gap| matches!(gap, Gap::TooManyStates(_) | Gap::TooLarge(_))) {
                     None => (search.alternating(assumption)?, None),
                     gap => (None, gap.cloned()),
                 }
@@ -67,6 +67,7 @@ pub fn check(
         match gap {
             None => return Ok(found),
             Some(Gap::TooManyStates(_)) if states < limits.states => states = limits.states.min(32 * states),
+            Some(Gap::TooLarge(_)) if states < limits.states => states = limits.states,
             Some(gap) => return Err(gap.into_error()),
         }
     }
@@ -115,7 +116,9 @@ impl<'a> Search<'a> {
                 .lasting_gap(state, limits)
                 .or_else(|| members.find_map(|each| self.wanted.lasting_gap(*each, limits)))
         });
-        lasting.or((!self.cut_short.is_empty()).then_some(Gap::TooManyStates(limits.states)))
+        let large = self.own.gaps.iter().chain(&self.wanted.gaps).find(|gap| matches!(gap, Gap::TooLarge(_)));
+        let passing = large.cloned().unwrap_or(Gap::TooManyStates(limits.states));
+        lasting.or((!self.cut_short.is_empty()).then_some(passing))
     }
 
     fn translate(&self, label: Label) -> Option<Label> {
@@ -214,7 +217,7 @@ impl<'a> Search<'a> {
                     {
                         next
                     } else {
-                        let state = self.own.model.describe(&self.own.state(state));
+                        let state = self.own.model.explain().describe(&self.own.state(state));
                         return Ok(Some(self.counterexample(index, &[label], state, self.outputs(node))));
                     };
                     if std::mem::replace(&mut partners[target as usize], next) != next {
@@ -348,7 +351,7 @@ impl<'a> Search<'a> {
         while let Some(state) = work.pop_front() {
             let targets = automaton.edges(state).iter().map(|edge| edge.target);
             work.extend(targets.filter(|target| !std::mem::replace(&mut seen[*target as usize], true)));
-            if own.state(state).location as usize >= own.model.state_count() {
+            if own.state(state).location as usize >= own.model.structure().state_count() {
                 continue;
             }
             let node = self.implementation.node_of(&[state]);
@@ -357,7 +360,7 @@ impl<'a> Search<'a> {
                 label.is_some_and(|label| self.implementation.after_input(node, label).is_some())
             };
             if let Some((name, _)) = inputs.iter().find(|(_, label)| !takes(label)) {
-                return Err(missing(&format!("?{name}"), &own.model.describe(&own.state(state))));
+                return Err(missing(&format!("?{name}"), &own.model.explain().describe(&own.state(state))));
             }
         }
         Ok(())

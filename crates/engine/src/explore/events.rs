@@ -5,8 +5,8 @@ use std::fmt;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use sparring_model::lang::compose::split::{Effect, Split};
-use sparring_model::{Direction, Error, Model};
+use sparring_model::partition::{Effect, Partition};
+use sparring_model::{Direction, Error};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Label {
@@ -58,12 +58,19 @@ pub struct Event {
 pub struct Events {
     pub all: Vec<Event>,
     pub labels: IndexSet<Label, FxBuildHasher>,
+    /// Of the labels' names.
+    text: usize,
 }
 
 impl Events {
     pub fn new() -> Events {
         let labels = [Label { is_hidden: true, ..Label::plain("tau") }, Label::plain("delta")];
-        Events { all: Vec::new(), labels: labels.into_iter().collect() }
+        Events { all: Vec::new(), labels: labels.into_iter().collect(), text: 0 }
+    }
+
+    /// With the same labels.
+    pub fn without_events(&self) -> Events {
+        Events { all: Vec::new(), labels: self.labels.clone(), text: self.text }
     }
 
     pub fn add(
@@ -86,7 +93,14 @@ impl Events {
     }
 
     pub fn step(&mut self, label: Label) -> Meaning {
-        Meaning::Step(self.labels.insert_full(label).0 as u32)
+        let (index, is_new) = self.labels.insert_full(label);
+        self.text += if is_new { self.labels[index].name.capacity() } else { 0 };
+        Meaning::Step(index as u32)
+    }
+
+    /// About what it takes, with the tables that lead to its events.
+    pub fn bytes(&self) -> usize {
+        self.text + 128 * (self.labels.len() + self.all.len())
     }
 
     /// The label that the outside sees. `None` if the event is no transition.
@@ -98,10 +112,16 @@ impl Events {
         }
     }
 
-    pub fn of_effect(&mut self, split: &Split, group: usize, effect: &Effect, is_loop: bool) -> Meaning {
+    pub fn of_effect(
+        &mut self,
+        partition: &dyn Partition,
+        group: usize,
+        effect: &Effect,
+        is_loop: bool,
+    ) -> Meaning {
         let mut step = |direction, action, is_hidden| {
             self.step(Label {
-                name: split.machine.alphabet().text(action),
+                name: partition.alphabet().text(action),
                 direction: Some(direction),
                 is_hidden,
             })
@@ -112,12 +132,12 @@ impl Events {
             Effect::Tau => Meaning::Step(TAU),
             Effect::Delta if is_loop => Meaning::Rest,
             Effect::Delta => Meaning::Step(DELTA),
-            Effect::Broken => Meaning::Broken(split.groups[group].invariant().unwrap_or_default() as u32),
+            Effect::Broken => Meaning::Broken(partition.groups()[group].invariant.unwrap_or_default() as u32),
         }
     }
 }
 
 /// The meaning of an error in this group.
-pub fn fault_in(split: &Split, group: usize) -> Meaning {
-    Meaning::Fault(split.groups[group].invariant().map(|own| own as u32))
+pub fn fault_in(partition: &dyn Partition, group: usize) -> Meaning {
+    Meaning::Fault(partition.groups()[group].invariant.map(|own| own as u32))
 }

@@ -3,9 +3,10 @@
 mod embedded;
 mod formula;
 mod omega;
+mod reply;
 mod smtlib;
+mod strings;
 pub mod terms;
-mod words;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -39,6 +40,9 @@ impl<T> Answer<T> {
 pub trait Smt: Send {
     /// All that it prints for `commands`. `None` if it cannot be started, hangs or dies; it then starts afresh.
     fn ask(&mut self, commands: &str) -> Option<String>;
+
+    /// Told why a reply counts as unknown, in words that follow "the SMT solver".
+    fn reject(&mut self, cause: &str);
 }
 
 #[derive(Default)]
@@ -71,7 +75,7 @@ impl Solver {
         Solver { stop: Some(stop), ..self }
     }
 
-    pub(crate) fn must_stop(&self) -> bool {
+    pub fn must_stop(&self) -> bool {
         self.stop.is_some_and(|stop| stop())
     }
 
@@ -88,7 +92,7 @@ impl Solver {
         }
     }
 
-    pub(crate) fn embedded(
+    pub fn embedded(
         &self,
         terms: &mut Terms,
         conditions: &[Term],
@@ -106,15 +110,12 @@ impl Solver {
         Answer::Unknown
     }
 
-    pub(crate) fn smt(&self, terms: &Terms, conditions: &[Term], random: &mut Random) -> Answer<Assignment> {
+    pub fn smt(&self, terms: &Terms, conditions: &[Term], random: &mut Random) -> Answer<Assignment> {
         let Some(mut smt) = self.smt.as_ref().map(|smt| smt.lock().unwrap_or_else(PoisonError::into_inner))
         else {
             self.missed_smt.store(true, Ordering::Relaxed);
             return Answer::Unknown;
         };
-        let checked = |values| {
-            if terms.all_hold(conditions, &values) { Answer::Found(values) } else { Answer::Unknown }
-        };
-        smtlib::solve(&mut **smt, terms, conditions, random).and_then(checked)
+        smtlib::solve(&mut **smt, terms, conditions, random)
     }
 }

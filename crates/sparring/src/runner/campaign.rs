@@ -152,6 +152,12 @@ impl Campaign {
             summary.shortfall = runner.session.cause.as_ref().map(Cause::text);
         } else if summary.verdict == Verdict::Pass && untested(runner.session) && !has_no_share {
             (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, Some(NO_INPUT.to_owned()));
+        } else if summary.verdict == Verdict::Pass
+            && summary.ended == Ended::Finished
+            && self.stops.script
+            && runner.strategy.is_exhausted()
+        {
+            (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, runner.strategy.obstacle());
         }
         (summary.elapsed, summary.steps_to_goal) = (runner.start.elapsed(), runner.steps_to_goal);
         Ok(summary)
@@ -267,7 +273,7 @@ impl Runner<'_, '_> {
 
     /// A Mealy machine has no notion of time, so only the end of the test listens to it.
     fn is_new_to_idle(&mut self) -> bool {
-        !self.session.judge.model().is_mealy() && self.idled.insert(self.session.judge.location())
+        !self.session.judge.model().structure().is_mealy() && self.idled.insert(self.session.judge.location())
     }
 
     /// Collects what is owed. Then it waits for silence, if that can tell something.
