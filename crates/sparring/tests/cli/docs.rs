@@ -46,6 +46,7 @@ fn the_other_pages_run() {
     for page in ["docs/faults.md", "docs/sequences.md", "docs/schedules.md"] {
         assert!(run_commands(page, |_| true) >= 3);
     }
+    assert!(run_commands("docs/limits.md", |_| true) >= 1);
     assert!(run_commands("docs/graphwalker.md", |_| true) >= 5);
     assert!(run_commands("docs/reports.md", |command| !command.contains("browser-popup")) >= 6);
     assert!(run_commands("docs/purposes.md", |_| true) >= 5);
