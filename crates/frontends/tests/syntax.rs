@@ -76,7 +76,7 @@ fn any_text_is_kept_and_the_checker_reports_its_first_error() {
                 assert!(tree.root().descendants().all(|node| node.kind() != Kind::Error), "{text}");
                 continue;
             };
-            let reported = loaded.err().expect(&text).diagnostics;
+            let reported = loaded.map(drop).expect_err(&text).diagnostics;
             assert!(reported.iter().any(|error| error.message == first.message), "{text}");
             broken += 1;
         }
