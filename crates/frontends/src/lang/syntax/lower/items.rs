@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::expr::expr;
 use super::rules::{rule, state_names};
-use super::view::{View, WHOLE};
+use super::view::{self, View, WHOLE};
 use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Wire};
 use crate::lang::syntax::{Kind, lexer, parser};
 use sparring_model::action::Direction;
@@ -49,7 +49,7 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
         },
         Kind::State => {
             items.extend(node.part(0).is("final").then(|| Item { name: node.name(), kind: ItemKind::Final }));
-            let rules = node.all(Kind::Transition).map(rule).collect();
+            let rules = view::each(node.all(Kind::Transition), rule);
             ItemKind::State { within: node.get(Kind::Within).map(duration), rules }
         }
         Kind::Purpose => ItemKind::Purpose(section(node)),

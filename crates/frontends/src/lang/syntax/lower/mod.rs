@@ -26,25 +26,28 @@ pub struct Parsed {
 pub fn file(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
     let tree = parse(sources, file, errors, parser::file);
     let mut parsed = Parsed { declarations_lost: tree.has_bad_tokens, ..Parsed::default() };
-    for node in View::root(&tree, file).nodes() {
+    View::consume(tree, file, |node| {
         match node.kind {
             Kind::Error => parsed.declarations_lost = true,
             Kind::Import => parsed.imports.push(Name { span: node.span, ..node.the(Kind::String).to_name() }),
             _ => items::declaration(node, &mut parsed.items),
         }
         parsed.declarations.extend(items::is_global(node.kind).then_some(node.span));
-    }
+    });
     parsed
 }
 
 /// For a file that is one expression.
 pub fn condition(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>) -> Parsed {
     let tree = parse(sources, file, errors, parser::condition);
-    let items = View::root(&tree, file).expressions().map(expr::expr).map(|condition| Item {
-        name: Name { text: String::new(), span: condition.span },
-        kind: ItemKind::Condition(condition),
+    let mut parsed = Parsed::default();
+    View::consume(tree, file, |node| {
+        parsed.items.extend(node.kind.is_expression().then(|| Item {
+            name: Name { text: String::new(), span: node.span },
+            kind: ItemKind::Condition(expr::expr(node)),
+        }));
     });
-    Parsed { items: items.collect(), ..Parsed::default() }
+    parsed
 }
 
 fn parse(sources: &Sources, file: u32, errors: &mut Vec<Diagnostic>, read: fn(&str, Reader) -> Tree) -> Tree {

@@ -2,16 +2,13 @@
 
 use super::expr::{expr, operator};
 use super::items::ty;
-use super::view::{View, WHOLE};
+use super::view::{View, WHOLE, each};
 use crate::lang::syntax::Kind;
 use crate::lang::syntax::ast::{Name, Rule, Stage, Statement, Trigger};
 use sparring_model::action::Direction;
 
 pub fn rule(node: View) -> Rule {
-    Rule {
-        stages: node.all(Kind::Stage).map(stage).collect(),
-        target: node.get(Kind::Name).map(View::to_name),
-    }
+    Rule { stages: each(node.all(Kind::Stage), stage), target: node.get(Kind::Name).map(View::to_name) }
 }
 
 fn stage(node: View) -> Stage {
@@ -35,7 +32,7 @@ fn trigger(node: View) -> Trigger {
         Some("!") => Direction::Output,
         _ => return Trigger::Interrupt { name: first.to_name(), at: state_names(node) },
     };
-    let args = parts.next().map(|_| node.expressions().map(expr).collect());
+    let args = parts.next().map(|_| each(node.expressions(), expr));
     Trigger::Action { direction, name: first.to_name(), args }
 }
 
@@ -46,7 +43,7 @@ pub fn state_names(node: View) -> Vec<Name> {
 
 /// A block, or the `if` that follows an `else`.
 fn block(node: View) -> Vec<Statement> {
-    if node.kind == Kind::Block { node.nodes().map(statement).collect() } else { vec![statement(node)] }
+    if node.kind == Kind::Block { each(node.nodes(), statement) } else { vec![statement(node)] }
 }
 
 fn statement(node: View) -> Statement {

@@ -10,6 +10,13 @@ use crate::lang::syntax::{Kind, Spar, Tree, lexer};
 /// Why a part that the grammar requires is there.
 pub const WHOLE: &str = "a node outside an error has all its parts";
 
+/// Lowers `nodes` into a list with no room to spare. Most lists have one item, and `collect` reserves four.
+pub fn each<'a, T>(nodes: impl Iterator<Item = View<'a>> + Clone, lower: fn(View<'a>) -> T) -> Vec<T> {
+    let mut list = Vec::with_capacity(nodes.clone().count());
+    list.extend(nodes.map(lower));
+    list
+}
+
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     green: NodeOrToken<&'a GreenNodeData, &'a GreenTokenData>,
@@ -18,13 +25,21 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn root(tree: &'a Tree, file: u32) -> View<'a> {
+    /// Visits the nodes at the top of `tree`, and frees each in turn, so that what `visit` builds can take its
+    /// memory.
+    pub fn consume(tree: Tree, file: u32, mut visit: impl FnMut(View)) {
         let span = Span { file, start: 0, end: tree.green.text_len().into() };
-        View { green: NodeOrToken::Node(&tree.green), kind: Kind::File, span }
+        let root = View { green: NodeOrToken::Node(&tree.green), kind: Kind::File, span };
+        let owned = |node: View| (node.green.into_node().expect(WHOLE).to_owned(), node.kind, node.span);
+        let nodes: Vec<_> = root.nodes().map(owned).collect();
+        drop(tree);
+        for (green, kind, span) in nodes {
+            visit(View { green: NodeOrToken::Node(&green), kind, span });
+        }
     }
 
     /// Its children, without the trivia.
-    pub fn parts(self) -> impl Iterator<Item = View<'a>> {
+    pub fn parts(self) -> impl Iterator<Item = View<'a>> + Clone {
         let mut children = self.green.into_node().map(GreenNodeData::children);
         let mut span = Span { end: self.span.start, ..self.span };
         std::iter::from_fn(move || {
@@ -39,15 +54,15 @@ impl<'a> View<'a> {
         })
     }
 
-    pub fn nodes(self) -> impl Iterator<Item = View<'a>> {
+    pub fn nodes(self) -> impl Iterator<Item = View<'a>> + Clone {
         self.parts().filter(|part| part.kind > Kind::File)
     }
 
-    pub fn expressions(self) -> impl Iterator<Item = View<'a>> {
+    pub fn expressions(self) -> impl Iterator<Item = View<'a>> + Clone {
         self.parts().filter(|part| part.kind.is_expression())
     }
 
-    pub fn all(self, kind: Kind) -> impl Iterator<Item = View<'a>> {
+    pub fn all(self, kind: Kind) -> impl Iterator<Item = View<'a>> + Clone {
         self.parts().filter(move |part| part.kind == kind)
     }
 
