@@ -1,6 +1,5 @@
 //! The `.spar` language: text → tokens → syntax tree → checked program → woven program → running machine.
 
-mod ast;
 mod builtins;
 mod check;
 mod compose;
@@ -9,10 +8,8 @@ mod domain;
 mod eval;
 mod explain;
 pub mod ir;
-mod lexer;
 mod machine;
 mod parameters;
-mod parser;
 mod print;
 mod purpose;
 mod rewrite;
@@ -21,6 +18,7 @@ mod search;
 mod source;
 pub mod stg;
 pub mod symbolic;
+pub mod syntax;
 pub mod translation;
 mod weave;
 
@@ -38,6 +36,7 @@ use source::Sources;
 use sparring_model::diagnostic::{Diagnostic, Error, Result};
 use sparring_model::solve::Solver;
 use sparring_model::text::Lines;
+use syntax::{ast, lower};
 use translation::{MAX_FILE, Translation, Translator, Translators};
 
 const MAX_FILES: usize = 256;
@@ -90,7 +89,7 @@ pub(crate) fn compile_translated(
 /// Whether `text` has the syntax of an expression, and if so the names that it reads.
 pub(crate) fn names_in(text: &str) -> Option<Vec<String>> {
     let mut errors = Vec::new();
-    let parsed = parser::parse_condition(&Sources::of(Path::new(""), text.to_owned()), 0, &mut errors);
+    let parsed = lower::condition(&Sources::of(Path::new(""), text.to_owned()), 0, &mut errors);
     let ast::ItemKind::Condition(condition) = &parsed.items.first().filter(|_| errors.is_empty())?.kind
     else {
         return None;
@@ -130,7 +129,7 @@ fn build(
     // The main file comes first, so that its first state is the initial one.
     let mut next = 0;
     while next < files.len() {
-        let parsed = parser::parse(&sources, next as u32, &mut errors);
+        let parsed = lower::file(&sources, next as u32, &mut errors);
         declarations_lost |= parsed.declarations_lost;
         let folder = files[next].parent().unwrap_or(Path::new("")).to_owned();
         for import in parsed.imports {
@@ -180,7 +179,7 @@ fn build(
     }
     if let Some(condition) = &options.condition {
         sources.add("--when".to_owned(), condition.clone());
-        items.extend(parser::parse_condition(&sources, next as u32, &mut errors).items);
+        items.extend(lower::condition(&sources, next as u32, &mut errors).items);
     }
 
     // Without all declarations, the checker would only report echoes of the first error.

@@ -1,11 +1,10 @@
-//! The syntax tree, before names and types are resolved.
+//! What the checker reads: the sound parts of the syntax tree, before names and types are resolved.
 
 use std::time::Duration;
 
+use crate::lang::ir::{Binary, Collection};
+use crate::lang::source::Span;
 use sparring_model::action::Direction;
-
-use super::ir::{Binary, Collection};
-use super::source::Span;
 
 /// A name, or the content of a string.
 #[derive(Clone, Debug)]
