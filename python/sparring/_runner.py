@@ -10,10 +10,12 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from sparring._adapter import Adapter, Conversation
+
+_SHOWN = 40
+"""The most events of a trace, and outputs of a state, that an explanation shows."""
 
 
 class SparringError(Exception):
@@ -32,6 +34,28 @@ class Result:
     """All that `sparring test --json` gives."""
 
 
+def _explain(found: dict[str, Any]) -> str:
+    """The result for people. That of several jobs has fewer fields."""
+    explanation = found["explanation"] or {}
+    lines = [f"{found['verdict'].upper()}  {found.get('headline') or explanation.get('message', '')}"]
+    events = list(enumerate(found["trace"] or [], 1))
+    lines += [f"  {number:>3}  {event}" for number, event in events[-_SHOWN:]]
+    for state in explanation.get("states", []):
+        unread = f", with {' '.join(state['unread'])} still unread" if state["unread"] else ""
+        lines.append(f"in state {state['state']}{unread}")
+        lines += [f"  updated  {value}" for value in state["updated"]]
+        for refusal in state["refused"]:
+            lines.append(f"  refused  {refusal['transition']}  {refusal['file']}:{refusal['line']}")
+            lines.append(f"           {refusal['reason']}")
+        lines += [f"  allowed  {output}" for output in state["allowed"][:_SHOWN]]
+    lines += [f"hint: {hint}" for hint in explanation.get("hints", [])]
+    lines += [f"system: {remark}" for remark in found.get("remarks", [])]
+    lines += [f"note: {note}" for note in explanation.get("notes", []) + found.get("notes", [])]
+    lines.append(f"played: {found['inputs']} inputs and {found['outputs']} outputs, with seed={found['seed']}")
+    lines.append(f"covered: {found['coverage']['covered']} of {found['coverage']['total']}")
+    return "\n".join(lines)
+
+
 def _program() -> str:
     found = shutil.which("sparring", path=sysconfig.get_path("scripts")) or shutil.which("sparring")
     if found is None:
@@ -45,6 +69,8 @@ def _flags(options: Mapping[str, object]) -> list[str]:
         flag = "--" + name.replace("_", "-")
         if isinstance(value, Mapping):
             flags += [f"{flag}={key}={v if isinstance(v, str) else json.dumps(v)}" for key, v in value.items()]
+        elif isinstance(value, list | tuple):
+            flags += [f"{flag}={item}" for item in value]
         elif value is True:
             flags.append(flag)
         elif value is not None and value is not False:
@@ -77,24 +103,23 @@ def run(model: str | os.PathLike[str], adapter: Callable[[], Adapter], **options
         socket.create_server(("127.0.0.1", 0)) as listener,
         tempfile.TemporaryDirectory() as scratch,
         tempfile.TemporaryFile() as printed,
+        tempfile.TemporaryFile() as remarked,
     ):
-        out = Path(str(options.get("out") or scratch))
-        system = {"out": out, "tcp": f"127.0.0.1:{listener.getsockname()[1]}", "protocol": "jsonl"}
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        # Without a folder, a failure would leave its traces in the current one.
+        system = {"out": options.get("out") or scratch, "tcp": address, "protocol": "jsonl", "json": True}
         command = [_program(), "test", os.fspath(model), *_flags({**options, **system})]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=printed, stderr=printed) as tester:
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=printed, stderr=remarked) as tester:
             try:
                 crash = _converse(listener, tester, adapter)
             finally:
                 tester.terminate()
         printed.seek(0)
-        text = printed.read().decode(errors="replace")
-        if tester.returncode not in (0, 1, 3):
-            raise SparringError(text)
-        found = json.loads((out / "result.json").read_text(encoding="utf-8"))
-    # The port is gone, and so are the files unless `out` keeps them.
-    text = text.split("\nreplay: " if options.get("out") else "\nsaved: ")[0]
-    if found["trace"] and crash:
-        text += f"\n{crash}"
+        remarked.seek(0)
+        found = json.load(printed) if tester.returncode in (0, 1, 3) else {}
+        if "verdict" not in found:
+            raise SparringError(remarked.read().decode(errors="replace"))
+    text = _explain(found) + (f"\n{crash}" if found["trace"] and crash else "")
     return Result(found["verdict"], found["seed"], found["trace"], text, found)
 
 

@@ -62,6 +62,13 @@ def test_a_wrong_system_fails_with_a_short_trace(model):
     assert len(sparring.run(model, Roomy, seed=1).trace) <= 7
 
 
+def test_the_text_tells_what_the_json_holds(model):
+    result = sparring.run(model, Roomy, seed=1)
+    state = result.json["explanation"]["states"][0]
+    told = [result.json["headline"], *result.trace, state["state"], *state["allowed"], "seed=1"]
+    assert result.text.startswith("FAIL") and all(part in result.text for part in told)
+
+
 def test_an_exception_is_a_crash_and_shows_its_traceback(model):
     class Crashing(Counter):
         def on_clear(self):

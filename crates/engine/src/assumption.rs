@@ -61,8 +61,9 @@ impl FromStr for Assumption {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Assumption, String> {
-        Assumption::all()
-            .find(|each| each.name() == name)
-            .ok_or_else(|| format!("unknown assumption `{name}`"))
+        Assumption::all().find(|each| each.name() == name).ok_or_else(|| {
+            let known: Vec<&str> = Assumption::all().map(Assumption::name).collect();
+            format!("unknown assumption `{name}`; there are {}", known.join(", "))
+        })
     }
 }

@@ -69,3 +69,95 @@ fn a_panic_of_the_system_fails_and_misuse_is_an_error() {
     assert!(error(test.assume("eager"), |_| {}).contains("input-eager"));
     assert!(error(Test::new("none.spar"), |_| {}).contains("cannot read none.spar"));
 }
+
+const ECHO: &str = "input say(n: 0..=9)  output heard(n: int)  state S { say?(n) then heard!(n) }";
+const ECHOES: &str = "while read line; do echo heard${line#say}; done";
+
+fn file(folder: &tempfile::TempDir, name: &str, text: &str) -> std::path::PathBuf {
+    std::fs::write(folder.path().join(name), text).unwrap();
+    folder.path().join(name)
+}
+
+#[test]
+fn a_log_is_judged() {
+    let folder = tempfile::tempdir().unwrap();
+    let test = Test::new(file(&folder, "m.spar", ECHO));
+    let judge = |log: &str| test.judge(file(&folder, "run.log", log));
+    judge("?say(1)\n?say(2)\n!heard(1)\n!heard(2)\n").unwrap().assert_passed();
+    let wrong = judge("?say(1)\n\n!heard(2)\n").unwrap();
+    assert_eq!((wrong.verdict, wrong.line, wrong.events), (Verdict::Fail, Some(3), 2));
+    assert!(wrong.to_string().contains("does not allow !heard(2)") && wrong.json.contains("\"line\":3"));
+    assert!(judge("what\n").unwrap_err().to_string().contains("run.log:1"));
+}
+
+#[test]
+fn a_command_is_tested_with_the_options_of_the_command_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let (test, out) = (Test::new(file(&folder, "m.spar", ECHO)).steps(100), folder.path().join("out"));
+    let jobs =
+        test.clone().configure(|config| (config.sharding.jobs, config.out) = (Some(2), Some(out.clone())));
+    let marks = format!("touch {}/job-{{job}}; {ECHOES}", folder.path().display());
+    let report = jobs.run_command(&marks).unwrap();
+    assert_eq!((report.verdict, report.coverage), (Verdict::Pass, (1, 1)), "{report}");
+    assert!(
+        ["out/report.html", "out/shard-2/junit.xml", "job-1", "job-2"]
+            .iter()
+            .all(|own| folder.path().join(own).exists())
+    );
+
+    let deaf = test.run_command("while read line; do echo 'heard(0)'; done").unwrap();
+    assert_eq!(deaf.trace.unwrap(), ["?say(1)", "!heard(0)"]);
+    assert!(!std::path::Path::new("sparring-out").exists());
+
+    let error = |change: fn(&mut sparring::Config)| {
+        test.clone().configure(change).run_command("cat").unwrap_err().to_string()
+    };
+    assert!(error(|config| config.system.tcp.push("1".to_owned())).contains("exactly one system"));
+    assert!(
+        error(|config| config.system.start = Some("cat".to_owned()))
+            .contains("`start` does not go with `run`")
+    );
+    assert!(error(|config| config.play.times = Some(2)).contains("`times` needs `tests`"));
+    assert!(
+        error(|config| config.play.strategy = Some("best".to_owned())).contains("there are faults, coverage")
+    );
+    assert!(error(|config| config.sharding.shard = Some((0, 2))).contains("from 1 to N"));
+}
+
+#[test]
+fn a_server_is_tested() {
+    use std::io::{BufRead, BufReader, Write};
+    let (folder, listener) =
+        (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            for line in BufReader::new(&socket).lines().map_while(Result::ok) {
+                let _ = (&socket).write_all(format!("{}\n", line.replace("say", "heard")).as_bytes());
+            }
+        }
+    });
+    let report = Test::new(file(&folder, "m.spar", ECHO)).steps(40).run_tcp(address).unwrap();
+    assert!(report.verdict == Verdict::Pass && report.inputs > 10, "{report}");
+}
+
+#[test]
+fn the_time_of_one_test_does_not_stop_the_planning_of_the_next() {
+    let folder = tempfile::tempdir().unwrap();
+    // Only the planner finds three values that add up.
+    let model = "input put(n: 1000..=99999), check  output won, lost  var sum = 0  var count = 0
+        state S {
+            put?(n) if count < 3 { sum = 2 * sum + n; count += 1 }
+            check? if count == 3 && sum == 123457 then won!
+            check? if count != 3 || sum != 123457 then lost!
+        }
+        purpose Win { state A { won! -> accept } }";
+    let model = file(&folder, "m.spar", model);
+    let test = Test::new(&model)
+        .purpose("Win")
+        .seed(1)
+        .configure(|config| config.system.against = Some(model.clone()));
+    assert_eq!(test.clone().time(Duration::ZERO).run_configured().unwrap().verdict, Verdict::Inconclusive);
+    let report = test.steps(12).run_configured().unwrap();
+    assert_eq!((report.verdict, report.inputs), (Verdict::Pass, 4), "{report}");
+}

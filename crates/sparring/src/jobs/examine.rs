@@ -13,13 +13,16 @@ use crate::runner::Session;
 use crate::shrink::{FailingRun, Inputs, shrink};
 use crate::trace::{self, Trace};
 
+pub type Excuse<'a> = &'a dyn Fn(&Session) -> Result<bool>;
+
 pub struct Examination<'a> {
     pub context: &'a Context,
     pub system: &'a SystemOptions,
     /// `None` for no shrinking.
     pub budget: Option<Duration>,
-    /// Whether a run that the session's judge fails is no failure after all.
-    pub is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+    /// For a saved test, whose values are what it tests, and stay: whether a run that the session's judge fails is
+    /// no failure after all.
+    pub is_excused: Option<Excuse<'a>>,
 }
 
 impl Examination<'_> {
@@ -36,8 +39,9 @@ impl Examination<'_> {
         if let Some(budget) = self.budget.filter(|_| !system.manual && system.can_reset()) {
             match Inputs::example_of(session, run.clone()) {
                 Ok(original) => {
-                    let shrunk =
-                        shrink(Inputs { session, is_excused: self.is_excused }, original, budget, line);
+                    let (is_excused, keeps_values) =
+                        (self.is_excused.unwrap_or(&|_| Ok(false)), self.is_excused.is_some());
+                    let shrunk = shrink(Inputs { session, is_excused, keeps_values }, original, budget, line);
                     (run, reproduces, problem, shrunk_from) =
                         (shrunk.run, shrunk.reproduces, shrunk.problem, Some(events));
                 }

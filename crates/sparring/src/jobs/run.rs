@@ -17,7 +17,7 @@ use sparring_io::{Problem, Result};
 use sparring_model::diagnostic::count;
 use sparring_model::{Alphabet, Direction, Model};
 
-use super::examine::Examination;
+use super::examine::{Examination, Excuse};
 use crate::config::{ShardOptions, ShrinkOptions, SystemOptions};
 use crate::context::{Context, Loaded};
 use crate::findings::{self, ActionCounts, Failure, Stamp};
@@ -135,7 +135,7 @@ struct Runner<'a> {
 /// What one test is judged by.
 struct Oracle<'a> {
     model: &'a dyn Fn() -> Loaded,
-    is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+    is_excused: Excuse<'a>,
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Ran> {
@@ -267,7 +267,7 @@ impl Runner<'_> {
         if verdict == Verdict::Fail {
             let (budget, run) = (self.shrink_time.get(), FailingRun::of(session));
             let examination =
-                Examination { context: self.context, system, budget, is_excused: oracle.is_excused };
+                Examination { context: self.context, system, budget, is_excused: Some(oracle.is_excused) };
             trace = failure
                 .insert(examination.failure(session, (oracle.model)(), run, &mut self.line.borrow_mut())?)
                 .trace

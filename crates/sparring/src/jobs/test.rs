@@ -200,7 +200,7 @@ impl Test<'_> {
             let run = FailingRun { records: last_run.records.clone(), remarks: session.remarks() };
             archive.save("original.jsonl", &last_run);
             let (system, budget) = (&config.system, config.shrinking.budget());
-            let examination = Examination { context, system, budget, is_excused: &|_| Ok(false) };
+            let examination = Examination { context, system, budget, is_excused: None };
             let failure = examination.failure(session, model.clone(), run, &mut line)?;
             archive.save_failure("failure.jsonl", &failure.trace, failure.is_shrunk());
             (tested.headline, tested.failure) = (failure.diagnosis.headline.clone(), Some(failure));

@@ -76,6 +76,7 @@ pub struct Inputs<'a, 'm> {
     pub session: &'a mut Session<'m>,
     /// Whether a run that the judge fails is no failure after all.
     pub is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+    pub keeps_values: bool,
 }
 
 impl Inputs<'_, '_> {
@@ -126,7 +127,7 @@ impl Subject for Inputs<'_, '_> {
         Ok(shrinker.keep_end()?
             || shrinker.remove_stretches(without, is_loop)?
             || shrinker.calm()?
-            || shrinker.simplify()?)
+            || !shrinker.subject.keeps_values && shrinker.simplify()?)
     }
 
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.

@@ -22,6 +22,7 @@ mod reports;
 mod schedules;
 mod sequences;
 mod shards;
+mod shrinking;
 mod stress;
 mod suites;
 mod symbolic;
