@@ -150,7 +150,7 @@ impl Test {
             let make = Box::new(|outputs| Box::new(start(outputs)) as _);
             publish::test(&self.config, context, Some(Start { make, is_synchronous: self.is_synchronous }))
         };
-        self.perform(job).map(Report::new)
+        self.perform(true, job).map(Report::new)
     }
 
     /// Tests a shell command, over its standard input and output.
@@ -165,25 +165,26 @@ impl Test {
 
     /// Tests the system that [`Config::system`] names.
     pub fn run_configured(&self) -> Result<Report, Error> {
-        self.perform(|context| publish::test(&self.config, context, None)).map(Report::new)
+        self.perform(false, |context| publish::test(&self.config, context, None)).map(Report::new)
     }
 
     /// Judges a log file, as `sparring judge` does. Of the settings, only [`Config::common`] counts.
     pub fn judge(&self, log: impl AsRef<Path>) -> Result<Judgement, Error> {
         let options =
             judge::Options { model: self.config.model.clone(), log: log.as_ref().to_owned(), logged: None };
-        let (verdict, json, text) = self.perform(|context| judge::run(&options, context))?;
+        let (verdict, json, text) = self.perform(false, |context| judge::run(&options, context))?;
         let (line, events) = (json["line"].as_u64().map(|line| line as usize), number(&json["events"]));
         Ok(Judgement { verdict, line, events, json: json.to_string(), text })
     }
 
     fn perform<R: Outcome>(
         &self,
+        has_value: bool,
         job: impl FnOnce(&Context) -> Result<R, Problem> + Send,
     ) -> Result<(Verdict, Json, String), Error> {
         let remarks = Arc::new(Remarks::default());
         let ended = on_large_stack(|| {
-            rules::check(&self.config)?;
+            rules::check(&self.config, has_value)?;
             let result = job(&Context::new(self.config.common.clone(), remarks.clone(), Cancel::default())?)?;
             let json = serde_json::to_value(&result).map_err(|error| Problem::usage(error.to_string()))?;
             Ok((result.status(), json, Text::of(&result)))

@@ -10,6 +10,9 @@ use super::{Config, parse};
 
 const GOALS: &[&str] = &["purpose", "goal", "when", "transition"];
 
+/// The options that name a system. On the command line they are the group `system`.
+const SYSTEMS: &[&str] = &["run", "tcp", "http", "listen", "against", "manual"];
+
 /// An option, and those that it rules out.
 pub const CONFLICTS: &[(&str, &[&str])] = &[
     ("purpose", &["goal", "when", "transition"]),
@@ -56,10 +59,13 @@ pub fn given(options: &impl Serialize) -> Vec<(String, Option<String>)> {
     given
 }
 
-/// Refuses what the parser of the command line would.
-pub fn check(config: &Config) -> Result<()> {
+/// Refuses what the parser of the command line would. `has_value` tells that the system is a Rust value.
+pub fn check(config: &Config, has_value: bool) -> Result<()> {
     let given = given(config);
     let has = |name: &str| given.iter().any(|(own, _)| own == name);
+    if SYSTEMS.iter().filter(|name| has(name)).count() + usize::from(has_value) > 1 {
+        return Err(Problem::usage("a test needs exactly one system, and several are named"));
+    }
     for (name, others) in CONFLICTS.iter().filter(|(name, _)| has(name)) {
         if let Some(other) = others.iter().find(|other| has(other)) {
             return Err(Problem::usage(format!("`{name}` does not go with `{other}`")));

@@ -31,25 +31,17 @@ pub fn listen(address: &str, context: &Context) -> Result<std::net::TcpListener>
 }
 
 impl SystemOptions {
-    fn transport(&self, alphabet: &Alphabet, context: &Context) -> Result<Box<dyn Transport>> {
-        Ok(match self {
+    /// `None` if they name none.
+    fn transport(&self, alphabet: &Alphabet, context: &Context) -> Result<Option<Box<dyn Transport>>> {
+        Ok(Some(match self {
             SystemOptions { run: Some(command), .. } => Box::new(Pipe(command.clone())),
+            SystemOptions { tcp, .. } if !tcp.is_empty() => Box::new(Tcp(self.addresses(alphabet)?)),
             SystemOptions { listen: Some(address), .. } => Box::new(Listen(listen(address, context)?)),
             SystemOptions { http: Some(url), .. } => {
                 Box::new(Tcp(vec![resolve(&Site::parse(url)?.address)?]))
             }
-            _ => Box::new(Tcp(self.addresses(alphabet)?)),
-        })
-    }
-
-    /// How many systems they name.
-    pub(crate) fn count(&self) -> usize {
-        let named = [&self.run, &self.http, &self.listen].map(Option::is_some);
-        named
-            .into_iter()
-            .chain([!self.tcp.is_empty(), self.against.is_some(), self.manual])
-            .filter(|is| *is)
-            .count()
+            _ => return Ok(None),
+        }))
     }
 
     /// Loads the model of `--against` by itself, for a job that has no other.
@@ -148,7 +140,10 @@ impl SystemOptions {
         let server = self.start.clone().map(|command| Server { command, ready, restarts });
         let (reset, cancel) = (self.reset_command.clone(), context.cancel.clone());
         let supervisor = Supervisor::new(context.launcher(), server, reset, self.waits().start, cancel);
-        Ok(Endpoint::new(self.transport(alphabet, context)?, supervisor))
+        let transport = self
+            .transport(alphabet, context)?
+            .ok_or_else(|| Problem::usage("a test needs exactly one system, and none is named"))?;
+        Ok(Endpoint::new(transport, supervisor))
     }
 
     fn addresses(&self, alphabet: &Alphabet) -> Result<Vec<Vec<SocketAddr>>> {

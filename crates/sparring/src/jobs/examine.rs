@@ -18,6 +18,8 @@ pub type Excuse<'a> = &'a dyn Fn(&Session) -> Result<bool>;
 pub struct Examination<'a> {
     pub context: &'a Context,
     pub system: &'a SystemOptions,
+    /// Whether the system is a Rust value, of which `system` says nothing.
+    pub is_in_process: bool,
     /// `None` for no shrinking.
     pub budget: Option<Duration>,
     /// For a saved test, whose values are what it tests, and stay: whether a run that the session's judge fails is
@@ -49,7 +51,7 @@ impl Examination<'_> {
             }
         }
         let mut diagnosis = Diagnosis::of(&session.judge, &run.records)?;
-        let is_outside = system.count() > 0 && system.against.is_none() && !system.manual;
+        let is_outside = !self.is_in_process && system.against.is_none() && !system.manual;
         if is_outside && run.records.last().is_some_and(|last| last.event == Event::Delta) {
             let hint = match system.run {
                 Some(_) if !has_spoken => {

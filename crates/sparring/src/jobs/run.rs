@@ -266,8 +266,13 @@ impl Runner<'_> {
         let (counts, elapsed, mut failure) = (session.counts, start.elapsed(), None);
         if verdict == Verdict::Fail {
             let (budget, run) = (self.shrink_time.get(), FailingRun::of(session));
-            let examination =
-                Examination { context: self.context, system, budget, is_excused: Some(oracle.is_excused) };
+            let examination = Examination {
+                context: self.context,
+                system,
+                is_in_process: false,
+                budget,
+                is_excused: Some(oracle.is_excused),
+            };
             trace = failure
                 .insert(examination.failure(session, (oracle.model)(), run, &mut self.line.borrow_mut())?)
                 .trace

@@ -9,7 +9,7 @@ use sparring_engine::coverage::Coverage;
 use sparring_engine::faults::Tally;
 use sparring_engine::strategy::{RaceGoal, Strategy};
 use sparring_frontends::load::ModelFile;
-use sparring_io::{Problem, Result};
+use sparring_io::Result;
 use sparring_model::diagnostic::count;
 
 use super::examine::Examination;
@@ -110,10 +110,6 @@ fn failure_fields<S: serde::Serializer>(failure: &Option<Failure>, serializer: S
 /// The system is `value`, or else the one that `config` names.
 pub fn run(config: &Config, context: &Context, value: Option<Start>) -> Result<Tested> {
     let Config { play, system, .. } = config;
-    if system.count() + usize::from(value.is_some()) != 1 {
-        return Err(Problem::usage("a test needs exactly one system")
-            .help("that is a Rust value, or one of `run`, `tcp`, `http`, `listen`, `against` and `manual`"));
-    }
     let file = config.goal.open(context, &config.model)?;
     let (model, against) = context.bind(&file, system.against.as_deref())?;
     let generator = config.generator.as_deref().map(|text| Some(text).filter(|text| !text.is_empty()));
@@ -137,11 +133,12 @@ pub fn run(config: &Config, context: &Context, value: Option<Start>) -> Result<T
     if let Some(text) = generator {
         plan.generator = Some((generator::machine(&file, &config.model, context)?, text));
     }
+    let is_in_process = value.is_some();
     let connect = || match value {
         Some(start) => Ok(Box::new(InProcess::new(model.alphabet(), start)) as _),
         None => system.adapter(model.alphabet(), against.as_deref(), context),
     };
-    let test = Test { config, context, file: &file, model: &model };
+    let test = Test { config, context, file: &file, model: &model, is_in_process };
     plan.play(context, connect, |campaign, session, strategy| test.play(campaign, session, strategy, stamp))
 }
 
@@ -150,6 +147,7 @@ struct Test<'a> {
     context: &'a Context,
     file: &'a ModelFile,
     model: &'a Loaded,
+    is_in_process: bool,
 }
 
 impl Test<'_> {
@@ -200,7 +198,8 @@ impl Test<'_> {
             let run = FailingRun { records: last_run.records.clone(), remarks: session.remarks() };
             archive.save("original.jsonl", &last_run);
             let (system, budget) = (&config.system, config.shrinking.budget());
-            let examination = Examination { context, system, budget, is_excused: None };
+            let examination =
+                Examination { context, system, is_in_process: self.is_in_process, budget, is_excused: None };
             let failure = examination.failure(session, model.clone(), run, &mut line)?;
             archive.save_failure("failure.jsonl", &failure.trace, failure.is_shrunk());
             (tested.headline, tested.failure) = (failure.diagnosis.headline.clone(), Some(failure));
