@@ -160,7 +160,7 @@ impl Mutator {
             (Mutator::Assign | Mutator::Clear, _) => 0,
             (Mutator::Update(_), _) => size(target) / 64,
             (_, Value::List(items) | Value::Set(items)) if Arc::strong_count(items) > 1 => items.len(),
-            (_, Value::Map(entries)) if Arc::strong_count(entries) > 1 => entries.len(),
+            (_, Value::Map(entries)) if entries.is_shared() => entries.len(),
             _ => 0,
         }
     }
@@ -171,7 +171,7 @@ impl Mutator {
         let later = |found: Result<usize, usize>| found.err().map_or(0, |at| size(target) - at);
         match (self, target, args) {
             (Add | Insert, Set(items), [item]) => later(items.binary_search(item)),
-            (Insert, Map(entries), [key, _]) => later(entries.binary_search_by(|(each, _)| each.cmp(key))),
+            (Insert, Map(entries), [key, _]) => later(entries.search(key)),
             (Insert | Remove | PopFront, ..) => size(target),
             _ => 0,
         }
@@ -194,24 +194,20 @@ impl Mutator {
                     position.ok_or_else(|| format!("position {at} is outside a list of {}", items.len()))?;
                 with_room(items).insert(position, item.clone());
             }
-            (Insert, Map(entries), [key, value]) => match entries.binary_search_by(|(each, _)| each.cmp(key))
-            {
-                Ok(at) => Arc::make_mut(entries)[at].1 = value.clone(),
-                Err(at) => with_room(entries).insert(at, (key.clone(), value.clone())),
-            },
+            (Insert, Map(entries), [key, value]) => entries.insert(key.clone(), value.clone()),
             (Remove, List(items) | Set(items), [item]) => {
                 if let Some(at) = items.iter().position(|each| each == item) {
                     Arc::make_mut(items).remove(at);
                 }
             }
-            (Remove, Map(entries), [key]) => Arc::make_mut(entries).retain(|(each, _)| each != key),
+            (Remove, Map(entries), [key]) => entries.remove(key),
             (Pop | PopFront, List(items), []) if items.is_empty() => {
                 return Err("the list is empty".to_owned());
             }
             (Pop, List(items), []) => drop(Arc::make_mut(items).pop()),
             (PopFront, List(items), []) => drop(Arc::make_mut(items).remove(0)),
             (Clear, List(items) | Set(items), []) => *items = Arc::default(),
-            (Clear, Map(entries), []) => *entries = Arc::default(),
+            (Clear, Map(entries), []) => *entries = Default::default(),
             _ => return Err(ill_typed()),
         }
         if size(target) > MAX_SIZE { Err(too_large()) } else { Ok(()) }
@@ -273,7 +269,7 @@ fn contains(collection: &Value, item: &Value) -> bool {
 pub fn position(collection: &Value, key: &Value) -> Option<usize> {
     match (collection, key) {
         (Value::List(items), Value::Int(at)) => usize::try_from(*at).ok().filter(|at| *at < items.len()),
-        (Value::Map(entries), _) => entries.binary_search_by(|(each, _)| each.cmp(key)).ok(),
+        (Value::Map(entries), _) => entries.search(key).ok(),
         _ => None,
     }
 }
@@ -282,7 +278,7 @@ pub fn index<'a>(collection: &'a Value, key: &Value) -> Option<&'a Value> {
     let at = position(collection, key)?;
     match collection {
         Value::List(items) => Some(&items[at]),
-        Value::Map(entries) => Some(&entries[at].1),
+        Value::Map(entries) => entries.get(key),
         _ => None,
     }
 }

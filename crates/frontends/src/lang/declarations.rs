@@ -55,8 +55,7 @@ pub(super) fn literal(value: &Value, ty: &Type) -> String {
             format!("{{{}}}", list(items.iter().map(|own| literal(own, ty)).collect()))
         }
         (Value::Map(entries), Type::Map(keys, values)) => {
-            let entry =
-                |(key, value): &(Value, Value)| format!("{}: {}", literal(key, keys), literal(value, values));
+            let entry = |(key, value)| format!("{}: {}", literal(key, keys), literal(value, values));
             format!("{{{}}}", list(entries.iter().map(entry).collect()))
         }
         (Value::Record(fields), Type::Record(record)) => {

@@ -368,7 +368,7 @@ impl<'a> Env<'a> {
             target = match target {
                 Value::Record(fields) => &mut Arc::make_mut(fields)[at].1,
                 Value::List(items) => &mut Arc::make_mut(items)[at],
-                Value::Map(entries) => &mut Arc::make_mut(entries)[at].1,
+                Value::Map(entries) => entries.get_mut(key).expect("it has a position"),
                 _ => return Err(fault(span, builtins::ill_typed())),
             };
         }

@@ -52,7 +52,8 @@ pub fn simpler(value: &Value, ty: &Type) -> Vec<Value> {
                 let keys = simpler(k, key).into_iter().map(|k| (k, v.clone()));
                 keys.chain(simpler(v, value).into_iter().map(|v| (k.clone(), v))).collect()
             };
-            edits(entries, entry).into_iter().map(Value::map).collect()
+            let entries: Vec<_> = entries.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
+            edits(&entries, entry).into_iter().map(Value::map).collect()
         }
         (Value::Record(fields), Type::Record(record)) => {
             let with = |at: usize, new: Value| {

@@ -305,7 +305,7 @@ fn item_mut<'v>(collection: &'v mut Value, key: &Value) -> &'v mut Value {
     let at = builtins::position(collection, key).expect(HAS_ITEM);
     match collection {
         Value::List(items) => &mut std::sync::Arc::make_mut(items)[at],
-        Value::Map(entries) => &mut std::sync::Arc::make_mut(entries)[at].1,
+        Value::Map(entries) => entries.get_mut(key).expect(HAS_ITEM),
         _ => unreachable!("{HAS_ITEM}"),
     }
 }

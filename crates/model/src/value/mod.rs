@@ -1,10 +1,14 @@
 //! The values of the language. They are immutable, cheap to clone, and print as they are written.
 
+mod map;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHasher;
+
+pub use map::Map;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
@@ -15,8 +19,7 @@ pub enum Value {
     List(Arc<Vec<Value>>),
     /// Sorted, without duplicates.
     Set(Arc<Vec<Value>>),
-    /// Sorted by key, without duplicate keys.
-    Map(Arc<Vec<(Value, Value)>>),
+    Map(Map),
     /// In the order of the declaration.
     Record(Arc<Vec<(Arc<str>, Value)>>),
 }
@@ -50,11 +53,8 @@ impl Value {
     }
 
     /// Of two entries with one key, the later wins.
-    pub fn map(mut entries: Vec<(Value, Value)>) -> Value {
-        entries.reverse();
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        entries.dedup_by(|a, b| a.0 == b.0);
-        Value::Map(Arc::new(entries))
+    pub fn map(entries: Vec<(Value, Value)>) -> Value {
+        Value::Map(entries.into_iter().collect())
     }
 
     pub fn is_true(&self) -> bool {
@@ -65,7 +65,7 @@ impl Value {
     pub fn items(&self) -> Arc<Vec<Value>> {
         match self {
             Value::List(items) | Value::Set(items) => items.clone(),
-            Value::Map(entries) => Arc::new(entries.iter().map(|(key, _)| key.clone()).collect()),
+            Value::Map(Map(entries)) => Arc::new(entries.iter().map(|(key, _)| key.clone()).collect()),
             _ => Arc::default(),
         }
     }
@@ -84,7 +84,7 @@ impl Value {
             Value::List(items) | Value::Set(items) => {
                 items.iter().for_each(|item| item.for_each_scalar(visit))
             }
-            Value::Map(entries) => entries.iter().for_each(|(key, value)| {
+            Value::Map(Map(entries)) => entries.iter().for_each(|(key, value)| {
                 key.for_each_scalar(visit);
                 value.for_each_scalar(visit);
             }),
@@ -117,7 +117,7 @@ impl Value {
                 (Arc::as_ptr(text).cast(), BLOCK / 2 + 2 * text.len(), Arc::strong_count(text))
             }
             Value::List(items) | Value::Set(items) => of(items),
-            Value::Map(entries) => of(entries),
+            Value::Map(Map(entries)) => of(entries),
             Value::Record(fields) => of(fields),
         })
     }
@@ -128,7 +128,9 @@ impl Value {
             Value::List(items) | Value::Set(items) if !items.first().is_none_or(Value::is_flat) => {
                 items.iter().map(measure).sum()
             }
-            Value::Map(entries) if entries.first().is_some_and(|(k, v)| !k.is_flat() || !v.is_flat()) => {
+            Value::Map(Map(entries))
+                if entries.first().is_some_and(|(k, v)| !k.is_flat() || !v.is_flat()) =>
+            {
                 entries.iter().map(|(key, value)| measure(key) + measure(value)).sum()
             }
             Value::Record(fields) => fields.iter().map(|(_, value)| measure(value)).sum(),
@@ -142,7 +144,7 @@ impl Value {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return 0,
             Value::Str(text) => return text.len(),
             Value::List(items) | Value::Set(items) => items.len(),
-            Value::Map(entries) => 2 * entries.len(),
+            Value::Map(Map(entries)) => 2 * entries.len(),
             Value::Record(fields) => fields.len(),
         };
         own * CELL + self.sum_of_parts(Value::bulk)
@@ -196,7 +198,7 @@ impl Digest {
                 hasher.write_usize(items.len());
                 items.iter().map(|item| add(item, hasher)).sum()
             }
-            Value::Map(entries) => {
+            Value::Map(Map(entries)) => {
                 hasher.write_usize(entries.len());
                 entries.iter().map(|(key, value)| add(key, hasher) + add(value, hasher)).sum()
             }
@@ -237,7 +239,7 @@ impl fmt::Display for Value {
             Value::Str(text) => write!(f, "{}", serde_json::Value::from(&**text)),
             Value::List(items) => write_list(f, ["[", "]"], items, |f, item| item.fmt(f)),
             Value::Set(items) => write_list(f, ["{", "}"], items, |f, item| item.fmt(f)),
-            Value::Map(entries) => write_list(f, ["{", "}"], entries, |f, (k, v)| write!(f, "{k}: {v}")),
+            Value::Map(Map(entries)) => write_list(f, ["{", "}"], entries, |f, (k, v)| write!(f, "{k}: {v}")),
             Value::Record(fields) => write_list(f, ["{", "}"], fields, |f, (k, v)| write!(f, "{k}: {v}")),
         }
     }
