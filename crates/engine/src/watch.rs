@@ -105,7 +105,7 @@ impl Model for Watched<'_> {
     }
 
     fn capabilities(&self) -> Capabilities<'_> {
-        // The states of an automaton carry no marks.
-        Capabilities { automaton: None, ..self.model.capabilities() }
+        // The states of an automaton carry no marks, and neither do cells.
+        Capabilities { automaton: None, requests: None, ..self.model.capabilities() }
     }
 }

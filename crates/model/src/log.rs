@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use crate::action::{Action, Alphabet, Direction, Event};
-use crate::diagnostic::Result;
+use crate::action::{Action, Alphabet, ChannelId, Direction, Event};
+use crate::diagnostic::{Result, clip};
 use crate::notation;
 use crate::text::Line;
 
@@ -18,6 +18,8 @@ pub enum Entry {
     Event(Event),
     /// The system starts afresh.
     Reset,
+    /// The tester has given up on this channel's connection, and goes on with a new one.
+    Lost(ChannelId),
     /// The first line of a saved trace.
     Header(Map<String, Json>),
 }
@@ -42,11 +44,12 @@ pub fn parse_line(alphabet: &Alphabet, line: &Line) -> Result<Option<Entry>> {
     entry.map(Some).map_err(|reason| line.error(reason).into())
 }
 
-/// `?a(1)`, `!x`, `delta` or `reset`.
+/// `?a(1)`, `!x`, `delta`, `reset` or `lost CHANNEL`.
 pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
     let (direction, rest) = match text.split_at_checked(1) {
         _ if ["delta", "δ", "quiescence"].contains(&text) => return Ok(Entry::Event(Event::Delta)),
         _ if text == "reset" => return Ok(Entry::Reset),
+        _ if text.split_whitespace().next() == Some("lost") => return lost(alphabet, text["lost".len()..].trim()),
         Some(("?", rest)) => (Direction::Input, rest),
         Some(("!", rest)) => (Direction::Output, rest),
         _ => return Err("expected an event: `?input`, `!output` or `delta`".to_owned()),
@@ -61,6 +64,20 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
         Err(_) => bare(alphabet, direction, rest.trim()),
     };
     Ok(Entry::Event(Event::new(direction, action)))
+}
+
+/// The only channel of a model need not be named.
+fn lost(alphabet: &Alphabet, name: &str) -> Result<Entry, String> {
+    match alphabet.channel_named(name).or_else(|| alphabet.channel_named(name.strip_prefix('"')?.strip_suffix('"')?)) {
+        Some(channel) => Ok(Entry::Lost(channel)),
+        None if name.is_empty() && alphabet.channels().len() == 1 => Ok(Entry::Lost(0)),
+        None if name.is_empty() => Err("expected the channel that was lost, as in `lost 3`".to_owned()),
+        None => Err(no_channel(alphabet, name)),
+    }
+}
+
+fn no_channel(alphabet: &Alphabet, name: &str) -> String {
+    format!("the model has no channel `{name}`, only {}", clip(&alphabet.channels().join(", "), 200))
 }
 
 /// For text that is not the notation of an action.
@@ -80,6 +97,9 @@ fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, St
         };
     }
     let entry = match (string("event"), string("type")) {
+        (Some("lost"), _) | (None, Some("lost")) => {
+            stated_channel(alphabet, &object)?.map_or_else(|| lost(alphabet, ""), |own| Ok(Entry::Lost(own)))?
+        }
         (Some(text), _) => parse_event(alphabet, text)?,
         (_, Some("input")) => {
             Entry::Event(Event::Input(action_from_json(alphabet, Direction::Input, &object)?))
@@ -89,7 +109,7 @@ fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, St
         }
         (_, Some("delta")) => Entry::Event(Event::Delta),
         (_, Some("reset")) => Entry::Reset,
-        _ => return Err("expected \"event\", or a \"type\" of input, output, delta or reset".to_owned()),
+        _ => return Err("expected \"event\", or a \"type\" of input, output, delta, reset or lost".to_owned()),
     };
     let Entry::Event(event) = &entry else { return Ok(entry) };
     let Some((direction, action)) = event.action() else { return Ok(entry) };
@@ -159,11 +179,7 @@ pub fn stated_channel(alphabet: &Alphabet, object: &Map<String, Json>) -> Result
         Some(Json::String(name)) => name.clone(),
         Some(other) => other.to_string(),
     };
-    let known = || alphabet.channels().join(", ");
-    alphabet
-        .channel_named(&name)
-        .map(Some)
-        .ok_or_else(|| format!("the model has no channel `{name}`, only {}", known()))
+    alphabet.channel_named(&name).map(Some).ok_or_else(|| no_channel(alphabet, &name))
 }
 
 /// `action`, or a foreign one if `object` says that it came on another channel than the model's.

@@ -93,7 +93,7 @@ impl Model for Table {
 
     fn output_channels(&self, state: &State) -> Result<ChannelSet> {
         let outputs = self.directed(state, Direction::Output);
-        Ok(ChannelSet(outputs.fold(0, |set, (output, _)| set | 1 << self.alphabet.channel(output))))
+        Ok(ChannelSet(outputs.fold(0, |set, (output, _)| set | ChannelSet::of(self.alphabet.channel(output)).0)))
     }
 
     fn listens(&self, state: &State) -> bool {
@@ -119,6 +119,7 @@ impl Model for Table {
             variables: None,
             symbolic: None,
             timing: self.has_times.then_some(self),
+            requests: None,
             requirements: &[],
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 use sparring_engine::coverage::Coverage;
 use sparring_engine::finite::{Finite, Limits};
+use sparring_engine::judge::has_many_clients;
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_model::{Alphabet, Event, Model, Result};
 
@@ -56,7 +57,9 @@ pub struct Judging {
 impl Judging {
     pub fn judge<'m>(&self, model: &'m dyn Model, coverage: Coverage) -> Result<Judge<'m>> {
         let judge = Judge::with_coverage(model, self.assumption, self.max_readings, coverage)?;
-        let Some(limits) = self.anywhere else { return Ok(judge) };
+        let Some(limits) = self.anywhere else {
+            return if has_many_clients(model) { judge.by_requests() } else { Ok(judge) };
+        };
         let finite = Finite::exact(model, limits)?;
         let states = (0..finite.automaton.location_count() as u32).map(|state| finite.state(state));
         let named = model.structure().state_count();

@@ -7,7 +7,7 @@ use super::reading::Reading;
 use super::{Judge, Verdict};
 
 /// How many possible states an explanation shows.
-const SHOWN: usize = 6;
+pub(super) const SHOWN: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub struct Explanation {
@@ -44,7 +44,7 @@ pub struct Possibility {
     pub objections: Vec<Objection>,
 }
 
-fn objections(model: &dyn Model, state: &State, action: &Action) -> Vec<Objection> {
+pub(super) fn objections(model: &dyn Model, state: &State, action: &Action) -> Vec<Objection> {
     model.capabilities().variables.map_or_else(Vec::new, |own| own.objections(state, action))
 }
 
@@ -56,7 +56,7 @@ impl Judge<'_> {
     /// For `events` that fail: the state that a silence has made the model leave by a `tau` step, if they would
     /// not fail with `quiet` there.
     pub fn forced_tau<'e>(&self, events: impl IntoIterator<Item = &'e Event>) -> Option<String> {
-        let mut lenient = self.fresh(self.assumption).ok()?;
+        let mut lenient = self.fresh(self.assumption).ok().filter(|own| own.clients.is_none())?;
         lenient.memo.semantics.early_rests = Some(Vec::new());
         let mut latest = None;
         for event in events {
@@ -81,6 +81,9 @@ impl Judge<'_> {
         if let Some((direction, action)) = culprit.action().filter(|(_, action)| action.is_foreign()) {
             let text = alphabet.text(action);
             explanation.foreign = alphabet.parse(direction, &text).err().filter(|_| !text.starts_with('<'));
+        }
+        if let Some(clients) = &self.clients {
+            return super::many::explain(model, clients, event, &mut explanation).map(|()| explanation);
         }
         if let (Some((reading, input)), Verdict::Inconclusive) = (self.refusal.clone(), self.verdict) {
             explanation.unspecified = Some(alphabet.event_text(&culprit));

@@ -55,7 +55,7 @@ pub struct Memo<'m> {
     after: FxHashMap<(StateId, Letter), Span>,
     edges: Vec<Edge>,
     /// Each with its channel.
-    outputs: Vec<(u8, Edge)>,
+    outputs: Vec<(u16, Edge)>,
     steps: Vec<Step>,
     weight: usize,
     capacity: usize,
@@ -239,7 +239,7 @@ impl<'m> Memo<'m> {
     }
 
     /// See [`Semantics::outputs`].
-    pub fn outputs(&mut self, id: StateId) -> Result<(&[(u8, Edge)], ChannelSet)> {
+    pub fn outputs(&mut self, id: StateId) -> Result<(&[(u16, Edge)], ChannelSet)> {
         let (span, unlisted) = match self.facts[id as usize].outputs {
             Some(known) => known,
             None => {
@@ -248,7 +248,7 @@ impl<'m> Memo<'m> {
                 self.weight += 2 * offers.len();
                 for offer in offers {
                     let output =
-                        (self.model().alphabet().channel(&offer.action) as u8, self.edge(id, offer.step)?);
+                        (self.model().alphabet().channel(&offer.action) as u16, self.edge(id, offer.step)?);
                     self.facts[output.1.target as usize].came_from = Some(id);
                     self.outputs.push(output);
                 }

@@ -3,10 +3,13 @@
 //! The tester never sees who won a race, so the judge keeps every reading of the events that the
 //! assumption allows. Live tests, logs and shrinking all use this one judge.
 
+mod clients;
 mod debt;
 mod explain;
 mod game;
 mod lags;
+mod lost;
+mod many;
 mod memo;
 mod outlook;
 mod queued;
@@ -17,6 +20,7 @@ use std::fmt;
 
 pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
+pub use many::has_many_clients;
 use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
@@ -70,6 +74,8 @@ struct Position {
     outputs_since_input: usize,
     /// The inputs since [`Judge::presume_read`].
     doubtful_inputs: usize,
+    /// Whether the values of a lost output were only sampled, so that some readings may be missing.
+    is_sampled: bool,
 }
 
 /// A channel that may always speak keeps ever older readings alive, since its next output could have been
@@ -114,6 +120,14 @@ pub struct Judge<'m> {
     never_refuses: bool,
     /// The outputs that can come before any input, once that has been asked.
     unasked: Option<debt::Outputs>,
+    /// The events of this run, and the index of the one that has settled the verdict.
+    events: u64,
+    settled_at: Option<u64>,
+    expects_losses: bool,
+    /// Where it is `Some`, it judges, and the readings stay as they began.
+    clients: Option<Box<clients::Clients<'m>>>,
+    prefers_requests: bool,
+    watch: Option<clients::Watch>,
     pub coverage: Coverage,
 }
 
@@ -140,11 +154,17 @@ impl<'m> Judge<'m> {
             assumption,
             limit,
             starts: vec![model.initial()],
-            position: Position::start(0, Vec::new()),
+            position: Position::start(0, Vec::new(), false),
             fallback: None,
             verdict: Verdict::Pass,
             search: Search::default(),
             refusal: None,
+            events: 0,
+            settled_at: None,
+            expects_losses: false,
+            clients: None,
+            prefers_requests: false,
+            watch: None,
             coverage,
         };
         judge.rewind()?;
@@ -169,7 +189,9 @@ impl<'m> Judge<'m> {
 
     /// A judge like this one, at the start of a run and without coverage.
     pub fn fresh(&self, assumption: Assumption) -> Result<Judge<'m>> {
-        Judge::new(self.model(), assumption, self.limit)?.starting_in(self.starts.clone())
+        let (prefers_requests, expects_losses) = (self.prefers_requests, self.expects_losses);
+        let judge = Judge::new(self.model(), assumption, self.limit)?;
+        Judge { prefers_requests, expects_losses, ..judge }.starting_in(self.starts.clone())
     }
 
     /// From now on, each run may begin in any of `states`.
@@ -207,8 +229,10 @@ impl<'m> Judge<'m> {
         }
         let is_queued = self.assumption == Assumption::Queued;
         let channels = if is_queued { self.model().alphabet().channels().len() } else { 0 };
-        self.position =
-            Position::start(channels, states.iter().map(|state| self.memo.number(state.clone())).collect());
+        let numbers = states.iter().map(|state| self.memo.number(state.clone())).collect();
+        self.position = Position::start(channels, numbers, self.expects_losses && is_queued);
+        (self.events, self.settled_at) = (0, None);
+        self.start_clients(states);
         (self.fallback, self.refusal, self.verdict) = (None, None, Verdict::Pass);
         self.estimates = Estimates::default();
         self.search.restart(std::mem::take(&mut self.position.readings));
@@ -219,8 +243,20 @@ impl<'m> Judge<'m> {
 
     /// Once the verdict is not `Pass`, further events are ignored. After an error, only a reset makes sense.
     pub fn observe(&mut self, event: &Event) -> Result<Verdict> {
+        self.observe_lazily(event)?;
+        if self.clients.is_some() && matches!(event, Event::Output(_)) { self.finish() } else { Ok(self.verdict) }
+    }
+
+    /// Like [`Judge::observe`], but a failure among many clients may only show once the requests around it are answered,
+    /// or in [`Judge::finish`]. That is much cheaper, since their replies guide the search.
+    pub fn observe_lazily(&mut self, event: &Event) -> Result<Verdict> {
         if self.verdict != Verdict::Pass {
             return Ok(self.verdict);
+        }
+        self.events += 1;
+        if let Some(clients) = &mut self.clients {
+            clients.observe(event, &mut self.coverage)?;
+            return Ok(self.note_clients());
         }
         if self.memo.is_full() {
             self.clear_memo();
@@ -237,13 +273,23 @@ impl<'m> Judge<'m> {
         if self.verdict == Verdict::Pass {
             self.thin_out();
             self.credit();
+        } else {
+            self.settled_at = Some(self.events - 1);
         }
         Ok(self.verdict)
     }
 
+    /// The index in its run of the event that has settled the verdict. `None` if a loss has.
+    pub fn settled_at(&self) -> Option<usize> {
+        self.settled_at.map(|at| at as usize)
+    }
+
     /// The verdict for a log that ends here.
     pub fn finish(&mut self) -> Result<Verdict> {
-        if self.verdict == Verdict::Pass && !self.position.witnessed {
+        if let Some(clients) = self.clients.as_mut().filter(|_| self.verdict == Verdict::Pass) {
+            clients.catch_up()?;
+            return Ok(self.note_clients());
+        } else if self.verdict == Verdict::Pass && !self.position.witnessed {
             return Err(too_many(self.limit));
         }
         Ok(self.verdict)
@@ -251,16 +297,21 @@ impl<'m> Judge<'m> {
 
     /// Judges `events` until one settles the verdict, and gives its index.
     pub fn observe_all<'e>(&mut self, events: impl IntoIterator<Item = &'e Event>) -> Result<Option<usize>> {
-        for (index, event) in events.into_iter().enumerate() {
-            if self.observe(event)? != Verdict::Pass {
-                return Ok(Some(index));
+        let before = self.events as usize;
+        for event in events {
+            if self.observe_lazily(event)? != Verdict::Pass {
+                return Ok(Some(self.settled_at().unwrap_or(0).saturating_sub(before)));
             }
         }
-        Ok(None)
+        let is_settled = self.clients.is_some() && self.verdict == Verdict::Pass && self.finish()? != Verdict::Pass;
+        Ok(self.settled_at().filter(|_| is_settled).map(|at| at.saturating_sub(before)))
     }
 
     /// Whether a `delta` now would leave a reading. A tester asks this before it records one.
     pub fn allows_silence(&mut self) -> Result<bool> {
+        if let Some(clients) = &self.clients {
+            return Ok(clients.unanswered == 0);
+        }
         let before = self.position.clone();
         let verdict = self.advance(&Event::Delta);
         (self.position, self.refusal) = (before, None);
@@ -308,7 +359,7 @@ impl<'m> Judge<'m> {
 
     /// Only where no reading can turn inconclusive, which a dropped one might do unnoticed.
     fn thin_out(&mut self) {
-        if self.fallback.is_none() && self.readings() <= FOLLOWED {
+        if self.fallback.is_none() && self.readings() <= FOLLOWED || !self.position.traffic.losses.is_empty() {
             return;
         }
         let lagging =
@@ -356,8 +407,8 @@ impl<'m> Judge<'m> {
 }
 
 impl Position {
-    fn start(channels: usize, states: Vec<memo::StateId>) -> Position {
-        let reading = |state| Reading { state, lags: lags::Lags::new(channels) };
+    fn start(channels: usize, states: Vec<memo::StateId>, expects_losses: bool) -> Position {
+        let reading = |state| Reading { state, lags: lags::Lags::new(channels), losses: expects_losses.then(Default::default) };
         Position {
             readings: states.into_iter().map(|state| (reading(state), Trail::new())).collect(),
             traffic: Traffic::new(channels),
@@ -365,6 +416,7 @@ impl Position {
             witnessed: true,
             outputs_since_input: usize::MAX,
             doubtful_inputs: 0,
+            is_sampled: false,
         }
     }
 

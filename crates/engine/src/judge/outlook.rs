@@ -69,7 +69,7 @@ impl Judge<'_> {
 
     /// How many inputs the system may not have read or answered yet.
     pub fn unanswered(&self) -> Result<usize> {
-        if let Some(known) = self.estimates.unanswered.get() {
+        if let Some(known) = self.clients.as_ref().map(|own| own.unanswered).or(self.estimates.unanswered.get()) {
             return Ok(known);
         }
         let mut unread = usize::from(self.position.crossing.is_some());
@@ -87,7 +87,8 @@ impl Judge<'_> {
 
     /// See [`Outlook::may_speak`].
     pub fn may_speak(&mut self) -> Result<bool> {
-        self.estimates.may_speak.map_or_else(|| Ok(self.outlook()?.may_speak), Ok)
+        let known = self.clients.as_ref().map(|own| own.unanswered > 0).or(self.estimates.may_speak);
+        known.map_or_else(|| Ok(self.outlook()?.may_speak), Ok)
     }
 
     /// Visits what the readings can do up to their next listening state. False if it could not visit all.
@@ -139,6 +140,11 @@ impl Judge<'_> {
     }
 
     pub fn outlook(&mut self) -> Result<Outlook> {
+        if let Some(clients) = &self.clients {
+            let (ahead, may_speak) = (vec![clients.state()], clients.unanswered > 0);
+            let present = if may_speak { Vec::new() } else { ahead.clone() };
+            return Ok(Outlook { present, ahead, is_complete: true, may_speak, ..Outlook::default() });
+        }
         let mut outlook = Outlook::default();
         let is_complete = self.look_ahead(|memo, reading, trail, guessed| {
             let state = memo.state(reading.state);
@@ -188,6 +194,12 @@ impl Judge<'_> {
     /// How long the system must be silent for `delta`: the longest that any state it may be in asks for.
     pub fn quiet_after(&mut self, default: Duration) -> Result<Duration> {
         let Some(timing) = self.model().capabilities().timing else { return Ok(default) };
+        if let Some(clients) = &self.clients {
+            let outputs = self.model().alphabet().directed(Direction::Output).filter(|_| clients.unanswered > 0);
+            let named = (0..self.model().structure().state_count() as u32).map(State::at);
+            let waits = named.map(|state| timing.quiet_after(&state, default));
+            return Ok(outputs.filter_map(|(_, own)| own.within).chain(waits).max().unwrap_or(default));
+        }
         let crossed = self.position.crossing.iter().flat_map(|(_, before)| before);
         let mut longest =
             crossed.map(|(reading, _)| timing.quiet_after(self.memo.state(reading.state), default)).max();

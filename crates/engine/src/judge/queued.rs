@@ -12,8 +12,8 @@ use sparring_model::solve::Answer;
 use sparring_model::{ChannelId, ChannelSet, Event, Result};
 
 use super::memo::{Edge, Letter};
-use super::reading::{Reading, Trail, Via, copied};
-use super::{Judge, Verdict};
+use super::reading::{Reading, Trail, Via, copied, extended};
+use super::{Judge, Verdict, lost};
 
 /// Waiting readings are checked for a future at least this often, in events.
 const PRUNE_EVERY: u64 = 16;
@@ -25,12 +25,14 @@ pub(super) struct Traffic {
     outputs: Vec<VecDeque<(u64, Letter)>>,
     clock: u64,
     pub has_foreign_input: bool,
+    /// Each with its place in the log.
+    pub losses: Vec<(u64, ChannelId)>,
 }
 
 impl Traffic {
     pub fn new(channels: usize) -> Traffic {
         let (inputs, outputs) = (vec![VecDeque::new(); channels], vec![VecDeque::new(); channels]);
-        Traffic { inputs, outputs, clock: 0, has_foreign_input: false }
+        Traffic { inputs, outputs, clock: 0, has_foreign_input: false, losses: Vec::new() }
     }
 
     pub fn letters(&mut self) -> impl Iterator<Item = &mut Letter> {
@@ -41,6 +43,30 @@ impl Traffic {
         self.clock += 1;
         self.inputs[channel].push_back((self.clock, input));
         readings.iter_mut().for_each(|(reading, _)| reading.lags[channel].unread += 1);
+    }
+
+    pub fn lose(&mut self, channel: ChannelId) {
+        self.clock += 1;
+        self.losses.push((self.clock, channel));
+    }
+
+    /// The losses that `reading` has yet to switch.
+    #[inline]
+    fn ahead_of(&self, reading: &Reading) -> &[(u64, ChannelId)] {
+        reading.losses.as_ref().map_or(&[], |own| &self.losses[own.switched()..])
+    }
+
+    /// The inputs on `channel` that `reading` has not read, and that were sent before the place `at`.
+    pub fn unread_before(&self, reading: &Reading, channel: ChannelId, at: u64) -> impl Iterator<Item = Letter> {
+        let queue = &self.inputs[channel];
+        let unread = queue.range(queue.len() - reading.lags[channel].unread as usize..);
+        unread.take_while(move |(own, _)| *own < at).map(|(_, input)| *input)
+    }
+
+    /// Whether what `reading` says on `channel` goes to the connection on which an output at `at` was received.
+    fn reaches(&self, reading: &Reading, channel: ChannelId, at: u64) -> bool {
+        reading.losses.as_ref().is_none_or(|own| !own.is_muted(channel))
+            && !self.ahead_of(reading).iter().any(|(lost, own)| *own == channel && *lost < at)
     }
 
     /// Takes back the last [`Traffic::send`].
@@ -80,6 +106,7 @@ impl Traffic {
     /// The inputs that `reading` can read next. One that was sent after an output arrived comes after that output.
     pub fn next_inputs<'a>(&'a self, reading: &'a Reading) -> impl Iterator<Item = (ChannelId, Letter)> {
         let horizon = self.next_outputs(reading).map(|(_, (at, _))| *at).min().unwrap_or(u64::MAX);
+        let horizon = self.ahead_of(reading).first().map_or(horizon, |(lost, _)| horizon.min(*lost));
         let queues = self.inputs.iter().zip(reading.lags.iter()).enumerate();
         queues.filter_map(move |(channel, (queue, lag))| {
             queue
@@ -142,7 +169,11 @@ impl Judge<'_> {
         if !reads_early && matches!(event, Event::Input(_)) {
             return Ok(Verdict::Pass);
         }
+        self.catch_up_queued(reads_early, *event == Event::Delta)
+    }
 
+    /// Takes every step that the log accounts for.
+    pub(super) fn catch_up_queued(&mut self, reads_early: bool, is_silence: bool) -> Result<Verdict> {
         self.search.restart(self.position.readings.drain(..));
         let mut moves = std::mem::take(&mut self.moves);
         while let Some((index, reading)) = self.search.pop() {
@@ -151,17 +182,32 @@ impl Judge<'_> {
                     return Ok(Verdict::Inconclusive);
                 }
                 for (via, step) in moves.drain(..) {
-                    self.search.follow(index, via, step, &self.coverage);
+                    if self.expects_losses {
+                        let trail = extended(&self.search.found[index], step.completes, &self.coverage);
+                        self.search.add(self.moved(&reading, via, step), trail, false);
+                    } else {
+                        self.search.follow(index, via, step, &self.coverage);
+                    }
+                }
+                if self.expects_losses && self.follow_losses(index, &reading)? == Intake::Unspecified {
+                    return Ok(Verdict::Inconclusive);
                 }
                 self.check_limit()?;
             }
         }
         self.moves = moves;
-        let verdict = if *event == Event::Delta { self.keep_silent()? } else { self.keep_open(reads_early)? };
+        let verdict = if is_silence { self.keep_silent()? } else { self.keep_open(reads_early)? };
         if verdict == Verdict::Pass {
             self.position.traffic.trim(&self.position.readings);
+        } else if verdict == Verdict::Fail && self.position.is_sampled {
+            return Err(lost::undecided());
         }
         Ok(verdict)
+    }
+
+    fn moved(&self, reading: &Reading, via: Via, step: Edge) -> Reading {
+        let (next, began) = (reading.moved(via, step.target), if let Via::Read(own) = via { Some((own, false)) } else { None });
+        if self.expects_losses { self.in_chain(next, began) } else { next }
     }
 
     /// The steps of `reading` that the log already accounts for.
@@ -188,8 +234,8 @@ impl Judge<'_> {
                 }
             }
         }
-        for (channel, (_, output)) in traffic.next_outputs(reading) {
-            if memo.channels(state)?.contains(channel) {
+        for (channel, (at, output)) in traffic.next_outputs(reading) {
+            if memo.channels(state)?.contains(channel) && traffic.reaches(reading, channel, *at) {
                 memo.after(state, *output)?.iter().for_each(|step| out.push((Via::Explain(channel), *step)));
             }
         }
@@ -203,15 +249,16 @@ impl Judge<'_> {
             return Ok(false);
         }
         let (outputs, unlisted) = self.memo.outputs(reading.state)?;
-        let possible = outputs.iter().filter(|(channel, _)| drained.contains((*channel).into()));
+        let possible = outputs.iter().filter(|(channel, _)| reading.lags[usize::from(*channel)].unexplained == 0);
         out.extend(possible.map(|(_, step)| (Via::InFlight, *step)));
         Ok(unlisted.intersects(drained))
     }
 
     /// At `delta` nothing is in flight, so only readings that have caught up with everything can go on.
     fn keep_silent(&mut self) -> Result<Verdict> {
-        let caught_up =
-            self.search.found.iter().filter(|(reading, _)| reading.is_current() && reading.unread() == 0);
+        let caught_up = self.search.found.iter().filter(|(reading, _)| {
+            reading.is_current() && reading.unread() == 0 && self.position.traffic.ahead_of(reading).is_empty()
+        });
         let caught_up: Vec<_> = caught_up.map(|(reading, trail)| (reading.clone(), trail.clone())).collect();
         let next = self.after_silence(&caught_up)?;
         if next.is_empty() {
@@ -232,7 +279,7 @@ impl Judge<'_> {
                     || reading.lags.iter().any(|lag| lag.unread == 0) && self.memo.listens(reading.state)
             };
             let drained = reading.drained();
-            if is_current && (!all_expanded || takes_new_input())
+            if is_current && (!all_expanded || self.expects_losses || takes_new_input())
                 || drained != ChannelSet::NONE && self.memo.channels(reading.state)?.intersects(drained)
             {
                 if is_current { &mut self.position.readings } else { &mut waiting }
@@ -257,7 +304,10 @@ impl Judge<'_> {
 
     /// Whether some values of the outputs in flight let `reading` explain all that was received.
     fn explains(&self, reading: &Reading) -> Answer<()> {
-        let Traffic { inputs, outputs, .. } = &self.position.traffic;
+        let Traffic { inputs, outputs, losses, .. } = &self.position.traffic;
+        if !losses.is_empty() {
+            return Answer::Found(());
+        }
         let mut backlog = Backlog::default();
         for ((inputs, outputs), lag) in inputs.iter().zip(outputs).zip(reading.lags.iter()) {
             let unread = inputs.range(inputs.len() - lag.unread as usize..);
@@ -296,10 +346,14 @@ impl Judge<'_> {
                 if answer.is_none() { moves.clear() } else { alive.push(index) }
             }
             for (via, step) in moves.drain(..) {
-                edges.push((
-                    self.search.add(reading.moved(via, step.target), Trail::new(), via == Via::InFlight),
-                    index,
-                ));
+                edges.push((self.search.add(self.moved(&reading, via, step), Trail::new(), via == Via::InFlight), index));
+            }
+            if self.expects_losses && (may_refuse || !reading.is_current()) {
+                let mut lost = Vec::new();
+                if self.lost_moves(&reading, &mut lost)? == Intake::Unspecified {
+                    return Ok(Verdict::Inconclusive);
+                }
+                edges.extend(lost.into_iter().map(|(next, _)| (self.search.add(next, Trail::new(), false), index)));
             }
             let budget = match (self.position.witnessed, thorough || may_refuse) {
                 (false, _) => self.limit,

@@ -1,6 +1,7 @@
 //! A reading of the log so far, and the work list that searches over readings.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -9,6 +10,7 @@ use smallvec::SmallVec;
 use sparring_model::{ChannelId, ChannelSet, Diagnostic, Error, TransitionId};
 
 use super::lags::Lags;
+use super::lost::Losses;
 use super::memo::{Edge, StateId};
 use crate::coverage::Coverage;
 
@@ -17,6 +19,8 @@ pub struct Reading {
     pub state: StateId,
     /// Empty under the game assumptions.
     pub lags: Lags,
+    /// `None` unless the judge expects losses.
+    pub losses: Option<Arc<Losses>>,
 }
 
 impl Reading {
@@ -36,14 +40,14 @@ impl Reading {
         self.unexplained() == 0
     }
 
-    /// The channels whose next output has not been received yet.
+    /// At least the channels whose next output has not been received yet.
     #[inline]
     pub fn drained(&self) -> ChannelSet {
         ChannelSet(
             self.lags
                 .iter()
                 .enumerate()
-                .fold(0, |set, (channel, lag)| set | u64::from(lag.unexplained == 0) << channel),
+                .fold(0, |set, (channel, lag)| set | u64::from(lag.unexplained == 0) << (channel % 64)),
         )
     }
 
@@ -55,7 +59,7 @@ impl Reading {
             Via::Explain(channel) => lags[channel].unexplained -= 1,
             Via::Unseen | Via::InFlight => {}
         }
-        Reading { state, lags }
+        Reading { state, lags, losses: self.losses.clone() }
     }
 }
 

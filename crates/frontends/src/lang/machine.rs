@@ -18,15 +18,20 @@ use sparring_model::solve::Answer;
 use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
 use sparring_model::value::{Value, fresh_bytes};
 
+use super::conditions::Conditions;
 use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
 use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
+use super::requests;
 use super::search::Search;
 
 /// The bytes of the states that the values of one action lead to.
 const MAX_OFFERED: usize = 256 << 20;
 /// States up to this weight cannot add up to that, and are not measured.
 const LIGHT: usize = 256;
+
+/// With more transitions for one input, it is not checked whether their guards leave a gap.
+const MAX_GUARDS: usize = 32;
 
 /// A rule, and one of its stages.
 pub(super) type Position = (usize, usize);
@@ -42,6 +47,7 @@ pub struct Machine {
     /// The rules that count as transitions: all but a plain `quiet`.
     pub(super) transitions: Vec<usize>,
     never_refuses: bool,
+    pub(super) requests: Option<requests::Analysis>,
     has_times: bool,
     requirements: Vec<Requirement>,
 }
@@ -112,6 +118,7 @@ impl Machine {
             first_then,
             transitions,
             never_refuses: false,
+            requests: None,
             requirements: Vec::new(),
         };
         machine.requirements = machine.list_requirements();
@@ -119,6 +126,7 @@ impl Machine {
             Some(_) => machine.program.alphabet.directed(Direction::Input).next().is_none(),
             None => (0..machine.locations.len()).all(|location| machine.speaks_or_takes_all(location)),
         };
+        machine.requests = machine.never_refuses.then(|| requests::analyse(&machine)).flatten();
         Ok((machine, picked))
     }
 
@@ -188,11 +196,13 @@ impl Machine {
             && self.stages(&state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
             && !self.listens(&state);
         let takes = |input: ActionId| {
-            self.directed(&state, Direction::Input).any(|(_, stage, id)| {
-                id == input
-                    && stage.guard.is_none()
-                    && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
-            })
+            let stages = || self.directed(&state, Direction::Input).filter(|own| own.2 == input).map(|own| own.1);
+            let is_free = |stage: &Stage| stage.guard.is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)));
+            let mut conditions = Conditions::default();
+            stages().any(is_free) || stages().count() <= MAX_GUARDS && {
+                stages().for_each(|stage| conditions.add_intake(stage));
+                conditions.always(|holding| holding > 0)
+            }
         };
         speaks || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
     }
@@ -400,6 +410,7 @@ impl Model for Machine {
             variables: Some(self),
             symbolic: Some(self),
             timing: self.has_times.then_some(self),
+            requests: self.requests.as_ref().map(|_| self as _),
             requirements: &self.requirements,
         }
     }
@@ -589,6 +600,6 @@ impl Machine {
         {
             return ChannelSet::of(*channel);
         }
-        signature.channels()
+        signature.channel_set()
     }
 }

@@ -3,6 +3,7 @@
 mod builtins;
 mod check;
 mod compose;
+mod conditions;
 mod declarations;
 mod domain;
 mod eval;
@@ -12,6 +13,7 @@ mod machine;
 mod parameters;
 mod print;
 mod purpose;
+mod requests;
 mod rewrite;
 mod sample;
 mod search;

@@ -17,14 +17,14 @@ use crate::types::Type;
 use crate::value::{Digest, Value, write_list};
 use http::Http;
 
-pub const MAX_CHANNELS: usize = 64;
+pub const MAX_CHANNELS: usize = 1_024;
 
 /// The text of the output that stands for a closing which the model does not declare.
 pub const CLOSED: &str = "<closed>";
 
 pub type ChannelId = usize;
 
-/// One bit for each channel.
+/// At least some channels: those that are 64 apart share a bit. It is only for ruling channels out quickly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ChannelSet(pub u64);
 
@@ -32,7 +32,7 @@ impl ChannelSet {
     pub const NONE: ChannelSet = ChannelSet(0);
 
     pub fn of(channel: ChannelId) -> ChannelSet {
-        ChannelSet(1 << channel)
+        ChannelSet(1 << (channel % 64))
     }
 
     pub fn is_empty(self) -> bool {
@@ -158,7 +158,7 @@ impl Event {
 #[derive(Clone, Debug)]
 pub enum Route {
     Fixed(ChannelId),
-    /// By the value of the parameter with this index.
+    /// By the value of the parameter with this index. The values are sorted.
     Parameter(usize, Vec<(Value, ChannelId)>),
 }
 
@@ -192,12 +192,23 @@ impl Signature {
         Signature { name: name.to_owned(), direction, params, route, wire: Wire::Line, within: None }
     }
 
-    pub fn channels(&self) -> ChannelSet {
+    pub fn channels(&self) -> impl Iterator<Item = ChannelId> {
+        let (fixed, table) = match &self.route {
+            Route::Fixed(channel) => (Some(*channel), &[][..]),
+            Route::Parameter(_, table) => (None, &table[..]),
+        };
+        fixed.into_iter().chain(table.iter().map(|(_, channel)| *channel))
+    }
+
+    /// At least those.
+    pub fn channel_set(&self) -> ChannelSet {
+        ChannelSet(self.channels().fold(0, |set, channel| set | ChannelSet::of(channel).0))
+    }
+
+    pub fn uses(&self, channel: ChannelId) -> bool {
         match &self.route {
-            Route::Fixed(channel) => ChannelSet::of(*channel),
-            Route::Parameter(_, table) => {
-                ChannelSet(table.iter().fold(0, |set, (_, channel)| set | 1 << channel))
-            }
+            Route::Parameter(_, table) if table.get(channel).is_some_and(|(_, own)| *own == channel) => true,
+            _ => self.channels().any(|own| own == channel),
         }
     }
 
@@ -211,6 +222,7 @@ pub struct Alphabet {
     signatures: Vec<Signature>,
     by_name: [FxHashMap<String, ActionId>; 2],
     channels: Vec<String>,
+    channel_numbers: FxHashMap<String, ChannelId>,
     /// Whether names are whole labels, in which brackets are ordinary text.
     opaque: bool,
     /// Whether a `-` in the name of an output stands for either bit.
@@ -220,7 +232,9 @@ pub struct Alphabet {
 impl Alphabet {
     /// For the labels of an automaton: one channel and no data.
     pub fn of_labels() -> Alphabet {
-        Alphabet { opaque: true, channels: vec!["0".to_owned()], ..Alphabet::default() }
+        let mut alphabet = Alphabet { opaque: true, ..Alphabet::default() };
+        alphabet.add_channel("0");
+        alphabet
     }
 
     /// Whether it is the alphabet of an automaton.
@@ -242,6 +256,7 @@ impl Alphabet {
     pub fn add_channel(&mut self, name: &str) -> Option<ChannelId> {
         self.channel_named(name).or_else(|| {
             (self.channels.len() < MAX_CHANNELS).then(|| {
+                self.channel_numbers.insert(name.to_owned(), self.channels.len());
                 self.channels.push(name.to_owned());
                 self.channels.len() - 1
             })
@@ -249,7 +264,7 @@ impl Alphabet {
     }
 
     pub fn channel_named(&self, name: &str) -> Option<ChannelId> {
-        self.channels.iter().position(|each| each == name)
+        self.channel_numbers.get(name).copied()
     }
 
     pub fn channels(&self) -> &[String] {
@@ -279,10 +294,9 @@ impl Alphabet {
         }
         match &self.signature(action.id).route {
             Route::Fixed(channel) => *channel,
-            Route::Parameter(index, table) => table
-                .iter()
-                .find(|(value, _)| *value == action.args()[*index])
-                .map_or(0, |(_, channel)| *channel),
+            Route::Parameter(index, table) => {
+                table.binary_search_by(|(value, _)| value.cmp(&action.args()[*index])).map_or(0, |at| table[at].1)
+            }
         }
     }
 

@@ -79,6 +79,7 @@ impl Model for Automaton {
             variables: None,
             symbolic: None,
             timing: None,
+            requests: None,
             requirements: &[],
         }
     }

@@ -23,6 +23,8 @@ pub struct Capabilities<'m> {
     pub symbolic: Option<&'m dyn Symbolic>,
     /// `None` if the tester's default holds in every state.
     pub timing: Option<&'m dyn Timing>,
+    /// `Some` if every input is a request with one reply.
+    pub requests: Option<&'m dyn super::Requests>,
     pub requirements: &'m [Requirement],
 }
 

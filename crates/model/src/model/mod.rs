@@ -4,8 +4,10 @@
 
 mod automaton;
 mod capabilities;
+mod requests;
 
 pub use capabilities::{Backlog, Capabilities, Objection, Requirement, Symbolic, Timing, Variables};
+pub use requests::{Cell, Effect, Requests};
 
 use crate::action::{Action, Alphabet, ChannelSet, Direction};
 use crate::chooser::Chooser;

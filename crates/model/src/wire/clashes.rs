@@ -59,7 +59,7 @@ fn values(ty: &Type) -> Vec<Value> {
 }
 
 fn first_channel(signature: &Signature) -> ChannelId {
-    signature.channels().0.trailing_zeros() as ChannelId
+    signature.channels().min().unwrap_or(0)
 }
 
 /// Lists of arguments on `channel`, in which each parameter takes each of its sample values.
@@ -133,20 +133,18 @@ pub fn clashes(alphabet: &Alphabet, outputs: &[ActionId]) -> BTreeMap<(ActionId,
     for &id in outputs.iter().filter(|_| !readers.is_empty()) {
         let (own, mut by_channel) = (alphabet.signature(id), BTreeMap::new());
         for &(reader, signature) in &readers {
-            let shared = own.channels().0 & signature.channels().0;
+            let shared = own.channels().find(|channel| signature.uses(*channel));
             work += 1;
             if work > MAX_WORK {
                 return found;
-            } else if shared == 0 {
-                continue;
             }
-            let channel = shared.trailing_zeros() as ChannelId;
+            let Some(channel) = shared else { continue };
             let samples = by_channel.entry(channel).or_insert_with(|| samples(alphabet, id, channel));
             work += samples.iter().map(|sample| COMPARISON + sample.size()).sum::<usize>();
             if reader == id {
                 let line = samples.first().and_then(|first| first.as_line(alphabet)).filter(|line| {
                     samples.iter().all(|sample| sample.as_line(alphabet) == Some(*line))
-                        && alphabet.signature(*line).channels().contains(channel)
+                        && alphabet.signature(*line).uses(channel)
                         && outputs.binary_search(line).is_ok()
                 });
                 found.extend(line.map(|line| ((line, id), Clash::Swallows)));

@@ -33,7 +33,7 @@ impl<'a> Decoder<'a> {
         let templates = alphabet
             .directed(direction)
             .filter(|(_, signature)| matches!(signature.wire, Wire::Template(_)))
-            .filter(|(_, signature)| channel.is_none_or(|channel| signature.channels().contains(channel)))
+            .filter(|(_, signature)| channel.is_none_or(|channel| signature.uses(channel)))
             .collect();
         let has_lines = alphabet.directed(direction).any(|(_, signature)| is_line(&signature.wire));
         Decoder { alphabet, direction, channel, templates, has_lines, buffer: Vec::new(), start: 0 }
@@ -102,7 +102,7 @@ impl<'a> Decoder<'a> {
     pub fn control(&self, test: impl Fn(&Wire) -> bool) -> Option<Message> {
         let channel = self.channel.unwrap_or(0);
         let actions: Arc<[Action]> = (self.alphabet.directed(self.direction))
-            .filter(|(_, signature)| test(&signature.wire) && signature.channels().contains(channel))
+            .filter(|(_, signature)| test(&signature.wire) && signature.uses(channel))
             .filter_map(|(id, signature)| complete(id, &implied(signature, Some(channel))))
             .collect();
         (!actions.is_empty()).then(|| Message { actions, bytes: Vec::new() })

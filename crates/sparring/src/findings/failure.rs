@@ -12,6 +12,8 @@ use crate::shrink::Reproduces;
 use crate::trace::{self, Record, Trace};
 
 const WIDTH: usize = 72;
+const INEXACT: &str = "no order of the requests explains this reply together with those that came soon after it.\n\
+                       Too many were in flight to tell whether it is wrong by itself.";
 
 /// As `test`, `run`, `replay` and `force` all give it.
 pub struct Failure {
@@ -90,7 +92,7 @@ impl Diagnosis {
                 ),
             },
         };
-        Ok(Diagnosis { headline, explanation, hints: Vec::new(), state: None })
+        Ok(Diagnosis { headline, explanation, hints: Vec::from_iter((!judge.is_settled_exactly()).then(|| INEXACT.to_owned())), state: None })
     }
 
     /// Judges `records` afresh, the way that `like` does.

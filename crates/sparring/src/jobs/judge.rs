@@ -1,10 +1,12 @@
 //! Judges a log of events.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use sparring_engine::{Assumption, Verdict};
+use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
 use sparring_model::log::{self, Entry};
@@ -13,6 +15,7 @@ use sparring_model::{Diagnostic, Error, Event};
 
 use crate::context::Context;
 use crate::findings::{Diagnosis, race_hint, tau_hint};
+use crate::host::ProgressLine;
 use crate::trace::Header;
 use sparring_io::Result;
 
@@ -138,61 +141,119 @@ pub fn run(options: &Options, context: &Context) -> Result<Judged> {
         file = ModelFile::Program(program.into());
     }
     let (model, _) = context.bind(&file, None)?;
-    let alphabet = model.alphabet();
-    let mut lines = options.lines(kept.as_deref())?;
-    let mut judge = context.judge(&*model)?;
-    // It tells whether a race would explain a failure.
-    let mut lenient =
-        (context.assumption() != Assumption::Queued).then(|| judge.fresh(Assumption::Queued)).transpose()?;
-    let mut recent: VecDeque<(usize, Event)> = VecDeque::new();
-    let (mut events, mut run) = (0u64, Some(Vec::new()));
-    while let Some(line) = lines.next_line()? {
-        let while_judging =
-            |error: Error| error.help(format!("this came up at {}:{}", line.file, line.number));
-        match log::parse_line(alphabet, &line)? {
-            Some(Entry::Event(event)) => {
-                events += 1;
-                let verdict = judge.observe(&event).map_err(while_judging)?;
-                lenient.take_if(|lenient| lenient.observe(&event).is_err());
-                run.take_if(|run| run.len() == RECALLED);
-                run.iter_mut().for_each(|run| run.push(event.clone()));
-                if recent.len() == CONTEXT {
-                    recent.pop_front();
-                }
-                recent.push_back((line.number, event));
-                if verdict != Verdict::Pass {
-                    break;
-                }
-            }
-            Some(Entry::Reset) => {
-                judge.finish().and_then(|_| judge.reset()).map_err(while_judging)?;
-                lenient.take_if(|lenient| lenient.reset().is_err());
-                recent.clear();
-                run = Some(Vec::new());
-            }
-            Some(Entry::Header(_)) | None => {}
+    // Being ready for losses has a cost, so a log that can be read again is first judged without.
+    let is_rereadable = options.log.is_file() || kept.is_some();
+    let mut expects_losses = !is_rereadable;
+    loop {
+        let mut judge = context.judge(&*model)?;
+        if expects_losses {
+            judge.expect_losses()?;
+        }
+        match Reader::new(judge, context)?.read(options.lines(kept.as_deref())?)? {
+            Some(judged) => return Ok(judged),
+            None => expects_losses = true,
         }
     }
+}
 
-    let verdict = if events == 0 { Verdict::Inconclusive } else { judge.finish()? };
-    let settled = recent.back().filter(|_| verdict != Verdict::Pass);
-    let mut diagnosis = settled.map(|(_, event)| Diagnosis::settled(&mut judge, event)).transpose()?;
-    if let (Some(diagnosis), Verdict::Fail, Some(Verdict::Pass | Verdict::Inconclusive)) =
-        (&mut diagnosis, verdict, lenient.map(|lenient| lenient.verdict()))
-    {
-        diagnosis.hints.push(race_hint(context.assumption()));
+struct Reader<'m> {
+    judge: Judge<'m>,
+    /// It tells whether a race would explain a failure.
+    lenient: Option<Judge<'m>>,
+    /// The last events of this run, each with its line, and how many came before those.
+    recent: VecDeque<(usize, Event)>,
+    earlier: usize,
+    has_losses: bool,
+    /// The events of the earlier runs.
+    finished: u64,
+}
+
+impl<'m> Reader<'m> {
+    fn new(mut judge: Judge<'m>, context: &Context) -> Result<Reader<'m>> {
+        let lenient = (judge.assumption() != Assumption::Queued).then(|| judge.fresh(Assumption::Queued)).transpose()?;
+        let (line, host) = (RefCell::new(None), context.host.clone());
+        judge.watch_search(Rc::new(move |explained| {
+            let mut line = line.borrow_mut();
+            let line: &mut ProgressLine = line.get_or_insert_with(|| ProgressLine::new(host.progress()));
+            line.update(|| format!("searching for an order of the requests; {explained} events are explained"));
+            Ok(())
+        }));
+        Ok(Reader { judge, lenient, recent: VecDeque::new(), earlier: 0, has_losses: false, finished: 0 })
     }
-    if let (Some(diagnosis), Verdict::Fail, Some(run)) = (&mut diagnosis, verdict, &run) {
-        diagnosis.hints.extend(judge.forced_tau(run).as_deref().map(tau_hint));
+
+    /// `None` at a loss that the judge does not expect.
+    fn read(mut self, mut lines: Lines) -> Result<Option<Judged>> {
+        let (alphabet, mut last) = (self.judge.model().alphabet(), 0);
+        while self.judge.verdict() == Verdict::Pass
+            && let Some(line) = lines.next_line()?
+        {
+            let entry = match log::parse_line(alphabet, &line) {
+                // A verdict that was settled before a bad line stands.
+                Err(_) if self.judge.finish().is_ok_and(|verdict| verdict != Verdict::Pass) => break,
+                entry => entry?,
+            };
+            last = line.number;
+            match entry {
+                Some(Entry::Lost(_)) if !self.judge.can_lose() => return Ok(None),
+                Some(entry) => self.take(entry, last).map_err(|error| error.help(format!("this came up at {}:{last}", line.file)))?,
+                None => {}
+            }
+        }
+        self.conclude(lines.name(), last).map(Some)
     }
-    Ok(Judged {
-        verdict,
-        line: settled.map(|(line, _)| *line),
-        event: settled.map(|(_, event)| alphabet.event_text(event)),
-        events,
-        explanation: diagnosis,
-        log: lines.name().to_owned(),
-        assumption: context.assumption(),
-        recent: recent.iter().map(|(line, event)| (*line, alphabet.event_text(event))).collect(),
-    })
+
+    fn take(&mut self, entry: Entry, line: usize) -> Result<(), Error> {
+        match entry {
+            Entry::Event(event) => {
+                self.judge.observe_lazily(&event)?;
+                self.lenient.take_if(|lenient| lenient.observe_lazily(&event).is_err());
+                self.recent.push_back((line, event));
+                // The event that settles the verdict may turn out to be one that is still open.
+                if self.recent.len() > RECALLED && self.recent.len().is_multiple_of(RECALLED / 10) {
+                    let old = self.judge.first_open().saturating_sub(CONTEXT + self.earlier);
+                    self.earlier += self.recent.drain(..old.min(self.recent.len() - RECALLED)).count();
+                }
+            }
+            Entry::Lost(channel) => self.has_losses = self.judge.lose(channel).map(|_| true)?,
+            Entry::Reset if self.judge.finish()? == Verdict::Pass => {
+                self.judge.reset()?;
+                self.lenient.take_if(|lenient| lenient.reset().is_err());
+                self.finished += (std::mem::take(&mut self.earlier) + self.recent.drain(..).count()) as u64;
+                self.has_losses = false;
+            }
+            Entry::Reset | Entry::Header(_) => {}
+        }
+        Ok(())
+    }
+
+    /// `last` is the last line that was read.
+    fn conclude(mut self, log: &str, last: usize) -> Result<Judged> {
+        let (alphabet, assumption) = (self.judge.model().alphabet(), self.judge.assumption());
+        let is_empty = self.finished == 0 && self.recent.is_empty();
+        let verdict = if is_empty { Verdict::Inconclusive } else { self.judge.finish()? };
+        let settled_at = self.judge.settled_at();
+        self.recent.truncate(settled_at.map_or(usize::MAX, |at| at + 1 - self.earlier));
+        let settled = self.recent.back().filter(|_| verdict != Verdict::Pass);
+        let mut diagnosis = settled.map(|(_, event)| Diagnosis::settled(&mut self.judge, event)).transpose()?;
+        if let Some(diagnosis) = diagnosis.as_mut().filter(|_| verdict == Verdict::Fail) {
+            if self.lenient.is_some_and(|mut lenient| lenient.finish().is_ok_and(|own| own != Verdict::Fail)) {
+                diagnosis.hints.push(race_hint(assumption));
+            }
+            if self.earlier == 0 && !self.has_losses {
+                let state = self.judge.forced_tau(self.recent.iter().map(|(_, event)| event));
+                diagnosis.hints.extend(state.as_deref().map(tau_hint));
+            }
+        }
+        let shown = self.recent.range(self.recent.len().saturating_sub(CONTEXT)..);
+        Ok(Judged {
+            verdict,
+            line: settled.map(|(line, _)| if settled_at.is_some() { *line } else { last }),
+            event: settled.filter(|_| settled_at.is_some()).map(|(_, event)| alphabet.event_text(event)),
+            events: self.finished + (self.earlier + self.recent.len()) as u64,
+            explanation: diagnosis,
+            log: log.to_owned(),
+            assumption,
+            recent: shown.map(|(line, event)| (*line, alphabet.event_text(event))).collect(),
+        })
+    }
 }

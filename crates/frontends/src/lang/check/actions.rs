@@ -74,7 +74,9 @@ impl Checker<'_> {
                 let table = values
                     .into_iter()
                     .map(|value| (value.clone(), self.channel(&value.to_text(), channel.span)));
-                return Route::Parameter(index, table.collect());
+                let mut table: Vec<_> = table.collect();
+                table.sort();
+                return Route::Parameter(index, table);
             }
             if !self.is_known(name) {
                 let help = format!("for a channel of that name, write `on \"{name}\"`");

@@ -35,7 +35,7 @@ impl Checker<'_> {
         let mut warnings = self.clashes(&declared);
         let mut asked = ChannelSet::NONE;
         for (_, input) in self.program.alphabet.directed(Direction::Input) {
-            asked |= if matches!(input.wire, Wire::Http(_)) { input.channels() } else { ChannelSet::NONE };
+            asked |= if matches!(input.wire, Wire::Http(_)) { input.channel_set() } else { ChannelSet::NONE };
         }
         // The transitions of an action that is at fault itself would only repeat that.
         declared.retain(|id, span| {
@@ -126,7 +126,7 @@ impl Checker<'_> {
                 );
                 Some((message, "put text between the two"))
             }
-            Wire::Http(_) if !asked.intersects(signature.channels()) => Some((
+            Wire::Http(_) if !asked.intersects(signature.channel_set()) => Some((
                 format!("`{name}` can never be read: no request is sent on its channel"),
                 "a response comes on the channel of its request; give both the same `on`",
             )),
@@ -164,7 +164,7 @@ impl Checker<'_> {
         let [first, reply] = &rule.stages[..] else { return None };
         let ((input, request), (output, response)) = (http(first)?, http(reply)?);
         let is_head = matches!(&request.head, Head::Request(method, _) if method == "HEAD");
-        (is_head && input.channels() == output.channels() && response.needs_body(output)).then(|| {
+        (is_head && input.channel_set() == output.channels() && response.needs_body(output)).then(|| {
             let message = format!("`{}` can never be read here: a response to HEAD has no body", output.name);
             (reply.span, message, "answer it with an output that names only the status and the headers")
         })

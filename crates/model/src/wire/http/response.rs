@@ -35,7 +35,7 @@ pub(super) fn excerpt(bytes: &[u8], most: usize) -> String {
 /// The HTTP outputs on `channel`.
 fn declared(alphabet: &Alphabet, channel: ChannelId) -> impl Iterator<Item = (ActionId, &Signature, &Http)> {
     alphabet.directed(Direction::Output).filter_map(move |(id, signature)| match &signature.wire {
-        Wire::Http(http) if signature.channels().contains(channel) => Some((id, signature, &**http)),
+        Wire::Http(http) if signature.uses(channel) => Some((id, signature, &**http)),
         _ => None,
     })
 }

@@ -1,0 +1,135 @@
+//! How many of some conditions can hold at once, by their form alone.
+//!
+//! A comparison of two expressions comes out less, equal or greater; any other operand of `!`, `&&` and `||` is true or
+//! false. Expressions that are not written alike are taken to be unrelated, so a proof here is a proof.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+use sparring_model::Value;
+
+use super::ir::{Argument, Binary, Expr, Op, Slot, Stage};
+
+/// With more cases than this, nothing is proved.
+const MAX_CASES: usize = 20_000;
+
+enum Formula {
+    Const(bool),
+    /// An atom, and a bit for each of its outcomes that makes this true.
+    Atom(usize, u8),
+    Not(Box<Formula>),
+    All(Vec<Formula>),
+    Any(Vec<Formula>),
+}
+
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
+
+#[derive(Default)]
+pub struct Conditions {
+    /// Each with its number of outcomes.
+    atoms: IndexMap<String, usize>,
+    formulas: Vec<Formula>,
+}
+
+/// `arguments` gives the slots of an action's values, so that transitions may name them differently.
+fn text(expr: &Expr, arguments: &[Option<Slot>], out: &mut String) {
+    let _ = match expr.op {
+        Op::Local(slot) if arguments.contains(&Some(slot)) => {
+            return out.push_str(&argument(arguments.iter().take_while(|own| **own != Some(slot)).count()));
+        }
+        ref op => write!(out, "{op:?}("),
+    };
+    expr.args.iter().for_each(|arg| text(arg, arguments, out));
+    out.push(')');
+}
+
+fn argument(index: usize) -> String {
+    format!("#{index};")
+}
+
+impl Conditions {
+    fn atom(&mut self, name: String, outcomes: usize, true_for: u8) -> Formula {
+        Formula::Atom(self.atoms.insert_full(name, outcomes).0, true_for)
+    }
+
+    fn comparison(&mut self, left: String, right: String, true_for: u8) -> Formula {
+        let mirrored = true_for & EQUAL | (true_for & LESS) << 2 | (true_for & GREATER) >> 2;
+        match left <= right {
+            true => self.atom(format!("{left} ~ {right}"), 3, true_for),
+            false => self.atom(format!("{right} ~ {left}"), 3, mirrored),
+        }
+    }
+
+    fn formula(&mut self, expr: &Expr, arguments: &[Option<Slot>]) -> Formula {
+        let name = |expr: &Expr| {
+            let mut name = String::new();
+            text(expr, arguments, &mut name);
+            name
+        };
+        let mut parts = || expr.args.iter().map(|arg| self.formula(arg, arguments)).collect::<Vec<_>>();
+        let true_for = match expr.op {
+            Op::Const(Value::Bool(value)) => return Formula::Const(value),
+            Op::Not => return Formula::Not(Box::new(Formula::All(parts()))),
+            Op::Binary(Binary::And) => return Formula::All(parts()),
+            Op::Binary(Binary::Or) => return Formula::Any(parts()),
+            Op::Binary(Binary::Eq) => EQUAL,
+            Op::Binary(Binary::Ne) => LESS | GREATER,
+            Op::Binary(Binary::Lt) => LESS,
+            Op::Binary(Binary::Le) => LESS | EQUAL,
+            Op::Binary(Binary::Gt) => GREATER,
+            Op::Binary(Binary::Ge) => GREATER | EQUAL,
+            _ => return self.atom(name(expr), 2, 1),
+        };
+        self.comparison(name(&expr.args[0]), name(&expr.args[1]), true_for)
+    }
+
+    /// `None` always holds.
+    pub fn add(&mut self, condition: Option<&Expr>) {
+        let formula = condition.map_or(Formula::Const(true), |own| self.formula(own, &[]));
+        self.formulas.push(formula);
+    }
+
+    /// Adds that the first stage of a transition takes an input.
+    pub fn add_intake(&mut self, stage: &Stage) {
+        let slot = |arg: &Argument| if let Argument::Bind(slot) = arg { Some(*slot) } else { None };
+        let arguments: Vec<Option<Slot>> = stage.args.iter().map(slot).collect();
+        let mut parts = Vec::from_iter(stage.guard.as_ref().map(|guard| self.formula(guard, &arguments)));
+        for (index, arg) in stage.args.iter().enumerate() {
+            if let Argument::Equal(expr) = arg {
+                let mut name = String::new();
+                text(expr, &arguments, &mut name);
+                parts.push(self.comparison(argument(index), name, EQUAL));
+            }
+        }
+        self.formulas.push(Formula::All(parts));
+    }
+
+    /// Whether the number of conditions that hold is always one that `is_fine` accepts.
+    pub fn always(&self, is_fine: impl Fn(usize) -> bool) -> bool {
+        let cases = self.atoms.values().try_fold(1usize, |cases, outcomes| cases.checked_mul(*outcomes));
+        cases.filter(|cases| *cases <= MAX_CASES).is_some_and(|cases| {
+            (0..cases).all(|mut case| {
+                let outcome = |outcomes: &usize| {
+ let own = case % outcomes;
+ case /= outcomes;
+ 1 << own };
+                let outcomes: Vec<u8> = self.atoms.values().map(outcome).collect();
+                is_fine(self.formulas.iter().filter(|formula| formula.holds(&outcomes)).count())
+            })
+        })
+    }
+}
+
+impl Formula {
+    fn holds(&self, outcomes: &[u8]) -> bool {
+        match self {
+            Formula::Const(value) => *value,
+            Formula::Atom(atom, true_for) => outcomes[*atom] & true_for != 0,
+            Formula::Not(inner) => !inner.holds(outcomes),
+            Formula::All(parts) => parts.iter().all(|part| part.holds(outcomes)),
+            Formula::Any(parts) => parts.iter().any(|part| part.holds(outcomes)),
+        }
+    }
+}
