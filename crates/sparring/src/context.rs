@@ -182,6 +182,9 @@ impl Context {
     pub fn open_with(&self, path: &Path, options: &lang::Options) -> Result<ModelFile> {
         let directions = Directions::new(self.inputs.as_deref(), self.outputs.as_deref())?;
         let file = ModelFile::open_with(self.reading(path), &directions, options)?;
+        if let ModelFile::Program(program) = &file {
+            program.source_names().for_each(|name| _ = self.reading(Path::new(name)));
+        }
         file.warnings().iter().for_each(|warning| self.warn(warning));
         Ok(file)
     }

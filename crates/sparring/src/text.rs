@@ -35,7 +35,9 @@ pub fn quote(word: &str) -> String {
 
 /// Columns that are as wide as their widest cell. The first row is the heading.
 pub fn columns(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0)
+    };
     let line = |(index, row): (usize, &Vec<String>)| {
         let cells: String =
             row.iter().enumerate().map(|(at, cell)| format!("  {cell:0$}", width(at))).collect();
@@ -43,6 +45,12 @@ pub fn columns(rows: &[Vec<String>]) -> String {
         format!("{style}{}{style:#}\n", cells.trim_end())
     };
     rows.iter().enumerate().map(line).collect()
+}
+
+/// A row may lack its last cells.
+pub fn table(heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let heading = heading.iter().map(|cell| cell.to_string()).collect();
+    columns(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
 /// `text` as a string of the DOT language.

@@ -86,7 +86,7 @@ impl SpaceSize {
 }
 
 /// One step of a hierarchical analysis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Subsystem {
     pub members: Vec<String>,
     pub states: usize,

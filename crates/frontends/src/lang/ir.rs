@@ -63,6 +63,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// The names of its sources: its file, all that it imports, and any text from an option.
+    pub fn source_names(&self) -> impl Iterator<Item = &str> {
+        self.sources.names()
+    }
+
     /// The model as one text, with all that it imports.
     pub fn text(&self) -> String {
         self.sources.joined()

@@ -42,6 +42,10 @@ impl Sources {
         self.add(path.display().to_string(), translation.text);
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|(name, _)| name.as_str())
+    }
+
     pub fn note_import(&mut self, span: Span) {
         self.imports.push(span);
     }

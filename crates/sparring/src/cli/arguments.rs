@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use sparring_io::Result;
 
-use super::{commands, project};
+use super::{completions, init, project};
 use crate::config::rules::{CONFLICTS, REQUIREMENTS};
 use crate::config::{CommonOptions, Config};
 use crate::jobs;
@@ -47,9 +47,9 @@ Examples:
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a starter model and a system that passes it
-    Init(commands::init::Options),
+    Init(init::Options),
     /// Load a model, and report unreachable states, dead ends and races
-    Check(commands::check::Options),
+    Check(jobs::check::Options),
     /// Test a running system against a model
     #[command(after_help = TEST_HELP)]
     Test(Box<Config>),
@@ -58,39 +58,39 @@ pub enum Command {
     /// Run a saved trace again
     Replay(Box<jobs::replay::Options>),
     /// Decide whether the tester can force a goal, and how
-    Solve(commands::solve::Options),
+    Solve(jobs::solve::Options),
     /// Print the game arena of a model, as DOT or JSON
-    Arena(commands::arena::Options),
+    Arena(jobs::arena::Options),
     /// Draw a model, an arena, a strategy or test cases, as SVG, DOT or Mermaid
-    Draw(commands::draw::Options),
+    Draw(jobs::draw::Options),
     /// Write test cases for a goal, or a suite that covers the model
-    Generate(commands::generate::Options),
+    Generate(jobs::generate::Options),
     /// Run saved test cases, without their model
     Run(Box<jobs::run::Options>),
     /// Write a suite that catches every wrong implementation with few extra states
-    Suite(commands::suite::Options),
+    Suite(jobs::suite::Options),
     /// Derive, measure or shorten one word for a machine that has no reset
-    Sequence(commands::sequence::Options),
+    Sequence(jobs::sequence::Options),
     /// Make faulty variants of a model, and score a strategy or a suite on them
-    Mutate(commands::mutate::Options),
+    Mutate(jobs::mutate::Options),
     /// Explore the state space of processes or parallel models, for deadlocks and broken invariants
-    Explore(commands::explore::Options),
+    Explore(jobs::explore::Options),
     /// Write saved test cases in another form, or a model's state space as .aut or DOT
-    Convert(commands::convert::Options),
+    Convert(jobs::convert::Options),
     /// Print a model with its interruptions woven in
-    Weave(commands::weave::Options),
+    Weave(jobs::weave::Options),
     /// Decide whether one model conforms to another
-    Conforms(commands::conforms::Options),
+    Conforms(jobs::conforms::Options),
     /// List the branches and schedules that observed runs never took
-    Induce(commands::induce::Options),
+    Induce(jobs::induce::Options),
     /// Run a threaded program under the schedules that its tests miss
     Force(jobs::force::Options),
     /// Judge a log of events
     Judge(jobs::judge::Options),
     /// Play a model as if it were the system
-    Simulate(commands::simulate::Options),
+    Simulate(jobs::simulate::Options),
     /// Print the script that completes commands in a shell
-    Completions(commands::completions::Options),
+    Completions(completions::Options),
 }
 
 /// The parser, with the rules of [`crate::config::rules`] for each command that has both options of one.

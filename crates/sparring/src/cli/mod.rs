@@ -2,10 +2,12 @@
 //! Nothing else parses arguments, prints or handles signals.
 
 mod arguments;
-mod commands;
+mod completions;
 mod console;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod init;
+mod interactive;
 mod project;
 
 use std::ffi::OsString;
@@ -55,32 +57,41 @@ fn run(Cli { command, json, common }: Cli) -> Result<Status> {
         Command::Force(options) => show(publish::force(options, context)?, context),
         Command::Merge(options) => show(publish::merge::run(options, context)?, context),
         Command::Judge(options) => show(jobs::judge::run(options, context)?, context),
-        Command::Init(options) => commands::init::run(options, context),
-        Command::Check(options) => commands::check::run(options, context),
-        Command::Solve(options) => commands::solve::run(options, context),
-        Command::Arena(options) => commands::arena::run(options, context),
-        Command::Draw(options) => commands::draw::run(options, context),
-        Command::Generate(options) => commands::generate::run(options, context),
-        Command::Completions(options) => commands::completions::run(options, context),
-        Command::Suite(options) => commands::suite::run(options, context),
-        Command::Sequence(options) => commands::sequence::run(options, context),
-        Command::Mutate(options) => commands::mutate::run(options, context),
-        Command::Explore(options) => commands::explore::run(options, context),
-        Command::Convert(options) => commands::convert::run(options, context),
-        Command::Conforms(options) => commands::conforms::run(options, context),
-        Command::Weave(options) => commands::weave::run(options, context),
-        Command::Induce(options) => commands::induce::run(options, context),
-        Command::Simulate(options) => commands::simulate::run(options, context),
+        Command::Init(options) => show(init::run(options)?, context),
+        Command::Check(options) => show(jobs::check::run(options, context)?, context),
+        Command::Solve(options) => show(jobs::solve::run(options, context)?, context),
+        Command::Arena(options) => show(jobs::arena::run(options, context)?, context),
+        Command::Draw(options) => show(jobs::draw::run(options, context)?, context),
+        Command::Generate(options) => show(jobs::generate::run(options, context)?, context),
+        Command::Completions(options) => show(completions::run(options), context),
+        Command::Suite(options) => show(jobs::suite::run(options, context)?, context),
+        Command::Sequence(options) => show(jobs::sequence::run(options, context)?, context),
+        Command::Mutate(options) => show(jobs::mutate::run(options, context)?, context),
+        Command::Explore(options) => show(jobs::explore::run(options, context)?, context),
+        Command::Convert(options) => show(jobs::convert::run(options, context)?, context),
+        Command::Conforms(options) => show(jobs::conforms::run(options, context)?, context),
+        Command::Weave(options) => show(jobs::weave::run(options, context)?, context),
+        Command::Induce(options) => show(jobs::induce::run(options, context)?, context),
+        Command::Simulate(_) if json => {
+            Err(Problem::usage("`simulate` has no --json, since its standard output is the system's"))
+        }
+        Command::Simulate(options) if options.interactive => {
+            interactive::play(&options.model, context).map(|()| Status::Done)
+        }
+        Command::Simulate(options) => jobs::simulate::run(options, context).map(|()| Status::Done),
     }
 }
 
 fn show(outcome: impl Outcome, context: &Context) -> Result<Status> {
     let shown = if context.json {
         outcome.notes().iter().for_each(|note| context.note(note));
-        console::print_json(&outcome)
+        if outcome.has_json() { console::print_json(&outcome) } else { Ok(()) }
     } else {
         console::print(Text::of(&outcome))
     };
+    let mut remarks = Text::default();
+    outcome.remark(&mut remarks, context.json);
+    remarks.0.strip_suffix('\n').inspect(|remarks| console::note(remarks));
     match (shown, outcome.status()) {
         // A result that nobody can read must not look like success.
         (Err(problem), Status::Done) => Err(problem),

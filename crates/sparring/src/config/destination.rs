@@ -24,6 +24,11 @@ impl Destination {
         self.out.as_deref().filter(|path| !matches!(path.to_str(), Some("-" | "/dev/stdout")))
     }
 
+    /// For a result.
+    pub fn name(&self) -> Option<String> {
+        self.path().map(|path| path.display().to_string())
+    }
+
     /// The form that the file's extension asks for, if any. A known form outside `forms` is an error.
     pub fn form<T: Copy>(&self, forms: &[(&str, T)]) -> Result<Option<T>> {
         let extension =

@@ -16,9 +16,16 @@ pub use curve::Curve;
 pub use failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};
 pub use notes::notes;
 pub use requirements::Requirements;
-use serde::Serializer;
+use serde::{Serialize, Serializer};
 use sparring_engine::Verdict;
 pub use stamp::Stamp;
+
+/// The result of a job that only writes a document.
+#[derive(Serialize)]
+pub struct Written {
+    /// `None` for the host's output.
+    pub file: Option<String>,
+}
 
 /// A failure stands whatever else falls short.
 pub fn verdict(has_failed: bool, falls_short: bool) -> Verdict {

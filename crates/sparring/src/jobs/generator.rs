@@ -30,7 +30,7 @@ pub fn machine(file: &ModelFile, path: &Path, context: &Context) -> Result<Machi
 }
 
 /// The generators of `text` for the whole graph, or else each model's own.
-fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<GeneratorChain>> {
+fn chains(graph: &Graph, text: Option<&str>) -> Result<Vec<GeneratorChain>> {
     let covering = || vec![Generator { walk: Walk::Direct, seed: None, stop: Stop::Edges(100) }];
     if let Some(text) = text {
         let script = Script { text: text.to_owned(), place: Place::whole_line("--generator", 1, text) };
@@ -39,22 +39,22 @@ fn courses(graph: &Graph, text: Option<&str>) -> Result<Vec<GeneratorChain>> {
         return Ok(vec![GeneratorChain { model: None, generators: covering() }]);
     }
     let is_covered = graph.models[graph.starts[0].model].generator.is_none();
-    let mut courses = Vec::new();
+    let mut chains = Vec::new();
     for (at, model) in graph.models.iter().enumerate() {
         let generators = model.generator.as_ref().map(generator::parse).transpose()?;
         // GraphWalker's editor leaves empty models behind.
         let has_vertices = graph.vertices.iter().any(|vertex| vertex.element.model == at);
         let generators = generators.or_else(|| is_covered.then(covering)).filter(|_| has_vertices);
-        courses.extend(generators.map(|generators| GeneratorChain { model: Some(at), generators }));
+        chains.extend(generators.map(|generators| GeneratorChain { model: Some(at), generators }));
     }
-    Ok(courses)
+    Ok(chains)
 }
 
 /// `--seed`, or else the one that a generator or the file names, or else a new one.
 pub fn seed(file: &ModelFile, text: Option<&str>, context: &Context) -> Result<u64> {
     let graph = if let ModelFile::Program(program) = file { Graph::of(program) } else { None };
     let Some(graph) = graph.filter(|_| context.seed.is_none()) else { return Ok(context.seed()) };
-    let mut generators = courses(graph, text)?.into_iter().flat_map(|course| course.generators);
+    let mut generators = chains(graph, text)?.into_iter().flat_map(|chain| chain.generators);
     Ok(generators.find_map(|each| each.seed).or(graph.seed).unwrap_or_else(|| context.seed()))
 }
 
@@ -67,22 +67,21 @@ pub fn task<'m>(
     context: &Context,
 ) -> Result<Task<'m>> {
     let graph = Graph::of(machine.program()).expect("`machine` has checked it");
-    let courses = courses(graph, text)?;
-    if !is_bounded && courses.iter().flat_map(|course| &course.generators).any(|each| each.stop.is_endless())
-    {
+    let chains = chains(graph, text)?;
+    if !is_bounded && chains.iter().flat_map(|chain| &chain.generators).any(|each| each.stop.is_endless()) {
         return Err(Problem::usage("the stop condition `never` gives a path without an end")
             .help("`sparring test --generator` plays it, with --steps or --time to end the test")
             .help("or name another, such as --generator 'random(length(1000))'"));
     }
     for (at, model) in graph.models.iter().enumerate() {
-        let is_led = courses.iter().any(|course| course.model.is_none_or(|own| own == at));
+        let is_led = chains.iter().any(|chain| chain.model.is_none_or(|own| own == at));
         if !is_led && graph.edges.iter().any(|edge| edge.element.model == at) {
             let name = escape_controls(&model.name);
             context
                 .warn(&Diagnostic::warning(format!("{name} has no generator, so the path may leave it out")));
         }
     }
-    Ok(Task { machine, graph, chains: courses, seed, limit: context.max_states.unwrap_or(MAX_STATES) })
+    Ok(Task { machine, graph, chains, seed, limit: context.max_states.unwrap_or(MAX_STATES) })
 }
 
 /// Tells where a path is not what was asked for.

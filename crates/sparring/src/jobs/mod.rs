@@ -1,10 +1,24 @@
 //! One module for each job: options and a context in, a typed result out. A result's JSON is its serialised form.
 
+pub mod arena;
+pub mod check;
+pub mod conforms;
+pub mod convert;
+pub mod draw;
+pub mod explore;
 pub mod force;
+pub mod generate;
+pub mod induce;
 pub mod judge;
+pub mod mutate;
 pub mod replay;
 pub mod run;
+pub mod sequence;
+pub mod simulate;
+pub mod solve;
+pub mod suite;
 pub mod test;
+pub mod weave;
 
 pub mod connect;
 mod examine;

@@ -40,4 +40,12 @@ pub trait Outcome: Serialize {
     fn notes(&self) -> &[String] {
         &[]
     }
+
+    /// Tells a person what has no place beside a document or the JSON, and so follows on standard error.
+    fn remark(&self, _text: &mut Text, _is_json: bool) {}
+
+    /// False where the job's document has taken the place of the JSON.
+    fn has_json(&self) -> bool {
+        true
+    }
 }

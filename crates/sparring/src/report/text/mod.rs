@@ -1,10 +1,20 @@
 //! Each result as text. One module for each job implements [`super::Outcome`].
 
+mod check;
+mod conforms;
+mod documents;
+mod explore;
 pub mod failure;
 mod force;
+mod generate;
+mod induce;
 mod judge;
+mod mutate;
 pub mod replay;
 pub mod run;
+mod sequence;
+mod solve;
+mod suite;
 pub mod test;
 
 use std::fmt::{Display, Write};

@@ -1,9 +1,10 @@
-//! `sparring generate`.
+//! Writes test cases for a goal, or a suite that covers a model.
+
+pub mod offline;
 
 use std::path::PathBuf;
 
-use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 use sparring_engine::finite::Finite;
 use sparring_engine::game::{Arena, Scope, Solution};
 use sparring_engine::goal::GoalAutomaton;
@@ -11,20 +12,21 @@ use sparring_engine::suspension::Suspension;
 use sparring_engine::testcase::{self, Builder, SavedSuite, traces};
 use sparring_frontends::lang::{self, stg};
 use sparring_frontends::load::ModelFile;
+use sparring_io::{Problem, Result};
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::count;
 
+use self::offline::{Offline, OfflinePath};
 use super::convert::Output;
-use super::offline::Offline;
-use crate::cli::commands::report::{self, labelled};
 use crate::config::GoalOptions;
-use crate::context::Context;
-use crate::report::Status;
+use crate::context::{Context, refuse_cubes};
 use crate::saved::test_cases::{Saved, SuiteFile, SymbolicFile, strategy};
-use sparring_io::{Problem, Result};
 
-#[derive(Args, Debug)]
-#[command(after_help = "Without a goal, the suite covers every transition.
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "Without a goal, the suite covers every transition.
 
 Examples:
   sparring generate popup.spar --goal Advert --out advert.json
@@ -32,36 +34,50 @@ Examples:
   sparring generate atm.spar --purpose LargeWithdrawal --out test.json
   sparring generate popup.spar --goal Advert --to dot | dot -Tsvg > test.svg
   sparring generate login.graphml --offline
-  sparring generate login.json --generator 'random(edge_coverage(100) and length(200))'")]
+  sparring generate login.json --generator 'random(edge_coverage(100) and length(200))'")
+)]
 pub struct Options {
     /// A model; it must be finite, except for --purpose, --interruptions and --offline
-    model: PathBuf,
+    pub model: PathBuf,
     /// What the suite covers [default: transitions]
-    #[arg(long, value_name = "CRITERION", value_parser = ["states", "transitions"], conflicts_with = "GoalOptions")]
-    cover: Option<String>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CRITERION", value_parser = ["states", "transitions"], conflicts_with = "GoalOptions"))]
+    pub cover: Option<String>,
     /// Make the test cases of the trace-based strategies in this file
-    #[arg(long = "from", value_name = "FILE", conflicts_with_all = ["GoalOptions", "cover"])]
-    strategy: Option<PathBuf>,
+    #[cfg_attr(feature = "cli", arg(long = "from", value_name = "FILE", conflicts_with_all = ["GoalOptions", "cover"]))]
+    pub strategy: Option<PathBuf>,
     /// One symbolic test for each interruption and each point where it can start
-    #[arg(long, conflicts_with_all = ["GoalOptions", "cover", "strategy"])]
-    interruptions: bool,
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with_all = ["GoalOptions", "cover", "strategy"]))]
+    pub interruptions: bool,
     /// With --purpose: list the values of a finite model, and play the game's strategy
-    #[arg(long, requires = "purpose")]
-    explicit: bool,
+    #[cfg_attr(feature = "cli", arg(long, requires = "purpose"))]
+    pub explicit: bool,
     /// How many rounds may go otherwise than planned before a test ends as inconclusive
-    #[arg(long, value_name = "N", default_value_t = 2)]
-    retries: u32,
-    #[command(flatten)]
-    offline: Offline,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    goal: GoalOptions,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = 2))]
+    pub retries: u32,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub offline: Offline,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub output: Output,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub goal: GoalOptions,
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Generated {
+    Tests {
+        /// `None` for the host's output.
+        file: Option<String>,
+        tests: usize,
+        nodes: usize,
+        left_out: Vec<String>,
+    },
+    Path(OfflinePath),
+}
+
+pub fn run(options: &Options, context: &Context) -> Result<Generated> {
     if options.offline.is_chosen() {
-        return options.offline.run(&options.model, options.output.out.path(), context);
+        return options.offline.run(&options.model, options.output.out.path(), context).map(Generated::Path);
     }
     let is_symbolic = options.interruptions || options.goal.purpose.is_some() && !options.explicit;
     let (file, left_out) =
@@ -73,22 +89,14 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
         ));
         context.warn(&left_out.iter().take(8).fold(warning, Diagnostic::help));
     }
-    let Some(path) = options.output.write(&file, context)? else { return Ok(Status::Done) };
+    options.output.write(&file, context)?;
     let (tests, nodes) = match &file {
         Saved::Explicit(file) => (file.saved.suite.tests.len(), file.saved.suite.points.len()),
         Saved::Symbolic(file) => {
             (file.tests.len(), file.tests.iter().map(|(_, test)| test.locations.len() + 3).sum())
         }
     };
-    if context.json {
-        report::json(&json!({ "file": path, "tests": tests, "nodes": nodes, "left_out": left_out }));
-    } else {
-        report::say(labelled(
-            "saved",
-            &format!("{} with {} in {path}", count(tests, "test"), count(nodes, "node")),
-        ));
-    }
-    Ok(Status::Done)
+    Ok(Generated::Tests { file: options.output.out.name(), tests, nodes, left_out })
 }
 
 /// The tests, and the purposes that can never accept.
@@ -153,23 +161,26 @@ fn explicit(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)
             .open_with(&options.model, &lang::Options { caps_counters: true, ..context.language()? })?,
     };
     let (model, _) = context.bind(&file, None)?;
-    crate::context::refuse_cubes(&*model, "`generate`")?;
+    refuse_cubes(&*model, "`generate`")?;
     let (model, limits) = (&*model, context.limits());
     let goal = options.goal.resolve(&file, model)?;
     let watched = goal.as_ref().map(|goal| goal.watch(model)).transpose()?;
-    let board = match goal.as_ref().zip(watched.as_ref()) {
+    let product = match goal.as_ref().zip(watched.as_ref()) {
         Some((goal, watched)) => GoalAutomaton::new(model, watched, goal, limits)?,
         None => GoalAutomaton { finite: Finite::exact(model, limits)?, goals: Vec::new() },
     };
-    let strategies =
-        options.strategy.as_deref().map(|path| strategy::read(path, &board.finite.automaton)).transpose()?;
+    let strategies = options
+        .strategy
+        .as_deref()
+        .map(|path| strategy::read(context.reading(path), &product.finite.automaton))
+        .transpose()?;
     let assumption =
         context.assumed().or(strategies.as_ref().and_then(|file| file.assumption)).unwrap_or_default();
-    let suspension = Suspension::complete(&board.finite.automaton, limits.states)?;
+    let suspension = Suspension::complete(&product.finite.automaton, limits.states)?;
     let mut builder = Builder::new(Arena::new(&suspension, assumption), limits.states);
     let mut left_out = Vec::new();
     if let Some(name) = options.goal.text() {
-        let solution = Solution::new(builder.arena, &board.goal_nodes(&suspension), Scope::Everywhere);
+        let solution = Solution::new(builder.arena, &product.goal_nodes(&suspension), Scope::Everywhere);
         if solution.jokers(0).is_none() {
             return Err(Problem::usage(format!("{name} is out of reach, so no test can pass"))
                 .help("`sparring solve` says why"));
@@ -181,14 +192,15 @@ fn explicit(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)
             .try_for_each(|(name, strategy)| traces::test_of(&mut builder, name, &strategy))?;
     } else {
         let by_state = options.cover.as_deref() == Some("states");
-        let ids = testcase::cover(&mut builder, &board.finite, by_state, options.retries)?;
+        let ids = testcase::cover(&mut builder, &product.finite, by_state, options.retries)?;
         let transitions = ids.into_iter().map(|id| model.structure().transition(id));
         left_out.extend(
             transitions
                 .map(|each| format!("{}: {}", model.structure().location_name(each.source), each.text)),
         );
     }
-    let saved = SavedSuite::new(builder, &board.finite, goal.is_some().then_some(&board.goals), assumption);
+    let saved =
+        SavedSuite::new(builder, &product.finite, goal.is_some().then_some(&product.goals), assumption);
     let file = SuiteFile {
         saved,
         model: Some(options.model.display().to_string()),

@@ -1,38 +1,36 @@
-//! `sparring convert` for models: their state space as `.aut` or DOT.
+//! The state space of models, as `.aut` or DOT.
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use regex::Regex;
-use serde_json::json;
 use sparring_engine::explore::{DELTA, Label, Reduction, Source, Unfolded, unfold};
 use sparring_frontends::formats::aut::{self, Listed};
 use sparring_frontends::formats::dot;
-use sparring_model::diagnostic::count;
+use sparring_io::{Problem, Result};
 use sparring_model::{Diagnostic, Direction};
 
-use super::explore::Parallel;
-use crate::cli::commands::report;
+use super::Size;
 use crate::context::Context;
-use sparring_io::{Problem, Result};
+use crate::jobs::explore::Parallel;
 
-#[derive(Args, Debug, Default, PartialEq)]
-#[command(next_help_heading = "For models")]
+#[derive(Debug, Default, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "cli", command(next_help_heading = "For models"))]
 pub struct Abstraction {
     /// Make these actions internal; the pattern must match a whole name or label, without its mark
-    #[arg(long, value_name = "REGEX")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX"))]
     hide: Option<String>,
     /// Make all other actions internal
-    #[arg(long, value_name = "REGEX")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX"))]
     keep: Option<String>,
     /// Minimise by branching bisimulation, keeping deadlocks and divergence
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     reduce: bool,
     /// Reduce, and also drop the loops of internal steps
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     ignore_divergence: bool,
     /// Reduce one subsystem at a time, and never build the whole product
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     hierarchical: bool,
 }
 
@@ -67,7 +65,7 @@ impl Abstraction {
         is_dot: bool,
         out: Option<&Path>,
         context: &Context,
-    ) -> Result<()> {
+    ) -> Result<Size> {
         if context.json && out.is_none() {
             return Err(Problem::usage("with --json, a form that is not JSON needs --out"));
         }
@@ -103,19 +101,6 @@ impl Abstraction {
         let listed =
             Listed { initial: lts.initial, states, transitions, labels: &labels, edges: lts.triples() };
         context.emit(out, |out| if is_dot { dot::write(listed, out) } else { aut::write(listed, out) })?;
-        match out.map(Path::display) {
-            Some(path) if context.json => {
-                report::json(
-                    &json!({ "file": path.to_string(), "states": states, "transitions": transitions }),
-                );
-            }
-            Some(path) => report::say(format_args!(
-                "{path}: {}, {}",
-                count(states, "state"),
-                count(transitions, "transition")
-            )),
-            None => {}
-        }
-        Ok(())
+        Ok(Size { states, transitions })
     }
 }

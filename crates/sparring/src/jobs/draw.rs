@@ -1,26 +1,24 @@
-//! `sparring draw`.
+//! Draws a model, an arena, a strategy or test cases.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
+use sparring_io::{Problem, Result};
 use sparring_model::diagnostic::count;
 use sparring_model::{Diagnostic, Model};
 
 use super::{arena, solve};
-use crate::cli::commands::report;
 use crate::config::GoalOptions;
 use crate::config::destination::Destination;
 use crate::context::Context;
 use crate::draw::model::Bounds;
 use crate::draw::svg::{self, Detail};
 use crate::draw::{self, Diagram, text};
-use crate::report::Status;
-use crate::saved::test_cases::{self as suite, Saved, dot};
-use sparring_io::{Problem, Result};
+use crate::saved::json::read_text;
+use crate::saved::test_cases::{Saved, dot, strategy};
 
 /// The states of an SVG by default, and at most. Both bounds keep its layout to seconds.
 const SVG_STATES: usize = 200;
@@ -29,41 +27,46 @@ const DETAIL: Detail = Detail { edges: 400, effort: 1_500 };
 /// With `--around` alone.
 const NEIGHBOURS: usize = 12;
 
-#[derive(Args, Debug)]
-#[command(after_help = "With a goal, it draws the strategy that `sparring solve` finds.
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "With a goal, it draws the strategy that `sparring solve` finds.
 
 Examples:
   sparring draw popup.spar --out popup.svg
   sparring draw popup.spar --arena --assume concurrent --to dot
   sparring draw popup.spar --goal Advert --to mermaid
   sparring draw suite.json --only 3 --out test.svg
-  sparring draw tcp.dot --around s12 --limit 8 --out part.svg")]
+  sparring draw tcp.dot --around s12 --limit 8 --out part.svg")
+)]
 pub struct Options {
     /// A model, saved test cases, or a saved strategy
-    file: PathBuf,
-    #[command(flatten)]
-    out: Destination,
+    pub file: PathBuf,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub out: Destination,
     /// The form to write [default: by the file's extension, else svg]
-    #[arg(long, value_enum, value_name = "FORM", alias = "format")]
-    to: Option<Form>,
+    #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "FORM", alias = "format"))]
+    pub to: Option<Form>,
     /// Draw the game arena of a finite model, under --assume
-    #[arg(long, conflicts_with = "GoalOptions")]
-    arena: bool,
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "GoalOptions"))]
+    pub arena: bool,
     /// Draw only the test cases with these numbers, from 1
-    #[arg(long, value_name = "N[,N…]", value_delimiter = ',')]
-    only: Vec<usize>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N[,N…]", value_delimiter = ','))]
+    pub only: Vec<usize>,
     /// Draw this state and those nearest after it
-    #[arg(long, value_name = "STATE")]
-    around: Option<String>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "STATE"))]
+    pub around: Option<String>,
     /// Draw at most this many states [default: 12 with --around, else 200 in SVG, else all]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    limit: Option<u32>,
-    #[command(flatten)]
-    goal: GoalOptions,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
+    pub limit: Option<u32>,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub goal: GoalOptions,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Form {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Form {
     /// A picture; this needs no other program
     Svg,
     /// For Graphviz
@@ -92,22 +95,20 @@ fn saved_format(path: &Path) -> Option<String> {
         return None;
     }
     let pattern = regex::Regex::new(r#"(?s)^\s*\{.*?"format"\s*:\s*"(sparring-[a-z-]+)""#).ok()?;
-    Some(pattern.captures(&crate::saved::json::read_text(path).ok()?)?[1].to_owned())
+    Some(pattern.captures(&read_text(path).ok()?)?[1].to_owned())
 }
 
 impl Options {
     fn diagram(&self, context: &Context) -> Result<Diagram> {
-        let (format, title) = (saved_format(&self.file), self.file.display().to_string());
+        let (format, title) = (saved_format(context.reading(&self.file)), self.file.display().to_string());
         if format.is_some() && (self.arena || self.goal.text().is_some()) {
             return Err(Problem::usage(format!("an arena or a goal needs a model, and {title} is none")));
         }
         match format.as_deref() {
-            None | Some(suite::strategy::FORMAT) if !self.only.is_empty() => {
+            None | Some(strategy::FORMAT) if !self.only.is_empty() => {
                 Err(Problem::usage(format!("--only picks saved test cases, and {title} has none")))
             }
-            Some(suite::strategy::FORMAT) => {
-                Ok(draw::strategy::of_plays(&title, &suite::strategy::plays(&self.file)?))
-            }
+            Some(strategy::FORMAT) => Ok(draw::strategy::of_plays(&title, &strategy::plays(&self.file)?)),
             Some(_) => Ok(match Saved::read(&self.file, context)? {
                 Saved::Explicit(file) => {
                     dot::diagram(&file.saved, self.chosen(file.saved.suite.tests.len())?)
@@ -152,7 +153,17 @@ impl Options {
     }
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
+#[derive(Serialize)]
+pub struct Drawn {
+    pub file: Option<String>,
+    pub states: usize,
+    pub edges: usize,
+    pub omitted: usize,
+    /// Where it has no file, and the host takes JSON.
+    pub drawing: Option<String>,
+}
+
+pub fn run(options: &Options, context: &Context) -> Result<Drawn> {
     let out = options.out.path();
     let form = options.to.map_or_else(|| Form::of(out), Ok)?;
     let asked = options.limit.map(|limit| limit as usize).or(options.around.as_ref().map(|_| NEIGHBOURS));
@@ -181,19 +192,11 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
         None if form == Form::Dot => text::dot(&diagram, out),
         None => text::mermaid(&diagram, out),
     };
-    let (file, edges) = (out.map(|path| path.display().to_string()), diagram.edges.len());
-    let mut drawing = Vec::new();
-    match out {
-        None if context.json => write(&mut drawing).map_err(|error| Problem::usage(error.to_string()))?,
-        _ => context.emit(out, write)?,
+    let mut drawing = (context.json && out.is_none()).then(Vec::new);
+    match &mut drawing {
+        Some(bytes) => write(bytes).map_err(|error| Problem::usage(error.to_string()))?,
+        None => context.emit(out, write)?,
     }
-    if context.json {
-        let drawing = out.is_none().then(|| String::from_utf8_lossy(&drawing));
-        report::json(
-            &json!({ "file": file, "states": states, "edges": edges, "omitted": omitted, "drawing": drawing }),
-        );
-    } else if let Some(file) = file {
-        report::say(format_args!("{file}: {}, {}", count(states, "state"), count(edges, "edge")));
-    }
-    Ok(Status::Done)
+    let drawing = drawing.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(Drawn { file: options.out.name(), states, edges: diagram.edges.len(), omitted, drawing })
 }

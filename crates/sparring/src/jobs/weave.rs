@@ -1,36 +1,46 @@
-//! `sparring weave`.
+//! Writes a model with its interruptions woven in.
 
 use std::path::PathBuf;
 
-use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 use sparring_frontends::lang::{self, Form, Listing};
 use sparring_frontends::load::ModelFile;
-
-use crate::cli::commands::report::{self, dot_string};
-use crate::config::destination::Destination;
-use crate::context::Context;
-use crate::report::Status;
 use sparring_io::{Problem, Result};
 
-#[derive(Args, Debug)]
-#[command(after_help = "Examples:
+use crate::config::destination::Destination;
+use crate::context::Context;
+use crate::text::dot_string;
+
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "Examples:
   sparring weave inbox.spar
-  sparring weave message.md --to dot | dot -Tsvg > woven.svg")]
+  sparring weave message.md --to dot | dot -Tsvg > woven.svg")
+)]
 pub struct Options {
     /// A .spar file or a use-case table
-    model: PathBuf,
+    pub model: PathBuf,
     /// Start each interruption with its own first action, as tests do, and not with Interrupt(intCode)
-    #[arg(long)]
-    direct: bool,
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub direct: bool,
     /// The form to write; a drawing has one action on each edge [default: by the file's extension, else spar]
-    #[arg(long, value_name = "FORM", value_parser = ["spar", "dot"])]
-    to: Option<String>,
-    #[command(flatten)]
-    out: Destination,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FORM", value_parser = ["spar", "dot"]))]
+    pub to: Option<String>,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub out: Destination,
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
+#[derive(Serialize)]
+pub struct Woven {
+    /// With one action on each edge.
+    pub states: usize,
+    pub edges: usize,
+    pub text: String,
+}
+
+pub fn run(options: &Options, context: &Context) -> Result<Woven> {
     let is_dot = match &options.to {
         Some(form) => form == "dot",
         None => options.out.form(&[("spar", false), ("dot", true), ("gv", true)])?.unwrap_or(false),
@@ -56,10 +66,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
     if options.out.path().is_some() || !context.json {
         context.emit(options.out.path(), |out| writeln!(out, "{text}"))?;
     }
-    if context.json {
-        report::json(&json!({ "states": states, "edges": edges, "text": text }));
-    }
-    Ok(Status::Done)
+    Ok(Woven { states, edges, text })
 }
 
 fn text(listing: &Listing) -> String {

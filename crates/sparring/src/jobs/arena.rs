@@ -1,34 +1,36 @@
-//! `sparring arena`.
+//! Writes the game arena of a model.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use indexmap::IndexSet;
-use serde_json::json;
+use serde::Serialize;
 use sparring_engine::finite::Finite;
 use sparring_engine::game::{Arena, Mark};
 use sparring_engine::races::node_text;
 use sparring_engine::suspension::{Node, Suspension};
+use sparring_io::Result;
 use sparring_model::Direction;
 use sparring_model::automaton::{DELTA, Label};
 use sparring_model::model::Model;
 
-use crate::cli::commands::report;
 use crate::config::destination::Destination;
 use crate::context::Context;
 use crate::draw::{self, Diagram, Sketch};
-use crate::report::Status;
-use sparring_io::Result;
+use crate::findings::Written;
 
-#[derive(Args, Debug)]
-#[command(after_help = "Example:
-  sparring arena popup.spar --assume concurrent | dot -Tsvg > arena.svg")]
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "Example:
+  sparring arena popup.spar --assume concurrent | dot -Tsvg > arena.svg")
+)]
 pub struct Options {
     /// A finite model
-    model: PathBuf,
-    #[command(flatten)]
-    out: Destination,
+    pub model: PathBuf,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub out: Destination,
 }
 
 /// A node with its mark, or `None` for the sink.
@@ -41,7 +43,23 @@ struct Export<'a> {
     vertices: IndexSet<Vertex>,
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
+#[derive(Serialize)]
+struct State {
+    id: usize,
+    state: String,
+    mark: u8,
+    sink: bool,
+    moves: Vec<Move>,
+}
+
+#[derive(Serialize)]
+struct Move {
+    tester: String,
+    system: String,
+    to: Vec<usize>,
+}
+
+pub fn run(options: &Options, context: &Context) -> Result<Written> {
     let is_json = options.out.form(&[("dot", false), ("gv", false), ("json", true)])?.unwrap_or(context.json);
     with_export(&options.model, context, |export| {
         context.emit(options.out.path(), |out| {
@@ -52,13 +70,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
             }
         })
     })?;
-    options
-        .out
-        .path()
-        .iter()
-        .filter(|_| context.json)
-        .for_each(|path| report::json(&json!({ "file": path.to_string_lossy() })));
-    Ok(Status::Done)
+    Ok(Written { file: options.out.name() })
 }
 
 pub fn diagram(model: &Path, context: &Context) -> Result<Diagram> {
@@ -124,12 +136,17 @@ impl Export<'_> {
     fn json(&self, out: &mut dyn Write) -> io::Result<()> {
         write!(out, r#"{{"assume":"{}","initial":0,"states":["#, self.arena.assumption)?;
         for (id, vertex) in self.vertices.iter().enumerate() {
-            let moves = self.moves(*vertex).into_iter().map(|(tester, system, targets)| {
-                json!({ "tester": tester, "system": system, "to": targets.iter().map(|target| self.id(target)).collect::<Vec<_>>() })
+            let moves = self.moves(*vertex).into_iter().map(|(tester, system, targets)| Move {
+                tester,
+                system,
+                to: targets.iter().map(|target| self.id(target)).collect(),
             });
-            let (name, mark) = self.name(*vertex);
-            let state = json!({ "id": id, "state": name, "mark": mark, "sink": vertex.is_none(), "moves": moves.collect::<Vec<_>>() });
-            write!(out, "{}\n{state}", if id == 0 { "" } else { "," })?;
+            let (state, mark) = self.name(*vertex);
+            writeln!(out, "{}", if id == 0 { "" } else { "," })?;
+            serde_json::to_writer(
+                &mut *out,
+                &State { id, state, mark, sink: vertex.is_none(), moves: moves.collect() },
+            )?;
         }
         writeln!(out, "\n]}}")
     }

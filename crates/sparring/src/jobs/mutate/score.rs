@@ -3,6 +3,7 @@
 use sparring_engine::Verdict;
 use sparring_engine::fsm::Fsm;
 use sparring_frontends::load::ModelFile;
+use sparring_io::{Problem, Result};
 use sparring_model::{Event, Model};
 
 use crate::adapter::Against;
@@ -11,7 +12,6 @@ use crate::context::Context;
 use crate::jobs::plan::Plan;
 use crate::runner::Session;
 use crate::runner::campaign::{Ended, Stops};
-use sparring_io::{Problem, Result};
 
 pub struct Scorer<'a> {
     model: &'a dyn Model,
@@ -26,13 +26,13 @@ impl<'a> Scorer<'a> {
     pub fn new(
         file: &ModelFile,
         model: &'a dyn Model,
-        play: &'a StrategyOptions,
+        strategy: &'a StrategyOptions,
         system: &'a SystemOptions,
         steps: Option<u64>,
         context: &'a Context,
     ) -> Result<Scorer<'a>> {
-        let stops = Stops { steps, script: play.tests.is_some(), ..Stops::default() };
-        let plan = Plan::new((file, model), play, system, stops, context)?;
+        let stops = Stops { steps, script: strategy.tests.is_some(), ..Stops::default() };
+        let plan = Plan::new((file, model), strategy, system, stops, context)?;
         let mut scorer = Scorer { model, plan, context, recording: None };
         let (machine, mut runs) = (scorer.deterministic(model), Vec::<Vec<u32>>::new());
         scorer.test(model, &mut |session| {

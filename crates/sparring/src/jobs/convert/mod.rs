@@ -1,46 +1,52 @@
-//! `sparring convert`, and the options that say in which form test cases are written.
+//! Writes saved test cases in another form, or the state space of models.
+
+mod state_space;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
-use serde_json::json;
-
-use super::export::Abstraction;
-use crate::cli::commands::report;
-use crate::config::destination::Destination;
-use crate::context::Context;
-use crate::report::Status;
-use crate::saved::test_cases::{Saved, dot, manual, strategy};
+use serde::Serialize;
 use sparring_io::{Problem, Result};
 
-#[derive(Args, Debug)]
-#[command(after_help = "Examples:
+use self::state_space::Abstraction;
+use crate::config::destination::Destination;
+use crate::context::Context;
+use crate::findings::Written;
+use crate::saved::test_cases::{Saved, dot, manual, strategy};
+
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "Examples:
   sparring convert advert.json --to dot | dot -Tsvg > test.svg
   sparring convert advert.json --to strategy --out strategy.json
   sparring convert protocol.spar --reduce --out protocol.aut
-  sparring convert sender.aut channel.aut receiver.aut --keep 'put|get' --reduce --to dot")]
+  sparring convert sender.aut channel.aut receiver.aut --keep 'put|get' --reduce --to dot")
+)]
 pub struct Options {
     /// A file that `sparring generate` wrote, or finite models, which run in parallel as in `explore`
-    #[arg(required = true)]
-    files: Vec<PathBuf>,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    abstraction: Abstraction,
+    #[cfg_attr(feature = "cli", arg(required = true))]
+    pub files: Vec<PathBuf>,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub output: Output,
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub abstraction: Abstraction,
 }
 
-#[derive(Args, Debug)]
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Output {
-    #[command(flatten)]
+    #[cfg_attr(feature = "cli", command(flatten))]
     pub out: Destination,
     /// The form to write [default: by the file's extension, else json, or aut for a model]
-    #[arg(long, value_enum, value_name = "FORM", alias = "format")]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "FORM", alias = "format"))]
     to: Option<Form>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Form {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Form {
     /// Test cases that `sparring run` executes
     Json,
     /// A drawing for Graphviz
@@ -70,8 +76,7 @@ impl Output {
         self.to.map_or_else(|| self.out.form(&forms), |form| Ok(Some(form)))
     }
 
-    /// Gives the file's name, unless all went to standard output.
-    pub fn write(&self, file: &Saved, context: &Context) -> Result<Option<String>> {
+    pub fn write(&self, file: &Saved, context: &Context) -> Result<()> {
         let form = self.form()?.unwrap_or(Form::Json);
         let out = self.out.path();
         match (form, file) {
@@ -103,7 +108,7 @@ impl Output {
                 })?;
             }
         }
-        Ok(out.map(|path| path.display().to_string()))
+        Ok(())
     }
 }
 
@@ -124,23 +129,42 @@ fn is_model(path: &Path) -> bool {
     }
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
+#[derive(Serialize)]
+pub struct Converted {
+    #[serde(flatten)]
+    pub written: Written,
+    /// `None` for test cases.
+    #[serde(flatten)]
+    pub size: Option<Size>,
+}
+
+#[derive(Serialize)]
+pub struct Size {
+    pub states: usize,
+    pub transitions: usize,
+}
+
+pub fn run(options: &Options, context: &Context) -> Result<Converted> {
+    let written = Written { file: options.output.out.name() };
     if options.files.len() > 1 || is_model(&options.files[0]) {
         let form = options.output.form()?.unwrap_or(Form::Aut);
         if !matches!(form, Form::Aut | Form::Dot) {
             return Err(Problem::usage("a model can be written as `aut` or `dot`")
                 .help("`sparring generate` makes test cases of it, in the other forms"));
         }
-        options.abstraction.write(&options.files, form == Form::Dot, options.output.out.path(), context)?;
-        return Ok(Status::Done);
+        let size = options.abstraction.write(
+            &options.files,
+            form == Form::Dot,
+            options.output.out.path(),
+            context,
+        )?;
+        return Ok(Converted { written, size: Some(size) });
     }
     if options.abstraction != Abstraction::default() {
         return Err(Problem::usage("only a model can be reduced or have actions hidden, not a test"));
     }
     let file = Saved::read(&options.files[0], context)?;
     file.check_settings(context)?;
-    if let (Some(path), true) = (options.output.write(&file, context)?, context.json) {
-        report::json(&json!({ "file": path }));
-    }
-    Ok(Status::Done)
+    options.output.write(&file, context)?;
+    Ok(Converted { written, size: None })
 }

@@ -1,53 +1,55 @@
-//! `sparring simulate`.
+//! Plays a model as if it were the system.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use clap::Args;
 use rand::Rng;
 use sparring_engine::player::{Player, Turn};
+use sparring_io::stream::{self, Stream};
+use sparring_io::transport::{accept, connect, resolve};
+use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::wire::{self, Decoder};
 use sparring_model::{Diagnostic, Direction};
 
-use super::interactive;
+use super::connect::listen;
 use crate::adapter::decoders;
 use crate::config::parse::duration;
 use crate::context::Context;
-use crate::report::Status;
-use sparring_io::stream::{self, Stream};
-use sparring_io::transport::{accept, connect, resolve};
-use sparring_io::{Problem, Result};
 
 /// Without --delay, an output that nothing asked for still takes up to this long, so that it does not flood.
-const PONDER: Duration = Duration::from_millis(2);
+const UNASKED_DELAY: Duration = Duration::from_millis(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most outputs after the last input has been read and no more can come.
-const LAST_WORDS: usize = 1_000;
+const MAX_FINAL_OUTPUTS: usize = 1_000;
 
-#[derive(Args, Debug)]
-#[command(after_help = "Examples:
+#[derive(Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(
+    feature = "cli",
+    command(after_help = "Examples:
   sparring simulate model.spar --interactive
   sparring test model.spar --run 'sparring simulate model.spar --delay 5ms'
-  sparring simulate model.spar --listen 127.0.0.1:7000")]
+  sparring simulate model.spar --listen 127.0.0.1:7000")
+)]
 pub struct Options {
     /// A model, in any format that `check` reads
-    model: PathBuf,
+    pub model: PathBuf,
     /// Serve over TCP, with one connection for each channel; when all have closed, start afresh
-    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["tcp", "interactive"])]
-    listen: Option<String>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", conflicts_with_all = ["tcp", "interactive"]))]
+    pub listen: Option<String>,
     /// Connect to a tester that listens, and again after each reset
-    #[arg(long, value_name = "HOST:PORT", conflicts_with = "interactive")]
-    tcp: Option<String>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", conflicts_with = "interactive"))]
+    pub tcp: Option<String>,
     /// Pause before each output for a random time up to this, or in a range such as 5ms..20ms
-    #[arg(long, value_name = "TIME", value_parser = delay)]
-    delay: Option<(Duration, Duration)>,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = delay))]
+    pub delay: Option<(Duration, Duration)>,
     /// The idle time after which a `quiet` transition to another state is taken
-    #[arg(long, value_name = "TIME", default_value = "40ms", value_parser = duration, hide_short_help = true)]
-    quiet_after: Duration,
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", default_value = "40ms", value_parser = duration, hide_short_help = true))]
+    pub quiet_after: Duration,
     /// Step through the model at the terminal
-    #[arg(long, short)]
-    interactive: bool,
+    #[cfg_attr(feature = "cli", arg(long, short))]
+    pub interactive: bool,
 }
 
 fn delay(text: &str) -> Result<(Duration, Duration), String> {
@@ -56,15 +58,10 @@ fn delay(text: &str) -> Result<(Duration, Duration), String> {
     if least <= most { Ok((least, most)) } else { Err("the range is empty".to_owned()) }
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Status> {
-    if context.json {
-        return Err(Problem::usage("`simulate` has no --json, since its standard output is the system's"));
-    }
-    let (model, seed) = (context.load(&options.model)?, context.seed());
-    let mut player = Player::new(&*model, seed);
-    if options.interactive {
-        return interactive::play(&mut player, seed).map(|()| Status::Done);
-    }
+/// Serves until the tester has finished. A dialogue with a person is up to the command line.
+pub fn run(options: &Options, context: &Context) -> Result<()> {
+    let model = context.load(&options.model)?;
+    let mut player = Player::new(&*model, context.seed());
     let alphabet = model.alphabet();
     if let Some((_, signature)) =
         alphabet.signatures().find(|(_, signature)| matches!(signature.wire, Wire::Open))
@@ -75,11 +72,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
         );
         return Err(Problem::usage(message).help("use `sparring test --against`, or --interactive"));
     }
-    let listener = options
-        .listen
-        .as_deref()
-        .map(|address| crate::jobs::connect::listen(address, context))
-        .transpose()?;
+    let listener = options.listen.as_deref().map(|address| listen(address, context)).transpose()?;
     let tester = options.tcp.as_deref().map(resolve).transpose()?;
     let mut has_served = false;
     loop {
@@ -98,7 +91,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
         };
         let streams = match decoders.iter().map(open).collect::<Result<Vec<Stream>>>() {
             // The tester has finished.
-            Err(_) if has_served && tester.is_some() => return Ok(Status::Done),
+            Err(_) if has_served && tester.is_some() => return Ok(()),
             streams => streams?,
         };
         player.reset();
@@ -112,7 +105,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Status> {
         }
         .serve()?;
         if listener.is_none() && tester.is_none() {
-            return Ok(Status::Done);
+            return Ok(());
         }
         has_served = true;
     }
@@ -169,7 +162,7 @@ impl Simulation<'_, '_> {
 
     fn serve(&mut self) -> Result<()> {
         let (model, alphabet) = (self.player.model(), self.player.model().alphabet());
-        let mut last_words = 0;
+        let mut final_outputs = 0;
         loop {
             let mut has_paused = false;
             if !self.player.is_waiting() && model.listens(self.player.state()) {
@@ -177,7 +170,7 @@ impl Simulation<'_, '_> {
                     return Ok(());
                 }
                 has_paused = !model.output_channels(self.player.state())?.is_empty();
-                let pause = if has_paused { self.pause(PONDER) } else { Duration::ZERO };
+                let pause = if has_paused { self.pause(UNASKED_DELAY) } else { Duration::ZERO };
                 self.take_inputs(pause)?;
             } else if !self.player.is_waiting() {
                 self.take_inputs(Duration::ZERO)?;
@@ -193,7 +186,7 @@ impl Simulation<'_, '_> {
                         self.streams[stream].end();
                         self.reported[stream] = true;
                     }
-                    last_words += usize::from(self.has_ended() && !self.player.is_waiting());
+                    final_outputs += usize::from(self.has_ended() && !self.player.is_waiting());
                 }
                 Turn::Refused(input) => {
                     let (input, state) = (
@@ -212,7 +205,7 @@ impl Simulation<'_, '_> {
                 }
                 Turn::Silent => drop(self.take_inputs(Duration::from_secs(3_600))?),
             }
-            if last_words > LAST_WORDS {
+            if final_outputs > MAX_FINAL_OUTPUTS {
                 return Ok(());
             }
         }

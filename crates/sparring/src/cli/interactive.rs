@@ -1,22 +1,30 @@
 //! `sparring simulate --interactive`: a person gives the inputs, and the model answers.
 
-use std::io::Write;
+use std::fmt::Display;
+use std::path::Path;
 
 use sparring_engine::player::{Player, Turn};
+use sparring_io::{Problem, Result};
 use sparring_model::{Action, Chooser, Direction};
 
-use crate::cli::commands::report::{self, BOLD, DIM};
-use sparring_io::{Problem, Result};
+use super::console;
+use crate::context::Context;
+use crate::text::{BOLD, DIM};
 
 /// The most inputs listed, and the most outputs in a row.
 const MOST: usize = 30;
 
-pub fn play(player: &mut Player, seed: u64) -> Result<()> {
-    let (model, alphabet) = (player.model(), player.model().alphabet());
+fn say(line: impl Display) -> Result<()> {
+    console::print(format_args!("{line}\n"))
+}
+
+pub fn play(model: &Path, context: &Context) -> Result<()> {
+    let (model, seed) = (context.load(model)?, context.seed());
+    let (player, alphabet) = (&mut Player::new(&*model, seed), model.alphabet());
     let mut chooser = Chooser::new(seed, 6, 2);
-    report::say(format_args!(
+    say(format_args!(
         "{DIM}Type an input or its number. An empty line waits; `reset` and `quit` do what they say.{DIM:#}"
-    ));
+    ))?;
     answer(player, false)?;
     loop {
         let mut offers = Vec::new();
@@ -24,11 +32,11 @@ pub fn play(player: &mut Player, seed: u64) -> Result<()> {
         let mut inputs: Vec<Action> = offers.into_iter().map(|offer| offer.action).collect();
         inputs.sort();
         inputs.dedup();
-        report::say(format_args!("{BOLD}in state{BOLD:#} {}", model.explain().describe(player.state())));
+        say(format_args!("{BOLD}in state{BOLD:#} {}", model.explain().describe(player.state())))?;
         for (input, number) in inputs.iter().zip(1..).take(MOST) {
-            report::say(format_args!("  {number:>2}  {}", alphabet.marked(Direction::Input, input)));
+            say(format_args!("  {number:>2}  {}", alphabet.marked(Direction::Input, input)))?;
         }
-        let _ = write!(std::io::stdout(), "> ").and_then(|()| std::io::stdout().flush());
+        console::print("> ")?;
         let Some(line) = std::io::stdin().lines().next() else { return Ok(()) };
         let line = line.map_err(|error| Problem::usage(format!("cannot read standard input: {error}")))?;
         let numbered =
@@ -40,20 +48,20 @@ pub fn play(player: &mut Player, seed: u64) -> Result<()> {
             line.trim(),
         ) {
             (Ok(input), _) if player.take(&input)? => {
-                report::say(alphabet.marked(Direction::Input, &input));
+                say(alphabet.marked(Direction::Input, &input))?;
                 answer(player, false)?;
             }
             (Ok(input), _) => {
-                report::say(format_args!(
+                say(format_args!(
                     "this state does not specify {}",
                     alphabet.marked(Direction::Input, &input)
-                ));
+                ))?;
                 model
                     .capabilities()
                     .variables
                     .map_or_else(Vec::new, |own| own.objections(player.state(), &input))
                     .iter()
-                    .for_each(|objection| report::say(format_args!("  {}", objection.reason)));
+                    .try_for_each(|objection| say(format_args!("  {}", objection.reason)))?;
             }
             (_, "") => answer(player, true)?,
             (_, "reset") => {
@@ -61,7 +69,7 @@ pub fn play(player: &mut Player, seed: u64) -> Result<()> {
                 answer(player, false)?;
             }
             (_, "quit" | "q") => return Ok(()),
-            (Err(reason), _) => report::say(reason),
+            (Err(reason), _) => say(reason)?,
         }
     }
 }
@@ -75,10 +83,10 @@ fn answer(player: &mut Player, waits: bool) -> Result<()> {
             break;
         }
         if let Turn::Said(output) = player.turn()? {
-            report::say(model.alphabet().marked(Direction::Output, &output));
+            say(model.alphabet().marked(Direction::Output, &output))?;
         } else {
             if is_asked {
-                report::say("delta");
+                say("delta")?;
                 player.rest();
             }
             break;
