@@ -239,13 +239,21 @@ impl Context {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
         let Some(path) = path else { return self.host.output(Box::new(fill)) };
-        match self.file_read_as(path) {
-            Some(input) => Err(Problem::usage(format!(
-                "--out would replace {}, which this command reads",
-                input.display()
-            ))),
-            None => file::write(path, fill),
-        }
+        self.check_out(Some(path), [])?;
+        file::write(path, fill)
+    }
+
+    /// Refuses an `out` that the job has read, or is about to as one of `inputs`. [`Context::emit`] does so anyway,
+    /// but only after the work, and after any complaint about the file's extension.
+    pub fn check_out<'p>(
+        &self,
+        out: Option<&Path>,
+        inputs: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Result<()> {
+        inputs.into_iter().for_each(|input| _ = self.reading(input));
+        out.and_then(|out| self.file_read_as(out)).map_or(Ok(()), |input| {
+            Err(Problem::usage(format!("--out would replace {}, which this command reads", input.display())))
+        })
     }
 
     /// What a saved trace needs to know of these options.

@@ -60,6 +60,7 @@ struct Move {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Written> {
+    context.check_out(options.out.path(), [&options.model])?;
     let is_json = options.out.form(&[("dot", false), ("gv", false), ("json", true)])?.unwrap_or(context.json);
     with_export(&options.model, context, |export| {
         context.emit(options.out.path(), |out| {

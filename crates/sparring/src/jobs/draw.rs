@@ -100,7 +100,7 @@ fn saved_format(path: &Path) -> Option<String> {
 
 impl Options {
     fn diagram(&self, context: &Context) -> Result<Diagram> {
-        let (format, title) = (saved_format(context.reading(&self.file)), self.file.display().to_string());
+        let (format, title) = (saved_format(&self.file), self.file.display().to_string());
         if format.is_some() && (self.arena || self.goal.text().is_some()) {
             return Err(Problem::usage(format!("an arena or a goal needs a model, and {title} is none")));
         }
@@ -164,6 +164,7 @@ pub struct Drawn {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Drawn> {
+    context.check_out(options.out.path(), [&options.file])?;
     let out = options.out.path();
     let form = options.to.map_or_else(|| Form::of(out), Ok)?;
     let asked = options.limit.map(|limit| limit as usize).or(options.around.as_ref().map(|_| NEIGHBOURS));

@@ -41,6 +41,7 @@ pub struct Woven {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Woven> {
+    context.check_out(options.out.path(), [&options.model])?;
     let is_dot = match &options.to {
         Some(form) => form == "dot",
         None => options.out.form(&[("spar", false), ("dot", true), ("gv", true)])?.unwrap_or(false),

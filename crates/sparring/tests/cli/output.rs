@@ -103,3 +103,26 @@ fn jobs_take_the_folder_in_every_spelling() {
     }
     folder.run("test m.aut --against m.aut --jobs 2 -o 'o{job}'").exits(2).says("a folder of its own");
 }
+
+#[test]
+fn an_import_a_strategy_a_fault_and_a_suite_are_not_replaced_either() {
+    let machine = "digraph { __start0 -> a; a -> a [label=\"x/0\"]; }";
+    let folder = Folder::new()
+        .with("part.spar", "input go\n")
+        .with("whole.spar", "import \"part.spar\"\nstate A { go? -> B }\nstate B {}\n")
+        .with("spec.dot", machine)
+        .with("fault.dot", machine.replace("x/0", "x/1"))
+        .with("tests.txt", "x\tx\n");
+    folder.run("generate whole.spar --goal B --to strategy -o strategy.json").exits(0);
+    for (command, file) in [
+        ("weave whole.spar", "part.spar"),
+        ("generate whole.spar --from strategy.json", "strategy.json"),
+        ("draw strategy.json --to dot", "strategy.json"),
+        ("sequence spec.dot --faults fault.dot", "fault.dot"),
+        ("sequence spec.dot --faults fault.dot --tests tests.txt --certainty 1", "tests.txt"),
+    ] {
+        let before = folder.read(file);
+        folder.run(&format!("{command} -o {file}")).exits(2).says(&format!("would replace {file}"));
+        assert_eq!(folder.read(file), before);
+    }
+}

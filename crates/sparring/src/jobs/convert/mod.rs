@@ -145,6 +145,7 @@ pub struct Size {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Converted> {
+    context.check_out(options.output.out.path(), &options.files)?;
     let written = Written { file: options.output.out.name() };
     if options.files.len() > 1 || is_model(&options.files[0]) {
         let form = options.output.form()?.unwrap_or(Form::Aut);

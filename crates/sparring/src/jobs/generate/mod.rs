@@ -76,6 +76,7 @@ pub enum Generated {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Generated> {
+    context.check_out(options.output.out.path(), [&options.model])?;
     if options.offline.is_chosen() {
         return options.offline.run(&options.model, options.output.out.path(), context).map(Generated::Path);
     }
