@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
-use sparring_engine::Verdict;
 use sparring_engine::game::{Arena, Solution};
-use sparring_engine::suspension;
+use sparring_engine::{Verdict, suspension};
 use sparring_model::diagnostic::count;
 
 use super::{Diagram, Node, Sketch};
-use crate::saved::test_cases::strategy::Play;
 
 /// The states that a tester who follows `solution` can meet. Moves that cost a joker or gain nothing are faint.
 pub fn of_solution(
@@ -51,6 +49,13 @@ pub fn of_solution(
         }
     }
     sketch.finish(title)
+}
+
+/// A rule in words, which needs no model. A double step is one item of `after`.
+pub struct Play {
+    pub test: String,
+    pub after: Vec<String>,
+    pub play: String,
 }
 
 /// A tree for each test, with a node for each trace.

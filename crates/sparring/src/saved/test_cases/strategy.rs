@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use sparring_engine::testcase::traces::{Trace, TraceStrategy, strategy_of};
 use sparring_engine::testcase::{Decision, SavedSuite};
 use sparring_engine::{Assumption, Verdict};
+use sparring_io::{Problem, Result};
 use sparring_model::automaton::{DELTA, Label};
 use sparring_model::{Automaton, Direction, Model};
 
+use crate::draw::strategy::Play;
 use crate::saved::json::{parse_json, read_text, write_list};
-use sparring_io::{Problem, Result};
 
 pub const FORMAT: &str = "sparring-strategy";
 const VERSION: u64 = 1;
@@ -75,13 +76,6 @@ pub fn write(saved: &SavedSuite, strategies: &[TraceStrategy], out: &mut dyn Wri
     });
     write_list(out, "rules", rules)?;
     writeln!(out, "}}")
-}
-
-/// A rule in words, which needs no model. A double step is one item of `after`.
-pub struct Play {
-    pub test: String,
-    pub after: Vec<String>,
-    pub play: String,
 }
 
 pub fn plays(path: &Path) -> Result<Vec<Play>> {
