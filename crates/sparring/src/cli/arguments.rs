@@ -125,9 +125,10 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Result<Cli, clap::Error>> {
         (parsed, arguments) = (parser().try_get_matches_from(&completed), completed);
     }
     let cli = parsed.and_then(|matches| Cli::from_arg_matches(&matches));
-    Ok(cli.inspect_err(|error| {
-        error.use_stderr().then(|| void_results(&arguments, &summary(error))).unwrap_or(())
-    }))
+    if let Some(error) = cli.as_ref().err().filter(|error| error.use_stderr()) {
+        void_results(&arguments, &summary(error));
+    }
+    Ok(cli)
 }
 
 pub fn summary(error: &clap::Error) -> String {

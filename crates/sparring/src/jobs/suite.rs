@@ -77,6 +77,7 @@ fn name(method: Method) -> &'static str {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<SuiteSummary> {
+    context.check_out(options.out.path(), [&options.model])?;
     let model = context.load(&options.model)?;
     let (fsm, _) = Fsm::of(&*model, context.limits())?;
     if fsm.inputs.is_empty() {

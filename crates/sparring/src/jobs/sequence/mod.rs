@@ -145,6 +145,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Derived> {
     if options.out.as_deref() == Some(Path::new("-")) {
         return Err(Problem::usage("--out needs a file, since the word is printed anyway"));
     }
+    context.check_out(options.out.as_deref(), [&options.specification])?;
     let file = context.open(&options.specification)?;
     let (model, _) = context.bind(&file, None)?;
     let fsm = machine(&*model, &options.specification.display().to_string(), context)?;
