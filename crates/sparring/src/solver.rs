@@ -6,15 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sparring_model::Diagnostic;
-use sparring_model::diagnostic::clip;
-use sparring_model::solve::{Smt, Solver};
-use sparring_model::wire::escape_controls;
-
 use sparring_io::platform::find_program;
 use sparring_io::process::{Launcher, Process};
 use sparring_io::stream::{self, Stream};
 use sparring_io::{Cancel, Problem, Result};
+use sparring_model::Diagnostic;
+use sparring_model::diagnostic::clip;
+use sparring_model::solve::{Smt, Solver};
+use sparring_model::wire::escape_controls;
 
 use crate::host::Host;
 use crate::text::{self, quote};

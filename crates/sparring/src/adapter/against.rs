@@ -6,11 +6,11 @@ use std::time::Duration;
 use rand::Rng;
 use sparring_engine::Assumption;
 use sparring_engine::player::{Player, Turn};
+use sparring_io::Result;
 use sparring_model::wire::Message;
 use sparring_model::{Action, Alphabet, Direction, Model};
 
 use super::{Adapter, Arrival, Readiness, Wait};
-use sparring_io::Result;
 
 /// The simulated time that one message takes.
 const TICK: Duration = Duration::from_micros(100);

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+use sparring_io::{Problem, Result};
 use sparring_model::action::CLOSED;
 use sparring_model::wire::Message;
 use sparring_model::{Action, Alphabet, Direction, notation};
 
 use super::{Adapter, Arrival, Readiness, Wait};
-use sparring_io::{Problem, Result};
 
 /// What a [`Test`](crate::Test) drives. It speaks through the [`Outputs`] that it was made with, and is dropped
 /// when its run is over.

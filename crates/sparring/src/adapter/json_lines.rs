@@ -6,17 +6,16 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value as Json, json};
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::diagnostic::clip;
 use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
 use sparring_model::{Action, Alphabet, Direction, log, notation};
 
-use sparring_io::endpoint::Endpoint;
-use sparring_io::stream::Stream;
-
 use super::{Adapter, Arrival, Readiness, Signs, Wait, decoders};
-use sparring_io::{Problem, Result};
 
 pub struct JsonLines<'m> {
     alphabet: &'m Alphabet,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sparring_io::Result;
 use sparring_model::wire::{Decoder, Message, sentence};
 use sparring_model::{Action, Alphabet, Direction};
 
 use super::{Adapter, Arrival, Readiness, Wait};
 use crate::host::Host;
 use crate::text::BOLD;
-use sparring_io::Result;
 
 const SHOWN: usize = 9;
 

@@ -12,16 +12,16 @@ mod wired;
 
 use std::time::Duration;
 
-pub use against::Against;
-pub use in_process::{InProcess, Input, Outputs, Start, System};
-pub use json_lines::JsonLines;
-pub use manual::Manual;
 use sparring_io::Result;
 pub use sparring_io::endpoint::{Activity, Readiness};
 use sparring_model::Action;
 use sparring_model::wire::Message;
-pub use wired::{ResetLine, Wired, decoders};
 
+pub use self::against::Against;
+pub use self::in_process::{InProcess, Input, Outputs, Start, System};
+pub use self::json_lines::JsonLines;
+pub use self::manual::Manual;
+pub use self::wired::{ResetLine, Wired, decoders};
 use crate::trace::Record;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,12 +4,10 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
+use sparring_io::stream::{Stream, pump};
+use sparring_io::{Cancel, Problem, Result};
 use sparring_model::diagnostic::clip;
 use sparring_model::text::MAX_LINE;
-
-use sparring_io::Cancel;
-use sparring_io::stream::{Stream, pump};
-use sparring_io::{Problem, Result};
 
 /// How long a new connection may go unnoticed.
 const SLICE: Duration = Duration::from_millis(1);

@@ -3,16 +3,15 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
 use sparring_model::{Action, Alphabet, Direction};
 
-use sparring_io::endpoint::Endpoint;
-use sparring_io::stream::Stream;
-
 use super::{Adapter, Arrival, Readiness, Signs, Wait};
-use sparring_io::{Problem, Result};
 
 /// Inputs and looks that follow a message this closely belong to its burst, and share system calls.
 const BURST: Duration = Duration::from_micros(20);

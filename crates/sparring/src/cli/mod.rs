@@ -15,11 +15,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use arguments::{Cli, Command};
-use console::Console;
 use serde::Serialize;
 use sparring_io::{Problem, Result};
 
+use self::arguments::{Cli, Command};
+use self::console::Console;
 use crate::context::{Context, on_large_stack};
 use crate::report::text::Text;
 use crate::report::{Outcome, Status};

@@ -7,12 +7,11 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
+use sparring_io::{Problem, Result};
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::Place;
 use sparring_model::text::Lines;
 use toml::{Spanned, Value};
-
-use sparring_io::{Problem, Result};
 
 pub const FILE: &str = "sparring.toml";
 const MAX_FILE: usize = 1 << 20;

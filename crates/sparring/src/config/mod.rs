@@ -15,11 +15,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use common::CommonOptions;
-pub use goal::GoalOptions;
-pub use strategy::StrategyOptions;
-pub use system::{Protocol, Reset, SystemOptions};
-
+pub use self::common::CommonOptions;
+pub use self::goal::GoalOptions;
+pub use self::strategy::StrategyOptions;
+pub use self::system::{Protocol, Reset, SystemOptions};
 pub use crate::strategies::Criterion;
 
 /// All options of `sparring test`.

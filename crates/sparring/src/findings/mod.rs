@@ -10,15 +10,16 @@ mod stamp;
 
 use std::path::PathBuf;
 
-pub use actions::ActionCounts;
-pub use coverage::{Reason, Share, Uncovered, ruled_out, uncovered};
-pub use curve::Curve;
-pub use failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};
-pub use notes::notes;
-pub use requirements::Requirements;
 use serde::{Serialize, Serializer};
 use sparring_engine::Verdict;
-pub use stamp::Stamp;
+
+pub use self::actions::ActionCounts;
+pub use self::coverage::{Reason, Share, Uncovered, ruled_out, uncovered};
+pub use self::curve::Curve;
+pub use self::failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};
+pub use self::notes::notes;
+pub use self::requirements::Requirements;
+pub use self::stamp::Stamp;
 
 /// The result of a job that only writes a document.
 #[derive(Serialize)]

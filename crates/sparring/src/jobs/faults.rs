@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use sparring_engine::faults::FaultDomain;
 use sparring_frontends::load::{self, ModelFile};
 use sparring_frontends::mutants::{self, Kind};
+use sparring_io::{Problem, Result};
 
 use crate::context::{Context, Loaded};
-use sparring_io::{Problem, Result};
 
 /// The mutants of a `.spar` model that a live test keeps, of each kind. Each is compiled before the first input.
 const KEPT: usize = 60;

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::config::GoalOptions;
 use sparring_engine::goal::Goal;
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
+use sparring_io::{Problem, Result};
 use sparring_model::{Diagnostic, Model, TransitionId};
 
+use crate::config::GoalOptions;
 use crate::context::Context;
-use sparring_io::{Problem, Result};
 
 impl GoalOptions {
     pub(crate) fn open(&self, context: &Context, path: &Path) -> Result<ModelFile> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use sparring_engine::{Assumption, Verdict};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
+use sparring_io::Result;
 use sparring_model::log::{self, Entry};
 use sparring_model::text::Lines;
 use sparring_model::{Diagnostic, Error, Event};
@@ -14,7 +15,6 @@ use sparring_model::{Diagnostic, Error, Event};
 use crate::context::Context;
 use crate::findings::{Diagnosis, race_hint, tau_hint};
 use crate::trace::Header;
-use sparring_io::Result;
 
 /// How many events before the verdict are shown.
 const CONTEXT: usize = 10;

@@ -24,7 +24,7 @@ use crate::findings::{self, ActionCounts, Failure, Stamp};
 use crate::host::ProgressLine;
 use crate::runner::campaign::NO_INPUT;
 use crate::runner::{Cause, Counts, Progress, Session};
-use crate::saved::test_cases::{Saved, SuiteFile, SymbolicFile};
+use crate::saved::test_cases::{ExplicitFile, Saved, SymbolicFile};
 use crate::saved::trace::Archive;
 use crate::shrink::FailingRun;
 use crate::text::quote;
@@ -151,8 +151,8 @@ pub fn run(options: &Options, context: &Context) -> Result<Ran> {
 }
 
 impl Runner<'_> {
-    fn explicit(&self, file: &SuiteFile) -> Result<Ran> {
-        let (&Runner { options, context, .. }, SuiteFile { saved, set, model }) = (self, file);
+    fn explicit(&self, file: &ExplicitFile) -> Result<Ran> {
+        let (&Runner { options, context, .. }, ExplicitFile { saved, set, model }) = (self, file);
         if options.system.against.is_none() {
             file.check_settings(context)?;
         }

@@ -4,13 +4,13 @@ mod folder;
 pub mod merge;
 mod parallel;
 
-pub use folder::{Folder, Published, RESULT};
-use merge::Merged;
-use parallel::Jobs;
 use serde::Serialize;
 use sparring_engine::coverage::Share;
 use sparring_io::{Problem, Result};
 
+pub use self::folder::{Folder, Published, RESULT};
+use self::merge::Merged;
+use self::parallel::Jobs;
 use crate::adapter::Start;
 use crate::config::{Config, ShardOptions};
 use crate::context::Context;

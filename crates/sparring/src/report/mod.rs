@@ -5,7 +5,8 @@ pub mod text;
 
 use serde::Serialize;
 use sparring_engine::Verdict;
-use text::Text;
+
+use self::text::Text;
 
 /// How a job has ended. The number is the command line's exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

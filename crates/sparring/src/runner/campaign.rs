@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::Strategy;
 use sparring_engine::{Verdict, goal};
+use sparring_io::{Problem, Result};
 use sparring_model::{Direction, Event};
 
 use super::{Cause, Progress, Session};
-use sparring_io::{Problem, Result};
 
 /// Without a stop condition, a test that has covered what it can goes on for this many events, or this long.
 const DEFAULT_EVENTS: u64 = 2_000;

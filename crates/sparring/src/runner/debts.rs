@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use sparring_engine::judge::{Debt, Excuse};
 use sparring_engine::strategy::Strategy;
+use sparring_io::Result;
 use sparring_model::Event;
 
 use super::session::{Cause, MAX_BACKLOG, Progress, Session};
 use crate::adapter::{Activity, Wait};
 use crate::trace::{self, Record};
-use sparring_io::Result;
 
 /// After this many outputs, an input that needs no reply counts as read.
 const READ_AFTER: usize = 64;

@@ -9,5 +9,5 @@ mod silence;
 mod tests;
 mod timing;
 
-pub use session::{Cause, Counts, Progress, Session};
-pub use silence::Waits;
+pub use self::session::{Cause, Counts, Progress, Session};
+pub use self::silence::Waits;

@@ -4,14 +4,13 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::{Move, Strategy, Timing};
 use sparring_engine::{Judge, Verdict};
+use sparring_io::{Cancel, Result};
 use sparring_model::{Action, Event};
 
 use super::silence::{Late, Waits, without_early_silence};
 use super::timing::OutputTiming;
 use crate::adapter::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
 use crate::trace::{self, Record};
-use sparring_io::Cancel;
-use sparring_io::Result;
 
 /// After this many outputs that were there already, the strategy gets a turn, so a flood cannot starve it.
 const MAX_POLLED: usize = 16;

@@ -19,14 +19,14 @@ use sparring_engine::suspension::Suspension;
 use sparring_engine::testcase::{Builder, Execution, SavedSuite, cover};
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang::{Machine, compile};
+use sparring_io::Result;
 use sparring_model::wire::Message;
 use sparring_model::{Action, ActionId, Model, Random};
 
 use super::campaign::{Campaign, Stops};
 use super::{Counts, Progress, Session, Waits};
 use crate::adapter::{Adapter, Arrival, Readiness, Wait};
-use crate::saved::test_cases::SuiteFile;
-use sparring_io::Result;
+use crate::saved::test_cases::ExplicitFile;
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -195,14 +195,15 @@ fn a_saved_test_never_fails_a_conforming_system_behind_slow_channels() {
         let assumption = Assumption::GAMES[seed as usize % 5];
         let mut builder = Builder::new(Arena::new(&suspension, assumption), 100_000);
         cover(&mut builder, &finite, false, 1).unwrap();
-        let file = SuiteFile {
+        let file = ExplicitFile {
             saved: SavedSuite::new(builder, &finite, None, assumption),
             model: None,
             set: Vec::new(),
         };
         let mut json = Vec::new();
         file.write(&mut json).unwrap();
-        let saved = SuiteFile::parse(Path::new("suite.json"), str::from_utf8(&json).unwrap()).unwrap().saved;
+        let saved =
+            ExplicitFile::parse(Path::new("suite.json"), str::from_utf8(&json).unwrap()).unwrap().saved;
 
         let mut session =
             session(&saved.oracle, &model, Assumption::Queued, [0, [1, 10, 100][seed as usize % 3]], seed);

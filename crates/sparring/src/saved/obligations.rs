@@ -5,12 +5,11 @@ use std::path::Path;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use sparring_engine::induction::{Criterion, Induced, Induction, Obligation, Selection, Step};
+use sparring_io::{Problem, Result, file};
 use sparring_model::log::{self, Entry};
 use sparring_model::{Alphabet, Event};
 
 use super::json::{parse_json, read_text, write_list};
-use sparring_io::file;
-use sparring_io::{Problem, Result};
 
 const FORMAT: &str = "sparring-obligations";
 const VERSION: u64 = 1;

@@ -12,10 +12,10 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-pub use inputs::{Inputs, Replay};
-pub use schedule::Schedules;
 use sparring_io::{Problem, Result};
 
+pub use self::inputs::{Inputs, Replay};
+pub use self::schedule::Schedules;
 use crate::host::ProgressLine;
 use crate::trace::Record;
 

@@ -11,20 +11,19 @@ mod site;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use framing::{Fault, Framed};
-use pool::{Exchange, News, Pool};
-pub use site::Site;
+use sparring_io::endpoint::Endpoint;
+use sparring_io::stream::Stream;
+use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::http::Request;
 use sparring_model::wire::{Decoder, Message, escape};
 use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 
-use sparring_io::endpoint::Endpoint;
-use sparring_io::stream::Stream;
-
+use self::framing::{Fault, Framed};
+use self::pool::{Exchange, News, Pool};
+pub use self::site::Site;
 use super::{Adapter, Arrival, Readiness, Signs, Wait};
-use sparring_io::{Problem, Result};
 
 /// How long a reset waits for the requests under way.
 const SETTLE: Duration = Duration::from_secs(2);

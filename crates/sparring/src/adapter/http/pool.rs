@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use sparring_io::stream::{self, Stream};
+use sparring_io::{Cancel, Result};
 use sparring_model::{ActionId, ChannelId};
 
 use super::framing::{Fault, Framed, Reader};
 use super::site::Outgoing;
-use sparring_io::Cancel;
-use sparring_io::Result;
-use sparring_io::stream::{self, Stream};
 
 /// A connection that has been idle this long is closed, since the server may be about to do so.
 const IDLE: Duration = Duration::from_millis(500);

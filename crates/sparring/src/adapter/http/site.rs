@@ -1,9 +1,8 @@
 //! The server's URL, and requests to it as bytes.
 
+use sparring_io::{Problem, Result};
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::http::Request;
-
-use sparring_io::{Problem, Result};
 
 /// A request that is ready to be sent.
 #[derive(Clone, Debug)]

@@ -12,6 +12,7 @@ use sparring_engine::induction::Induction;
 use sparring_io::Result;
 use sparring_model::Event;
 
+use self::program::{Halt, Program};
 use crate::config::ShrinkOptions;
 use crate::context::{Context, Loaded};
 use crate::findings::{self, Failure};
@@ -20,7 +21,6 @@ use crate::saved::trace::load;
 use crate::shrink::Reproduces;
 use crate::text::quote;
 use crate::trace::{Header, Judging, Trace};
-use program::{Halt, Program};
 
 #[derive(Debug)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]

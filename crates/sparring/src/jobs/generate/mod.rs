@@ -20,7 +20,7 @@ use self::offline::{Offline, OfflinePath};
 use super::convert::Output;
 use crate::config::GoalOptions;
 use crate::context::{Context, refuse_cubes};
-use crate::saved::test_cases::{Saved, SuiteFile, SymbolicFile, strategy};
+use crate::saved::test_cases::{ExplicitFile, Saved, SymbolicFile, strategy};
 
 #[derive(Debug)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -202,7 +202,7 @@ fn explicit(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)
     }
     let saved =
         SavedSuite::new(builder, &product.finite, goal.is_some().then_some(&product.goals), assumption);
-    let file = SuiteFile {
+    let file = ExplicitFile {
         saved,
         model: Some(options.model.display().to_string()),
         set: context.header(&options.model).set,

@@ -25,6 +25,7 @@ use sparring_engine::coverage::Coverage;
 use sparring_io::Result;
 use sparring_model::{Diagnostic, Model, TransitionId};
 
+use self::story::Story;
 use super::Outcome;
 use super::text::failure;
 use crate::draw::model::Bounds;
@@ -33,7 +34,6 @@ use crate::draw::{self, Diagram};
 use crate::findings::{Curve, Failure};
 use crate::host::Host;
 use crate::text::plain;
-use story::Story;
 
 pub const HTML: &str = "report.html";
 pub const JUNIT: &str = "junit.xml";

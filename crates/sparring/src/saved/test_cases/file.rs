@@ -11,6 +11,7 @@ use sparring_engine::game::{Mark, Round};
 use sparring_engine::testcase::{FAIL, INCONCLUSIVE, PASS, Point, SavedSuite, Suite, Test};
 use sparring_engine::{Assumption, Verdict};
 use sparring_frontends::lang;
+use sparring_io::{Problem, Result};
 use sparring_model::action::Signature;
 use sparring_model::automaton::{DELTA, Label};
 use sparring_model::table::{Row, Table};
@@ -18,12 +19,11 @@ use sparring_model::{ActionId, Alphabet, Direction, Event};
 
 use crate::context::Context;
 use crate::saved::json::{parse_json, write_list};
-use sparring_io::{Problem, Result};
 
 const FORMAT: &str = "sparring-tests";
 const VERSION: u64 = 1;
 
-pub struct SuiteFile {
+pub struct ExplicitFile {
     pub saved: SavedSuite,
     /// Where the tests came from. Running them needs neither.
     pub model: Option<String>,
@@ -78,7 +78,7 @@ struct StateEntry {
     steps: Vec<(String, u32)>,
 }
 
-impl SuiteFile {
+impl ExplicitFile {
     /// Refuses a `--set` other than those that the tests were generated with.
     pub fn check_settings(&self, context: &Context) -> Result<()> {
         let own =
@@ -135,7 +135,7 @@ impl SuiteFile {
         writeln!(out, "}}")
     }
 
-    pub fn parse(path: &Path, text: &str) -> Result<SuiteFile> {
+    pub fn parse(path: &Path, text: &str) -> Result<ExplicitFile> {
         let whole: Whole = parse_json(path, text, FORMAT, VERSION)?;
         let name = path.display().to_string();
         let alphabet = match &whole.declarations {
@@ -143,7 +143,7 @@ impl SuiteFile {
             None => Alphabet::of_labels(),
         };
         let saved = Reader { alphabet, events: IndexSet::new() }.suite(&whole, &name);
-        Ok(SuiteFile {
+        Ok(ExplicitFile {
             saved: saved.map_err(|cause| Problem::usage(format!("{name}: {cause}")))?,
             model: whole.model,
             set: whole.set,

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use sparring_engine::game::{Mark, Round};
 use sparring_engine::testcase::{PASS, Point, SavedSuite};
 use sparring_frontends::lang::{Machine, symbolic};
+use sparring_io::{Problem, Result};
 use sparring_model::automaton::Label;
 use sparring_model::plan::{Aim, Leg, Via};
 use sparring_model::wire::sentence;
@@ -17,7 +18,6 @@ use super::possible::{NOTHING, Possible};
 use super::{Saved, SymbolicFile};
 use crate::context::Context;
 use crate::trace::Header;
-use sparring_io::{Problem, Result};
 
 const WAIT: &str = "Wait";
 const RULE: &str = "Any other result before a verdict fails the test.";

@@ -9,17 +9,17 @@ pub mod symbolic;
 
 use std::path::Path;
 
-pub use file::SuiteFile;
 use sparring_frontends::load::ModelFile;
 use sparring_io::Result;
-pub use symbolic::SymbolicFile;
 
+pub use self::file::ExplicitFile;
+pub use self::symbolic::SymbolicFile;
 use super::json::{format_of, read_text};
 use crate::context::Context;
 
 /// Either kind of saved tests.
 pub enum Saved {
-    Explicit(Box<SuiteFile>),
+    Explicit(Box<ExplicitFile>),
     Symbolic(SymbolicFile),
 }
 
@@ -37,7 +37,7 @@ impl Saved {
         let text = read_text(context.reading(path))?;
         match format_of(&text).as_deref() {
             Some(symbolic::FORMAT) => SymbolicFile::parse(path, &text).map(Saved::Symbolic),
-            _ => SuiteFile::parse(path, &text).map(|file| Saved::Explicit(file.into())),
+            _ => ExplicitFile::parse(path, &text).map(|file| Saved::Explicit(file.into())),
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use indexmap::IndexSet;
 use sparring_engine::semantics::{Budget, Semantics, StateSet};
+use sparring_io::{Problem, Result};
 use sparring_model::wire::sentence;
 use sparring_model::{Action, Chooser, Direction, Event, Model};
-
-use sparring_io::{Problem, Result};
 
 pub const NOTHING: &str = "Nothing happens";
 const MAX_STATES: usize = 100_000;

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sparring_frontends::lang::stg::{Location, SymbolicTest, Transition};
 use sparring_frontends::lang::{self, Program};
+use sparring_io::{Problem, Result};
 
 use crate::context::Context;
 use crate::saved::json::{parse_json, write_list};
-use sparring_io::{Problem, Result};
 
 pub const FORMAT: &str = "sparring-symbolic-tests";
 const VERSION: u64 = 1;
