@@ -5,7 +5,8 @@ pub mod text;
 
 use serde::Serialize;
 use sparring_engine::Verdict;
-use text::Text;
+
+use self::text::Text;
 
 /// How a job has ended. The number is the command line's exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,5 +40,13 @@ pub trait Outcome: Serialize {
     /// What a person should see even if the JSON goes to a script.
     fn notes(&self) -> &[String] {
         &[]
+    }
+
+    /// Tells a person what has no place beside a document or the JSON, and so follows on standard error.
+    fn remark(&self, _text: &mut Text, _is_json: bool) {}
+
+    /// False where the job's document has taken the place of the JSON.
+    fn has_json(&self) -> bool {
+        true
     }
 }
