@@ -50,7 +50,7 @@ def _explain(found: dict[str, Any]) -> str:
         lines += [f"  allowed  {output}" for output in state["allowed"][:_SHOWN]]
     lines += [f"hint: {hint}" for hint in explanation.get("hints", [])]
     lines += [f"system: {remark}" for remark in found.get("remarks", [])]
-    lines += [f"note: {note}" for note in explanation.get("notes", []) + found.get("notes", [])]
+    lines += [f"note: {note}" for note in [explanation.get("note"), *found.get("notes", [])] if note]
     lines.append(f"played: {found['inputs']} inputs and {found['outputs']} outputs, with seed={found['seed']}")
     lines.append(f"covered: {found['coverage']['covered']} of {found['coverage']['total']}")
     return "\n".join(lines)

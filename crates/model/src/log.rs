@@ -49,7 +49,9 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
     let (direction, rest) = match text.split_at_checked(1) {
         _ if ["delta", "δ", "quiescence"].contains(&text) => return Ok(Entry::Event(Event::Delta)),
         _ if text == "reset" => return Ok(Entry::Reset),
-        _ if text.split_whitespace().next() == Some("lost") => return lost(alphabet, text["lost".len()..].trim()),
+        _ if text.split_whitespace().next() == Some("lost") => {
+            return lost(alphabet, text["lost".len()..].trim());
+        }
         Some(("?", rest)) => (Direction::Input, rest),
         Some(("!", rest)) => (Direction::Output, rest),
         _ => return Err("expected an event: `?input`, `!output` or `delta`".to_owned()),
@@ -68,7 +70,10 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
 
 /// The only channel of a model need not be named.
 fn lost(alphabet: &Alphabet, name: &str) -> Result<Entry, String> {
-    match alphabet.channel_named(name).or_else(|| alphabet.channel_named(name.strip_prefix('"')?.strip_suffix('"')?)) {
+    match alphabet
+        .channel_named(name)
+        .or_else(|| alphabet.channel_named(name.strip_prefix('"')?.strip_suffix('"')?))
+    {
         Some(channel) => Ok(Entry::Lost(channel)),
         None if name.is_empty() && alphabet.channels().len() == 1 => Ok(Entry::Lost(0)),
         None if name.is_empty() => Err("expected the channel that was lost, as in `lost 3`".to_owned()),
@@ -97,9 +102,8 @@ fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, St
         };
     }
     let entry = match (string("event"), string("type")) {
-        (Some("lost"), _) | (None, Some("lost")) => {
-            stated_channel(alphabet, &object)?.map_or_else(|| lost(alphabet, ""), |own| Ok(Entry::Lost(own)))?
-        }
+        (Some("lost"), _) | (None, Some("lost")) => stated_channel(alphabet, &object)?
+            .map_or_else(|| lost(alphabet, ""), |own| Ok(Entry::Lost(own)))?,
         (Some(text), _) => parse_event(alphabet, text)?,
         (_, Some("input")) => {
             Entry::Event(Event::Input(action_from_json(alphabet, Direction::Input, &object)?))
@@ -109,7 +113,9 @@ fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, St
         }
         (_, Some("delta")) => Entry::Event(Event::Delta),
         (_, Some("reset")) => Entry::Reset,
-        _ => return Err("expected \"event\", or a \"type\" of input, output, delta, reset or lost".to_owned()),
+        _ => {
+            return Err("expected \"event\", or a \"type\" of input, output, delta, reset or lost".to_owned());
+        }
     };
     let Entry::Event(event) = &entry else { return Ok(entry) };
     let Some((direction, action)) = event.action() else { return Ok(entry) };

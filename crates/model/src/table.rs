@@ -93,7 +93,9 @@ impl Model for Table {
 
     fn output_channels(&self, state: &State) -> Result<ChannelSet> {
         let outputs = self.directed(state, Direction::Output);
-        Ok(ChannelSet(outputs.fold(0, |set, (output, _)| set | ChannelSet::of(self.alphabet.channel(output)).0)))
+        Ok(ChannelSet(
+            outputs.fold(0, |set, (output, _)| set | ChannelSet::of(self.alphabet.channel(output)).0),
+        ))
     }
 
     fn listens(&self, state: &State) -> bool {

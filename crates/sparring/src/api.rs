@@ -168,11 +168,15 @@ impl Test {
         self.perform(false, |context| publish::test(&self.config, context, None)).map(Report::new)
     }
 
-    /// Judges a log file, as `sparring judge` does. Of the settings, only [`Config::common`] counts.
+    /// Judges a log file, as `sparring judge` does. Of the settings, only [`Config::common`] and [`Config::out`] count.
     pub fn judge(&self, log: impl AsRef<Path>) -> Result<Judgement, Error> {
-        let options =
-            judge::Options { model: self.config.model.clone(), log: log.as_ref().to_owned(), logged: None };
-        let (verdict, json, text) = self.perform(false, |context| judge::run(&options, context))?;
+        let options = judge::Options {
+            model: self.config.model.clone(),
+            log: log.as_ref().to_owned(),
+            logged: None,
+            out: self.config.out.clone(),
+        };
+        let (verdict, json, text) = self.perform(false, |context| publish::judge(&options, context))?;
         let (line, events) = (json["line"].as_u64().map(|line| line as usize), number(&json["events"]));
         Ok(Judgement { verdict, line, events, json: json.to_string(), text })
     }

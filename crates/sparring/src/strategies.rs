@@ -7,12 +7,13 @@ use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::goal::{Goal, GoalAutomaton};
 use sparring_engine::races::races;
 use sparring_engine::strategy::{
-    Alternate, Backoff, Explorer, FaultCoverage, GameSettings, GoalGame, GoalPlanner, MutantKiller,
+    Alternate, Backoff, Crowd, Explorer, FaultCoverage, GameSettings, GoalGame, GoalPlanner, MutantKiller,
     RaceCoverage, Strategy, Style, ThenExplore, Tour, Walk,
 };
 use sparring_engine::watch::Watched;
 use sparring_io::{Problem, Result};
 use sparring_model::Model;
+use sparring_model::model::Requests;
 
 /// A larger model is covered by shortest paths, since each plan costs a pass over it.
 const TOUR_LIMITS: Limits = Limits { states: 10_000, values: 256 };
@@ -89,6 +90,8 @@ pub struct Setup<'a> {
     pub is_bounded: bool,
     pub starts_anywhere: bool,
     pub game: GameSettings,
+    /// `Some` if the model has many clients, and more than a few requests may be in flight: how many.
+    pub crowd: Option<(&'a dyn Requests, usize)>,
     pub limits: Limits,
     pub share: Share,
     pub seed: u64,
@@ -157,9 +160,11 @@ fn shortest(setup: &Setup, play: Play) -> Result<()> {
 }
 
 fn random(setup: &Setup, play: Play) -> Result<()> {
-    setup
-        .refuse_races()
-        .and_then(|()| play(&mut Walk::new(setup.model, setup.seed, setup.game.max_unanswered)))
+    setup.refuse_races()?;
+    match setup.crowd {
+        Some((requests, most)) => play(&mut Crowd::new(setup.model, requests, None, setup.seed, most)),
+        None => play(&mut Walk::new(setup.model, setup.seed, setup.game.max_unanswered)),
+    }
 }
 
 impl<'a> Setup<'a> {
@@ -214,7 +219,10 @@ impl<'a> Setup<'a> {
         if self.is_bounded && self.seeks_faults && !has_probabilities {
             strategy = Box::new(Backoff::new(strategy, Walk::new(model, !self.seed, game.max_unanswered)));
         }
-        play(&mut *strategy)
+        match self.crowd {
+            Some((requests, most)) => play(&mut Crowd::new(model, requests, Some(strategy), self.seed, most)),
+            None => play(&mut *strategy),
+        }
     }
 
     fn for_faults(&self) -> Result<Option<Box<dyn Strategy + 'a>>> {

@@ -143,8 +143,12 @@ impl Judge<'_> {
     /// `None` if the system may have read every input and given every reply.
     pub fn debt(&mut self) -> Result<Option<Debt>> {
         if let Some(clients) = &self.clients {
-            let text = |input: &&sparring_model::Action| self.model().alphabet().marked(Direction::Input, input);
-            return Ok(clients.pending().first().map(|own| Debt { input: Some(text(own)), output: Some("a reply".to_owned()) }));
+            let text =
+                |input: &&sparring_model::Action| self.model().alphabet().marked(Direction::Input, input);
+            return Ok(clients
+                .pending()
+                .first()
+                .map(|own| Debt { input: Some(text(own)), output: Some("a reply".to_owned()) }));
         }
         let mut readings = self.caught_up()?;
         let least = readings.iter().map(Reading::unexplained).min();

@@ -72,7 +72,8 @@ impl Judge<'_> {
 
     /// `reading` in `state`, where it has got by reading an input of `channel` if that is given.
     pub(super) fn in_chain(&self, mut reading: Reading, began: Option<(ChannelId, bool)>) -> Reading {
-        let is_named = (self.memo.state(reading.state).location as usize) < self.model().structure().state_count();
+        let is_named =
+            (self.memo.state(reading.state).location as usize) < self.model().structure().state_count();
         if let Some(losses) = &mut reading.losses {
             let chain = began.or(losses.chain).filter(|_| !is_named);
             if chain != losses.chain {
@@ -84,7 +85,8 @@ impl Judge<'_> {
 
     /// The steps of `reading` that a loss adds, each with the reading that it leads to.
     pub(super) fn lost_moves(&mut self, reading: &Reading, out: &mut Vec<(Reading, Edge)>) -> Result<Intake> {
-        let Some(losses) = reading.losses.as_ref().filter(|_| !self.position.traffic.losses.is_empty()) else {
+        let Some(losses) = reading.losses.as_ref().filter(|_| !self.position.traffic.losses.is_empty())
+        else {
             return Ok(Intake::Fine);
         };
         let (state, traffic, mut intake) = (reading.state, &self.position.traffic, Intake::Fine);
@@ -110,10 +112,15 @@ impl Judge<'_> {
             losses.is_muted(channel) || loss.is_some_and(|(at, _)| received.all(|(_, (own, _))| own > at))
         };
         let later = traffic.losses[losses.switched..].iter().map(|(_, channel)| *channel);
-        let unseen: Vec<ChannelId> = later.chain(losses.chain.map(|(own, _)| own)).filter(|own| is_unseen(*own)).collect();
+        let unseen: Vec<ChannelId> =
+            later.chain(losses.chain.map(|(own, _)| own)).filter(|own| is_unseen(*own)).collect();
         if !unseen.is_empty() {
             let (outputs, unlisted) = self.memo.outputs(state)?;
-            let steps: Vec<Edge> = outputs.iter().filter(|(own, _)| unseen.contains(&(*own).into())).map(|(_, own)| *own).collect();
+            let steps: Vec<Edge> = outputs
+                .iter()
+                .filter(|(own, _)| unseen.contains(&(*own).into()))
+                .map(|(_, own)| *own)
+                .collect();
             self.position.is_sampled |= unseen.iter().any(|channel| unlisted.contains(*channel));
             out.extend(steps.into_iter().map(|step| (self.in_chain(moved(step.target), None), step)));
         }
@@ -121,7 +128,11 @@ impl Judge<'_> {
         for (at, (channel, inputs)) in losses.orphans.iter().enumerate() {
             let input = self.memo.letter(&Event::Input(inputs[0].clone()));
             let steps = self.memo.after(state, input)?.to_vec();
-            if steps.is_empty() && self.may_refuse() && self.memo.refuses(state, input)? && self.memo.may_rest(state)? {
+            if steps.is_empty()
+                && self.may_refuse()
+                && self.memo.refuses(state, input)?
+                && self.memo.may_rest(state)?
+            {
                 (self.refusal, intake) = (Some((reading.clone(), input)), Intake::Unspecified);
             }
             for step in steps {

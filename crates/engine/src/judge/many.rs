@@ -38,7 +38,10 @@ impl<'m> Judge<'m> {
 
     pub(super) fn start_clients(&mut self, states: &[State]) {
         let (model, effort) = (self.model(), self.effort());
-        let requests = model.capabilities().requests.filter(|_| self.prefers_requests && self.assumption == Assumption::Queued);
+        let requests = model
+            .capabilities()
+            .requests
+            .filter(|_| self.prefers_requests && self.assumption == Assumption::Queued);
         self.clients = match (requests, states) {
             (Some(requests), [start]) => Some(Box::new(Clients::new(model, requests, start, self.limit))),
             _ => None,
@@ -63,6 +66,11 @@ impl<'m> Judge<'m> {
         self.clients.as_ref().map_or(self.events.saturating_sub(1), |own| own.first_open()) as usize
     }
 
+    /// After a wrong reply: the cells of the requests that were judged together with it.
+    pub fn failing_cells(&self) -> Option<&[Cell]> {
+        Some(&self.clients.as_ref()?.settled.as_ref()?.request.as_ref()?.1)
+    }
+
     /// The steps that the searches for orders of requests have taken, in all runs.
     pub fn effort(&self) -> u64 {
         self.clients.as_ref().map_or(0, |clients| clients.effort)
@@ -83,21 +91,35 @@ impl<'m> Judge<'m> {
 fn values(model: &dyn Model, state: &State, cells: &[Cell]) -> Vec<String> {
     let variables: indexmap::IndexSet<usize> = cells.iter().filter_map(Cell::variable).collect();
     let text = |variable: usize| {
-        let (name, value) = (model.capabilities().requests?.variable_name(variable), &state.variables.values()[variable]);
+        let (name, value) =
+            (model.capabilities().requests?.variable_name(variable), &state.variables.values()[variable]);
         let is_part = matches!(value, Value::Map(_)) && !cells.contains(&Cell::Variable(variable));
         let keys = cells.iter().filter_map(|cell| match (cell, value) {
-            (Cell::Entry(own, key), Value::Map(map)) if *own == variable => {
-                Some(map.get(key).map_or_else(|| format!("no {name}[{key}]"), |value| format!("{name}[{key}] = {value}")))
-            }
+            (Cell::Entry(own, key), Value::Map(map)) if *own == variable => Some(
+                map.get(key)
+                    .map_or_else(|| format!("no {name}[{key}]"), |value| format!("{name}[{key}] = {value}")),
+            ),
             _ => None,
         });
-        Some(clip(&if is_part { keys.take(VALUE_WIDTH).collect::<Vec<_>>().join(", ") } else { format!("{name} = {value}") }, VALUE_WIDTH))
+        Some(clip(
+            &if is_part {
+                keys.take(VALUE_WIDTH).collect::<Vec<_>>().join(", ")
+            } else {
+                format!("{name} = {value}")
+            },
+            VALUE_WIDTH,
+        ))
     };
     variables.into_iter().filter_map(text).collect()
 }
 
 /// `event` is the one that settled the verdict.
-pub(super) fn explain(model: &dyn Model, clients: &Clients, event: &Event, explanation: &mut Explanation) -> Result<()> {
+pub(super) fn explain(
+    model: &dyn Model,
+    clients: &Clients,
+    event: &Event,
+    explanation: &mut Explanation,
+) -> Result<()> {
     let Some(Settled { verdict, request, .. }) = &clients.settled else { return Ok(()) };
     let alphabet = model.alphabet();
     let Some((input, cells, states)) = request else {
@@ -120,14 +142,22 @@ pub(super) fn explain(model: &dyn Model, clients: &Clients, event: &Event, expla
         let (before, mut steps) = (values(model, state, cells), Vec::new());
         model.after(state, input, &mut steps)?;
         for begun in steps.iter().map(|step| &step.target) {
-            let with = if before.is_empty() { String::new() } else { format!(", with {}", before.join(", ")) };
+            let with =
+                if before.is_empty() { String::new() } else { format!(", with {}", before.join(", ")) };
             explanation.possibilities.push(Possibility {
                 state: model.explain().state_label(begun) + &with,
-                updated: values(model, begun, cells).into_iter().filter(|own| !before.contains(own)).collect(),
+                updated: values(model, begun, cells)
+                    .into_iter()
+                    .filter(|own| !before.contains(own))
+                    .collect(),
                 unread: Vec::new(),
                 allowed: model.explain().expectations(begun),
                 allows_silence: false,
-                objections: event.meanings().iter().flat_map(|reply| objections(model, begun, reply)).collect(),
+                objections: event
+                    .meanings()
+                    .iter()
+                    .flat_map(|reply| objections(model, begun, reply))
+                    .collect(),
             });
         }
     }

@@ -18,6 +18,7 @@ mod view;
 
 use std::fmt;
 
+pub use clients::conflict::{Exchange, conflict, touches};
 pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
 pub use many::has_many_clients;
@@ -179,6 +180,10 @@ impl<'m> Judge<'m> {
         self.assumption
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -244,7 +249,11 @@ impl<'m> Judge<'m> {
     /// Once the verdict is not `Pass`, further events are ignored. After an error, only a reset makes sense.
     pub fn observe(&mut self, event: &Event) -> Result<Verdict> {
         self.observe_lazily(event)?;
-        if self.clients.is_some() && matches!(event, Event::Output(_)) { self.finish() } else { Ok(self.verdict) }
+        if self.clients.is_some() && matches!(event, Event::Output(_)) {
+            self.finish()
+        } else {
+            Ok(self.verdict)
+        }
     }
 
     /// Like [`Judge::observe`], but a failure among many clients may only show once the requests around it are answered,
@@ -267,7 +276,9 @@ impl<'m> Judge<'m> {
             fallback.events.take_if(|events| events.len() >= FALLBACK_EVENTS);
             fallback.events.iter_mut().for_each(|events| events.push(event.clone()));
         }
-        if self.verdict == Verdict::Fail || self.position.traffic.has_foreign_input {
+        let is_doubtful =
+            self.fallback.is_some() && matches!(event, Event::Input(input) if !self.is_always_taken(input));
+        if self.verdict == Verdict::Fail || is_doubtful {
             self.fall_back()?;
         }
         if self.verdict == Verdict::Pass {
@@ -303,7 +314,8 @@ impl<'m> Judge<'m> {
                 return Ok(Some(self.settled_at().unwrap_or(0).saturating_sub(before)));
             }
         }
-        let is_settled = self.clients.is_some() && self.verdict == Verdict::Pass && self.finish()? != Verdict::Pass;
+        let is_settled =
+            self.clients.is_some() && self.verdict == Verdict::Pass && self.finish()? != Verdict::Pass;
         Ok(self.settled_at().filter(|_| is_settled).map(|at| at.saturating_sub(before)))
     }
 
@@ -357,14 +369,29 @@ impl<'m> Judge<'m> {
         Ok(())
     }
 
+    fn is_always_taken(&self, input: &sparring_model::Action) -> bool {
+        let variables = self.model().capabilities().variables;
+        !input.is_foreign() && (self.never_refuses || variables.is_some_and(|own| own.always_takes(input)))
+    }
+
+    fn takes_all_unread(&mut self) -> bool {
+        let unread: Vec<Letter> = self.position.traffic.letters().map(|own| *own).collect();
+        let is_taken = |own: &Letter| {
+            if let Event::Input(input) = self.memo.event(*own) { self.is_always_taken(input) } else { true }
+        };
+        unread.iter().rev().all(is_taken)
+    }
+
     /// Only where no reading can turn inconclusive, which a dropped one might do unnoticed.
     fn thin_out(&mut self) {
-        if self.fallback.is_none() && self.readings() <= FOLLOWED || !self.position.traffic.losses.is_empty() {
+        if self.fallback.is_none() && self.readings() <= FOLLOWED || !self.position.traffic.losses.is_empty()
+        {
             return;
         }
         let lagging =
             self.position.readings.iter().filter(|(reading, _)| reading.unexplained() > STALE).count();
-        if lagging > FOLLOWED && self.position.witnessed && !self.may_refuse() {
+        if lagging > FOLLOWED && self.position.witnessed && self.fallback.is_none() && self.takes_all_unread()
+        {
             self.fallback.get_or_insert_with(|| Fallback {
                 position: self.position.clone(),
                 events: Some(Vec::new()),
@@ -408,7 +435,11 @@ impl<'m> Judge<'m> {
 
 impl Position {
     fn start(channels: usize, states: Vec<memo::StateId>, expects_losses: bool) -> Position {
-        let reading = |state| Reading { state, lags: lags::Lags::new(channels), losses: expects_losses.then(Default::default) };
+        let reading = |state| Reading {
+            state,
+            lags: lags::Lags::new(channels),
+            losses: expects_losses.then(Default::default),
+        };
         Position {
             readings: states.into_iter().map(|state| (reading(state), Trail::new())).collect(),
             traffic: Traffic::new(channels),

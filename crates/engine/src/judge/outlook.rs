@@ -69,7 +69,9 @@ impl Judge<'_> {
 
     /// How many inputs the system may not have read or answered yet.
     pub fn unanswered(&self) -> Result<usize> {
-        if let Some(known) = self.clients.as_ref().map(|own| own.unanswered).or(self.estimates.unanswered.get()) {
+        if let Some(known) =
+            self.clients.as_ref().map(|own| own.unanswered).or(self.estimates.unanswered.get())
+        {
             return Ok(known);
         }
         let mut unread = usize::from(self.position.crossing.is_some());
@@ -195,7 +197,8 @@ impl Judge<'_> {
     pub fn quiet_after(&mut self, default: Duration) -> Result<Duration> {
         let Some(timing) = self.model().capabilities().timing else { return Ok(default) };
         if let Some(clients) = &self.clients {
-            let outputs = self.model().alphabet().directed(Direction::Output).filter(|_| clients.unanswered > 0);
+            let outputs =
+                self.model().alphabet().directed(Direction::Output).filter(|_| clients.unanswered > 0);
             let named = (0..self.model().structure().state_count() as u32).map(State::at);
             let waits = named.map(|state| timing.quiet_after(&state, default));
             return Ok(outputs.filter_map(|(_, own)| own.within).chain(waits).max().unwrap_or(default));

@@ -57,7 +57,12 @@ impl Traffic {
     }
 
     /// The inputs on `channel` that `reading` has not read, and that were sent before the place `at`.
-    pub fn unread_before(&self, reading: &Reading, channel: ChannelId, at: u64) -> impl Iterator<Item = Letter> {
+    pub fn unread_before(
+        &self,
+        reading: &Reading,
+        channel: ChannelId,
+        at: u64,
+    ) -> impl Iterator<Item = Letter> {
         let queue = &self.inputs[channel];
         let unread = queue.range(queue.len() - reading.lags[channel].unread as usize..);
         unread.take_while(move |(own, _)| *own < at).map(|(_, input)| *input)
@@ -206,7 +211,10 @@ impl Judge<'_> {
     }
 
     fn moved(&self, reading: &Reading, via: Via, step: Edge) -> Reading {
-        let (next, began) = (reading.moved(via, step.target), if let Via::Read(own) = via { Some((own, false)) } else { None });
+        let (next, began) = (
+            reading.moved(via, step.target),
+            if let Via::Read(own) = via { Some((own, false)) } else { None },
+        );
         if self.expects_losses { self.in_chain(next, began) } else { next }
     }
 
@@ -249,7 +257,8 @@ impl Judge<'_> {
             return Ok(false);
         }
         let (outputs, unlisted) = self.memo.outputs(reading.state)?;
-        let possible = outputs.iter().filter(|(channel, _)| reading.lags[usize::from(*channel)].unexplained == 0);
+        let possible =
+            outputs.iter().filter(|(channel, _)| reading.lags[usize::from(*channel)].unexplained == 0);
         out.extend(possible.map(|(_, step)| (Via::InFlight, *step)));
         Ok(unlisted.intersects(drained))
     }
@@ -257,7 +266,9 @@ impl Judge<'_> {
     /// At `delta` nothing is in flight, so only readings that have caught up with everything can go on.
     fn keep_silent(&mut self) -> Result<Verdict> {
         let caught_up = self.search.found.iter().filter(|(reading, _)| {
-            reading.is_current() && reading.unread() == 0 && self.position.traffic.ahead_of(reading).is_empty()
+            reading.is_current()
+                && reading.unread() == 0
+                && self.position.traffic.ahead_of(reading).is_empty()
         });
         let caught_up: Vec<_> = caught_up.map(|(reading, trail)| (reading.clone(), trail.clone())).collect();
         let next = self.after_silence(&caught_up)?;
@@ -346,14 +357,19 @@ impl Judge<'_> {
                 if answer.is_none() { moves.clear() } else { alive.push(index) }
             }
             for (via, step) in moves.drain(..) {
-                edges.push((self.search.add(self.moved(&reading, via, step), Trail::new(), via == Via::InFlight), index));
+                edges.push((
+                    self.search.add(self.moved(&reading, via, step), Trail::new(), via == Via::InFlight),
+                    index,
+                ));
             }
             if self.expects_losses && (may_refuse || !reading.is_current()) {
                 let mut lost = Vec::new();
                 if self.lost_moves(&reading, &mut lost)? == Intake::Unspecified {
                     return Ok(Verdict::Inconclusive);
                 }
-                edges.extend(lost.into_iter().map(|(next, _)| (self.search.add(next, Trail::new(), false), index)));
+                edges.extend(
+                    lost.into_iter().map(|(next, _)| (self.search.add(next, Trail::new(), false), index)),
+                );
             }
             let budget = match (self.position.witnessed, thorough || may_refuse) {
                 (false, _) => self.limit,

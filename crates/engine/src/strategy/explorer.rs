@@ -200,6 +200,16 @@ impl Explorer {
         }
         let from_here = self.search(judge, states, &outlook.under_way);
         if let Found::Path(plan) = from_here {
+            let is_beat =
+                |leg: &Leg| matches!(leg.via, Via::Output(_)) && self.walk.only_beats(leg.from.location);
+            // A heartbeat that is covered is only waited for at ever longer intervals.
+            if let [leg] = &plan[..]
+                && let Some(goal) = leg.completes.filter(|id| is_beat(leg) && judge.coverage.is_covered(*id))
+                && !self.tours.is_power_of_two()
+            {
+                self.setbacks[goal as usize] = PATIENCE;
+                return Ok(None);
+            }
             self.plan = plan;
             return self.play(0, judge, unanswered);
         }

@@ -3,6 +3,7 @@
 mod alternate;
 mod arena_tracker;
 mod backoff;
+mod crowd;
 mod explorer;
 mod fault_coverage;
 mod goal_game;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub use alternate::Alternate;
 pub use arena_tracker::GameSettings;
 pub use backoff::Backoff;
+pub use crowd::Crowd;
 pub use explorer::Explorer;
 pub use fault_coverage::FaultCoverage;
 pub use goal_game::{GoalGame, Style};

@@ -48,7 +48,9 @@ pub fn transcribe<'e>(
         let unanswered = judge.unanswered()?;
         match event {
             Event::Input(input) => {
-                let outlook = judge.outlook()?;
+                // Among many clients, the state is dear to work out and only a guess.
+                let is_crowded = judge.is_by_requests();
+                let outlook = if is_crowded { Default::default() } else { judge.outlook()? };
                 let pause = at.saturating_sub(last.0);
                 let cue = match last.1 {
                     true if interjections == 0 => Cue::Silence,
@@ -67,7 +69,7 @@ pub fn transcribe<'e>(
             Event::Delta => {}
         }
         last = (at, *event == Event::Delta);
-        judge.observe(event)?;
+        judge.observe_lazily(event)?;
     }
     Ok(lines)
 }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
-use sparring_model::{Action, Chooser, Direction, Event, Model, Result, TransitionId};
+use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, TransitionId};
 
 use super::{Move, Strategy, Timing};
 use crate::graph::UNREACHED;
@@ -21,6 +21,8 @@ pub struct Walk {
     /// By location: how often in a row waiting there brought only silence.
     silences: FxHashMap<u32, u32>,
     waiting_at: Option<u32>,
+    /// By location: how often it has waited there, if all that the system can say unasked leads back there.
+    heartbeats: FxHashMap<u32, Option<u32>>,
     /// By transition: whether the tester has waited while the system could take it.
     pub(super) awaited: Vec<bool>,
     /// By named state: whether the initial one is out of reach from it.
@@ -42,6 +44,7 @@ impl Walk {
             depth: max_unanswered,
             silences: FxHashMap::default(),
             waiting_at: None,
+            heartbeats: FxHashMap::default(),
             awaited: vec![false; model.structure().transition_count()],
             trapped: to_initial.into_iter().map(|distance| distance == UNREACHED).collect(),
             escapes: true,
@@ -75,7 +78,9 @@ impl Walk {
         let location = states.first().map(|state| state.location);
         // Waiting costs time, so it gets rare where the system has never spoken.
         let silences = location.and_then(|location| self.silences.get(&location)).copied().unwrap_or(0);
-        let is_patient = outlook.may_interject && self.chooser.chance(0.3 / f64::from(1 + silences).powi(2));
+        let interest = if outlook.may_interject { self.interest(judge, location) } else { 0.0 };
+        let is_patient =
+            outlook.may_interject && self.chooser.chance(0.3 * interest / f64::from(1 + silences).powi(2));
         let is_trapped = location.is_some_and(|location| self.trapped.get(location as usize) == Some(&true));
         if self.escapes && is_trapped && self.chooser.chance(0.03) {
             return Ok(Move::Reset);
@@ -86,15 +91,46 @@ impl Walk {
             Some((input, risk))
                 if risk == Risk::Safe || !can_wait || unanswered == 0 && self.chooser.chance(0.1) =>
             {
-                let is_aimed = outlook.may_interject && self.chooser.chance(0.6);
+                let is_aimed = outlook.may_interject && self.chooser.chance(0.6 * interest);
+                self.note_wait(location.filter(|_| is_aimed));
                 Ok(Move::Send(input, if is_aimed { Timing::AtOutput } else { Timing::Now }))
             }
             _ if is_patient || can_wait || outlook.may_speak && self.chooser.chance(0.5) => {
                 self.waiting_at = location.filter(|_| unanswered == 0);
+                self.note_wait(self.waiting_at);
                 Ok(Move::Observe(1))
             }
             _ => Ok(Move::Reset),
         }
+    }
+
+    /// From 1 down: a heartbeat comes anyway, and waiting for each would let it set the pace.
+    fn interest(&mut self, judge: &JudgeView, location: Option<u32>) -> f64 {
+        let Some(location) = location else { return 1.0 };
+        if !self.heartbeats.contains_key(&location) {
+            // It can speak there before any input, so that is no reply.
+            let (model, mut offers) = (judge.model(), Vec::new());
+            let state = State { location, ..model.initial() };
+            let is_known = (location as usize) < model.structure().state_count()
+                && model.capabilities().composition.is_none()
+                && model.offers(&state, Direction::Output, &mut Chooser::new(0, 1, 1), &mut offers).is_ok();
+            let is_beat = is_known
+                && !offers.is_empty()
+                && offers.iter().all(|own| own.step.target.location == location);
+            self.heartbeats.insert(location, is_beat.then_some(0));
+        }
+        self.heartbeats[&location].map_or(1.0, |waits| 1.0 / f64::from(1 + waits).powi(2))
+    }
+
+    fn note_wait(&mut self, location: Option<u32>) {
+        if let Some(Some(waits)) = location.and_then(|location| self.heartbeats.get_mut(&location)) {
+            *waits = (*waits + 1).min(1_000);
+        }
+    }
+
+    /// Whether all that the system says unasked at `location` is a heartbeat, as far as is known.
+    pub(super) fn only_beats(&self, location: u32) -> bool {
+        self.heartbeats.get(&location).is_some_and(Option::is_some)
     }
 
     /// A random input of the least risk.

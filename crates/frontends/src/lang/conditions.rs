@@ -112,9 +112,10 @@ impl Conditions {
         cases.filter(|cases| *cases <= MAX_CASES).is_some_and(|cases| {
             (0..cases).all(|mut case| {
                 let outcome = |outcomes: &usize| {
- let own = case % outcomes;
- case /= outcomes;
- 1 << own };
+                    let own = case % outcomes;
+                    case /= outcomes;
+                    1 << own
+                };
                 let outcomes: Vec<u8> = self.atoms.values().map(outcome).collect();
                 is_fine(self.formulas.iter().filter(|formula| formula.holds(&outcomes)).count())
             })

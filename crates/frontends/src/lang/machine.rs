@@ -20,7 +20,7 @@ use sparring_model::value::{Value, fresh_bytes};
 
 use super::conditions::Conditions;
 use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
-use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
+use super::ir::{Argument, Op, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
 use super::requests;
 use super::search::Search;
@@ -190,21 +190,28 @@ impl Machine {
         })
     }
 
+    fn must_speak(&self, state: &State) -> bool {
+        self.directed(state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
+            && self.stages(state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
+            && !self.listens(state)
+    }
+
     fn speaks_or_takes_all(&self, location: usize) -> bool {
         let state = State::at(location as u32);
-        let speaks = self.directed(&state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
-            && self.stages(&state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
-            && !self.listens(&state);
         let takes = |input: ActionId| {
-            let stages = || self.directed(&state, Direction::Input).filter(|own| own.2 == input).map(|own| own.1);
-            let is_free = |stage: &Stage| stage.guard.is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)));
+            let stages =
+                || self.directed(&state, Direction::Input).filter(|own| own.2 == input).map(|own| own.1);
+            let is_free = |stage: &Stage| {
+                stage.guard.is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+            };
             let mut conditions = Conditions::default();
-            stages().any(is_free) || stages().count() <= MAX_GUARDS && {
-                stages().for_each(|stage| conditions.add_intake(stage));
-                conditions.always(|holding| holding > 0)
-            }
+            stages().any(is_free)
+                || stages().count() <= MAX_GUARDS && {
+                    stages().for_each(|stage| conditions.add_intake(stage));
+                    conditions.always(|holding| holding > 0)
+                }
         };
-        speaks || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
+        self.must_speak(&state) || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
     }
 
     pub(super) fn env<'a>(&'a self, state: &'a State) -> Env<'a> {
@@ -483,6 +490,26 @@ impl Explain for Machine {
 }
 
 impl Variables for Machine {
+    fn always_takes(&self, input: &Action) -> bool {
+        let takes = |state: &State| {
+            let mut stages = self.directed(state, Direction::Input).filter(|(.., id)| *id == input.id);
+            stages.any(|(_, stage, _)| {
+                let mut reads_state = false;
+                stage
+                    .guard
+                    .iter()
+                    .for_each(|own| own.walk(&mut |part| reads_state |= matches!(part.op, Op::Variable(_))));
+                let mut env = Env::new(&self.program, &self.parameters, &[]);
+                Machine::bind_arguments(&mut env, stage, input);
+                !reads_state
+                    && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+                    && env.holds(stage.guard.as_ref()).unwrap_or(false)
+            })
+        };
+        let mut states = (0..self.locations.len() as u32).map(State::at);
+        self.composition().is_none() && states.all(|state| self.must_speak(&state) || takes(&state))
+    }
+
     fn meets_condition(&self, state: &State) -> Result<bool> {
         self.report(state, self.env(state).holds(self.program.condition.as_ref()))
     }

@@ -294,9 +294,9 @@ impl Alphabet {
         }
         match &self.signature(action.id).route {
             Route::Fixed(channel) => *channel,
-            Route::Parameter(index, table) => {
-                table.binary_search_by(|(value, _)| value.cmp(&action.args()[*index])).map_or(0, |at| table[at].1)
-            }
+            Route::Parameter(index, table) => table
+                .binary_search_by(|(value, _)| value.cmp(&action.args()[*index]))
+                .map_or(0, |at| table[at].1),
         }
     }
 

@@ -39,6 +39,9 @@ pub trait Variables {
     /// The variables of `state` with their values, for people.
     fn valuation(&self, state: &State) -> Vec<String>;
 
+    /// True only if every state that takes any input takes this one, and the others must speak.
+    fn always_takes(&self, input: &Action) -> bool;
+
     /// Why each transition of `state` that names `action` rejects it.
     fn objections(&self, state: &State, action: &Action) -> Vec<Objection>;
 }

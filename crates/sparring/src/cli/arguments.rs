@@ -144,7 +144,7 @@ fn void_results(arguments: &[OsString], cause: &str) {
     });
     let parser = parser();
     let command = words.iter().copied().find(|word| parser.find_subcommand(word).is_some());
-    if let (Some(folder), Some(command @ ("test" | "run" | "replay" | "force"))) = (out, command)
+    if let (Some(folder), Some(command @ ("test" | "run" | "replay" | "force" | "judge"))) = (out, command)
         && folder.join(RESULT).is_file()
     {
         Folder { path: Some(&folder), command, subject: Path::new(command) }.void(cause);

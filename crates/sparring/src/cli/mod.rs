@@ -56,7 +56,7 @@ fn run(Cli { command, json, common }: Cli) -> Result<Status> {
         Command::Replay(options) => show(publish::replay(options, context)?, context),
         Command::Force(options) => show(publish::force(options, context)?, context),
         Command::Merge(options) => show(publish::merge::run(options, context)?, context),
-        Command::Judge(options) => show(jobs::judge::run(options, context)?, context),
+        Command::Judge(options) => show(publish::judge(options, context)?, context),
         Command::Init(options) => show(init::run(options)?, context),
         Command::Check(options) => show(jobs::check::run(options, context)?, context),
         Command::Solve(options) => show(jobs::solve::run(options, context)?, context),

@@ -6,8 +6,10 @@ use sparring_engine::judge::Explanation;
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_model::action::CLOSED;
 use sparring_model::diagnostic::clip;
+use sparring_model::log::Entry;
 use sparring_model::{Error, Event};
 
+use super::Conflict;
 use crate::shrink::Reproduces;
 use crate::trace::{self, Record, Trace};
 
@@ -47,6 +49,8 @@ pub struct Diagnosis {
     pub hints: Vec<String>,
     /// Where the model is, if no event was wrong.
     pub state: Option<String>,
+    /// For a wrong reply among many clients.
+    pub conflict: Option<Conflict>,
 }
 
 pub fn race_hint(assumption: Assumption) -> String {
@@ -71,6 +75,7 @@ impl Diagnosis {
             explanation: Explanation::default(),
             hints: Vec::new(),
             state,
+            conflict: None,
         }
     }
 
@@ -92,7 +97,13 @@ impl Diagnosis {
                 ),
             },
         };
-        Ok(Diagnosis { headline, explanation, hints: Vec::from_iter((!judge.is_settled_exactly()).then(|| INEXACT.to_owned())), state: None })
+        Ok(Diagnosis {
+            headline,
+            explanation,
+            hints: Vec::from_iter((!judge.is_settled_exactly()).then(|| INEXACT.to_owned())),
+            state: None,
+            conflict: None,
+        })
     }
 
     /// Judges `records` afresh, the way that `like` does.
@@ -101,6 +112,10 @@ impl Diagnosis {
         let settled =
             judge.observe_all(trace::events(records))?.map_or(&Event::Delta, |at| &records[at].event);
         let mut diagnosis = Diagnosis::settled(&mut judge, settled)?;
+        if let Some(wrong) = judge.failing_cells().and(judge.settled_at()) {
+            let log: Vec<Entry> = trace::events(records).cloned().map(Entry::Event).collect();
+            diagnosis.conflict = Conflict::of(&judge, &log, &Vec::from_iter(1..=log.len()), wrong)?;
+        }
         if let Some(debt) = records.last().and_then(|last| last.debt.as_deref()) {
             diagnosis.headline = debt.to_owned();
         }
@@ -109,6 +124,7 @@ impl Diagnosis {
         }
         let mut queued = like.fresh(Assumption::Queued)?;
         if judge.verdict() == Verdict::Fail
+            && like.assumption() != Assumption::Queued
             && records.iter().all(|record| record.process.is_none())
             && queued.observe_all(trace::events(records)).is_ok()
             && queued.verdict() != Verdict::Fail
@@ -159,7 +175,8 @@ impl Serialize for Diagnosis {
         map.serialize_entry("message", &self.headline)?;
         map.serialize_entry("processes", &self.explanation.processes())?;
         map.serialize_entry("states", &states.collect::<Vec<_>>())?;
-        map.serialize_entry("notes", &self.explanation.foreign)?;
+        self.explanation.foreign.iter().try_for_each(|note| map.serialize_entry("note", note))?;
+        self.conflict.iter().try_for_each(|own| map.serialize_entry("conflict", own))?;
         map.serialize_entry("hints", &self.hints)?;
         map.end()
     }

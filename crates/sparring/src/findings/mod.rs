@@ -1,6 +1,7 @@
 //! The parts that the results of several jobs share.
 
 mod actions;
+mod conflict;
 mod coverage;
 mod curve;
 mod failure;

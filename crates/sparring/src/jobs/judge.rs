@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde::Serialize;
 use sparring_engine::{Assumption, Judge, Verdict};
@@ -170,12 +170,16 @@ struct Reader<'m> {
 
 impl<'m> Reader<'m> {
     fn new(mut judge: Judge<'m>, context: &Context) -> Result<Reader<'m>> {
-        let lenient = (judge.assumption() != Assumption::Queued).then(|| judge.fresh(Assumption::Queued)).transpose()?;
+        let lenient = (judge.assumption() != Assumption::Queued)
+            .then(|| judge.fresh(Assumption::Queued))
+            .transpose()?;
         let (line, host) = (RefCell::new(None), context.host.clone());
         judge.watch_search(Rc::new(move |explained| {
             let mut line = line.borrow_mut();
             let line: &mut ProgressLine = line.get_or_insert_with(|| ProgressLine::new(host.progress()));
-            line.update(|| format!("searching for an order of the requests; {explained} events are explained"));
+            line.update(|| {
+                format!("searching for an order of the requests; {explained} events are explained")
+            });
             Ok(())
         }));
         Ok(Reader { judge, lenient, recent: VecDeque::new(), earlier: 0, has_losses: false, finished: 0 })
@@ -195,7 +199,9 @@ impl<'m> Reader<'m> {
             last = line.number;
             match entry {
                 Some(Entry::Lost(_)) if !self.judge.can_lose() => return Ok(None),
-                Some(entry) => self.take(entry, last).map_err(|error| error.help(format!("this came up at {}:{last}", line.file)))?,
+                Some(entry) => self
+                    .take(entry, last)
+                    .map_err(|error| error.help(format!("this came up at {}:{last}", line.file)))?,
                 None => {}
             }
         }
@@ -234,9 +240,11 @@ impl<'m> Reader<'m> {
         let settled_at = self.judge.settled_at();
         self.recent.truncate(settled_at.map_or(usize::MAX, |at| at + 1 - self.earlier));
         let settled = self.recent.back().filter(|_| verdict != Verdict::Pass);
-        let mut diagnosis = settled.map(|(_, event)| Diagnosis::settled(&mut self.judge, event)).transpose()?;
+        let mut diagnosis =
+            settled.map(|(_, event)| Diagnosis::settled(&mut self.judge, event)).transpose()?;
         if let Some(diagnosis) = diagnosis.as_mut().filter(|_| verdict == Verdict::Fail) {
-            if self.lenient.is_some_and(|mut lenient| lenient.finish().is_ok_and(|own| own != Verdict::Fail)) {
+            if self.lenient.is_some_and(|mut lenient| lenient.finish().is_ok_and(|own| own != Verdict::Fail))
+            {
                 diagnosis.hints.push(race_hint(assumption));
             }
             if self.earlier == 0 && !self.has_losses {

@@ -2,11 +2,13 @@
 
 use sparring_engine::Assumption;
 use sparring_engine::goal::Goal;
+use sparring_engine::judge::has_many_clients;
 use sparring_engine::strategy::{GameSettings, InputSequences, Strategy};
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_generators::Conditions;
 use sparring_io::{Problem, Result};
+use sparring_model::model::Requests;
 use sparring_model::{Direction, Model};
 
 use super::faults::{self, Domain};
@@ -22,6 +24,7 @@ use crate::strategies::{self, FAULTS, Play, Setup};
 /// The most events of one run, unless the user says otherwise.
 const RUN_LENGTH: u32 = 20_000;
 const MAX_UNANSWERED: u16 = 4;
+const MAX_CROWD: usize = 64;
 
 /// It can be played against several systems.
 pub struct Plan<'a> {
@@ -106,6 +109,7 @@ impl<'a> Plan<'a> {
             let times = options.times.unwrap_or(1) as usize;
             play(&mut InputSequences::new(own.flat_map(|(_, test)| std::iter::repeat_n(test, times))))?;
         } else {
+            let (game, crowd) = (self.game(context), self.crowd(context));
             let setup = Setup {
                 name: options.strategy.as_deref(),
                 model: self.model,
@@ -115,7 +119,15 @@ impl<'a> Plan<'a> {
                 faults: self.faults.as_ref().map(|domain| (&domain.models[..], domain.kind)),
                 is_bounded,
                 starts_anywhere: context.start_anywhere,
-                game: self.game(context),
+                game: GameSettings {
+                    max_unanswered: game.max_unanswered.min(if crowd.is_some() {
+                        MAX_UNANSWERED.into()
+                    } else {
+                        usize::MAX
+                    }),
+                    ..game
+                },
+                crowd,
                 limits: context.limits(),
                 share,
                 seed,
@@ -123,6 +135,17 @@ impl<'a> Plan<'a> {
             strategies::play(&setup, play)?;
         }
         result.ok_or_else(|| Problem::usage("the strategy was never played"))
+    }
+
+    /// By default, each client has one request in flight, up to [`MAX_CROWD`].
+    fn crowd(&self, context: &Context) -> Option<(&'a dyn Requests, usize)> {
+        let most = self
+            .options
+            .max_unanswered
+            .map_or(self.model.alphabet().channels().len().min(MAX_CROWD), usize::from);
+        let is_judged = has_many_clients(self.model) && self.goal.is_none() && !context.start_anywhere;
+        let is_wanted = most > MAX_UNANSWERED.into() && self.game(context).max_unanswered > 1;
+        Some((self.model.capabilities().requests.filter(|_| is_judged && is_wanted)?, most))
     }
 
     fn game(&self, context: &Context) -> GameSettings {

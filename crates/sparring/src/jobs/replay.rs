@@ -88,6 +88,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Replayed> {
             progress => progress?,
         };
         runs += 1;
+        session.recall()?;
         // A run in which an input no longer applied has not repeated the trace.
         let is_whole = trace::count_inputs(&session.records) == lines.len();
         conclusive += u32::from(progress == Progress::Finished && is_whole);

@@ -251,6 +251,7 @@ impl Runner<'_> {
             }
             has_debt = matches!(session.cause, Some(Cause::Owed(_)));
         }
+        session.recall()?;
         let mut trace = trace::texts(session.judge.model().alphabet(), &session.records);
         let reason =
             hopeless.or_else(|| {

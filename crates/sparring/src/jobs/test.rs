@@ -87,6 +87,8 @@ pub struct Course {
     pub coverage: Coverage,
     pub uncovered: Vec<Uncovered>,
     pub last_run: Trace,
+    /// The events that `last_run` lacks, after its first few hundred.
+    pub omitted: usize,
 }
 
 fn failure_fields<S: serde::Serializer>(failure: &Option<Failure>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -177,6 +179,10 @@ impl Test<'_> {
         let header =
             Header { seed: Some(seed), verdict: Some(summary.verdict), ..context.header(&config.model) };
         let mut archive = Archive::new(config.out.as_deref(), &config.model, header, context);
+        if summary.ended == Ended::Interrupted {
+            session.recall()?;
+        }
+        let omitted = session.run_length() - session.records.len();
         let last_run = Trace {
             model: model.clone(),
             judging: context.judging(),
@@ -209,7 +215,7 @@ impl Test<'_> {
         tested.notes.extend(solver_hint.filter(|_| falls_short).map(str::to_owned));
         drop(line);
         archive.warn_of_earlier();
-        let course = coverage.map(|coverage| Course { curve, coverage, uncovered, last_run });
+        let course = coverage.map(|coverage| Course { curve, coverage, uncovered, last_run, omitted });
         Ok(Tested { files: archive.files, course, ..tested })
     }
 

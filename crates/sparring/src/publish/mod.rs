@@ -15,6 +15,7 @@ use crate::adapter::Start;
 use crate::config::{Config, ShardOptions};
 use crate::context::Context;
 use crate::jobs::force::{self, Forced};
+use crate::jobs::judge::{self, Judged};
 use crate::jobs::replay::{self, Replayed};
 use crate::jobs::run::{self, Ran};
 use crate::jobs::test::{self, Tested};
@@ -100,4 +101,9 @@ pub fn replay(options: &replay::Options, context: &Context) -> Result<Published<
 pub fn force(options: &force::Options, context: &Context) -> Result<Published<Forced>> {
     let folder = Folder { path: options.out.as_deref(), command: "force", subject: &options.model };
     folder.publish(context, || force::run(options, context))
+}
+
+pub fn judge(options: &judge::Options, context: &Context) -> Result<Published<Judged>> {
+    let folder = Folder { path: options.out.as_deref(), command: "judge", subject: &options.model };
+    folder.publish(context, || judge::run(options, context))
 }

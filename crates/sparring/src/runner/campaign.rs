@@ -231,7 +231,7 @@ impl Runner<'_, '_> {
         loop {
             self.look_for_goal();
             let is_full = self.campaign.run_length.is_some_and(|most| {
-                self.session.records.len() >= most
+                self.session.run_length() >= most
                     || self.session.judge.readings() > CROWDED && !self.campaign.stops.script
             });
             if self.stop().is_some() || is_full {

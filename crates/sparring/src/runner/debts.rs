@@ -120,6 +120,7 @@ impl Session<'_> {
         let last = self.records.last().map(|last| alphabet.event_text(&last.event)).unwrap_or_default();
         let text =
             format!("{}; for {}, only the likes of {last} came", name(&debt), crate::text::time(now - since));
+        self.recall()?;
         match self.strike_short_silences() {
             Ok(false) => {}
             Ok(true) => return Ok(Some(Progress::Going)),

@@ -5,6 +5,7 @@ mod debts;
 mod scheduled;
 mod session;
 mod silence;
+mod spill;
 #[cfg(test)]
 mod tests;
 mod timing;

@@ -8,6 +8,7 @@ use sparring_io::{Cancel, Result};
 use sparring_model::{Action, Event};
 
 use super::silence::{Late, Waits, without_early_silence};
+use super::spill::Spill;
 use super::timing::OutputTiming;
 use crate::adapter::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
 use crate::trace::{self, Record};
@@ -29,6 +30,8 @@ pub struct Counts {
     pub late: u64,
     /// The events after the last step of the budget, while something was still owed. No other count has them.
     pub awaited: u64,
+    /// The most inputs that were in flight at once.
+    pub most_unanswered: u64,
 }
 
 impl Counts {
@@ -85,8 +88,9 @@ pub struct Session<'m> {
     pub budget: u64,
     /// Once this has passed, a run ends at its next step.
     pub deadline: Option<Instant>,
-    /// The events of this run.
+    /// The events of this run. Of a very long one that has not failed, the middle is in `spill`.
     pub records: Vec<Record>,
+    spill: Spill,
     /// The first few silences that were too short.
     pub lates: Vec<Late>,
     pub overrun: Option<Overrun>,
@@ -127,6 +131,7 @@ impl<'m> Session<'m> {
             budget: u64::MAX,
             deadline: None,
             records: Vec::new(),
+            spill: Spill::default(),
             lates: Vec::new(),
             overrun: None,
             varies: false,
@@ -155,6 +160,7 @@ impl<'m> Session<'m> {
         }
         self.counts.resets += u64::from(self.began.replace(self.adapter.now()).is_some());
         self.records.clear();
+        self.spill = Spill::default();
         (self.polled, self.busy_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
         Ok(())
@@ -201,6 +207,16 @@ impl<'m> Session<'m> {
         {
             self.waits.start = Duration::ZERO;
         }
+    }
+
+    /// How many events this run has.
+    pub fn run_length(&self) -> usize {
+        self.records.len() + self.spill.count
+    }
+
+    /// Makes `records` whole.
+    pub fn recall(&mut self) -> Result<()> {
+        self.spill.restore(&mut self.records, self.judge.model().alphabet())
     }
 
     pub fn remarks(&mut self) -> Vec<String> {
@@ -407,8 +423,17 @@ impl<'m> Session<'m> {
         let (event, at) = (record.event.clone(), record.at);
         self.count(&record);
         self.records.push(record);
-        let mut verdict = self.judge.observe(&event)?;
-        if verdict == Verdict::Fail
+        let mut verdict = self.judge.observe_lazily(&event)?;
+        if verdict == Verdict::Pass {
+            self.spill.take(&mut self.records, self.judge.model().alphabet())?;
+        } else {
+            self.recall()?;
+        }
+        if self.judge.is_by_requests() {
+            // The failure may have shown only some events later. No silence is recorded early while a reply is owed.
+            let settled = self.judge.settled_at().filter(|_| self.judge.is_settled_exactly());
+            self.records.truncate(settled.map_or(usize::MAX, |at| at + 1));
+        } else if verdict == Verdict::Fail
             && let Some((records, mut late)) = without_early_silence(&self.judge, &self.records)?
         {
             self.records = records;
@@ -424,6 +449,8 @@ impl<'m> Session<'m> {
             Event::Input(_) => {
                 (self.last_input_at, self.waiting_since, self.overdue_since) = (Some(at), Some(at), None);
                 self.busy_until = self.busy_until.max(at) + self.waits.quiet;
+                self.counts.most_unanswered =
+                    self.counts.most_unanswered.max(self.judge.unanswered()? as u64);
             }
             Event::Output(_) => {
                 self.busy_until =

@@ -119,7 +119,6 @@ fn an_import_a_strategy_a_fault_and_a_suite_are_not_replaced_either() {
         ("generate whole.spar --from strategy.json", "strategy.json"),
         ("draw strategy.json --to dot", "strategy.json"),
         ("sequence spec.dot --faults fault.dot", "fault.dot"),
-        ("sequence spec.dot --faults fault.dot --tests tests.txt --certainty 1", "tests.txt"),
     ] {
         let before = folder.read(file);
         folder.run(&format!("{command} -o {file}")).exits(2).says(&format!("would replace {file}"));

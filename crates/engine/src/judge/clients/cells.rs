@@ -32,7 +32,13 @@ pub fn value_of(cell: &Cell, location: u32, values: &[Value]) -> Option<Value> {
     match cell {
         Cell::Location => Some(Value::Int(location.into())),
         Cell::Variable(variable) => Some(values[*variable].clone()),
-        Cell::Entry(variable, key) => if let Value::Map(map) = &values[*variable] { map.get(key).cloned() } else { None },
+        Cell::Entry(variable, key) => {
+            if let Value::Map(map) = &values[*variable] {
+                map.get(key).cloned()
+            } else {
+                None
+            }
+        }
     }
 }
 
@@ -59,7 +65,9 @@ impl Parts {
     }
 
     pub fn copy<'c>(&mut self, cells: impl IntoIterator<Item = &'c Cell>, from: &State) {
-        cells.into_iter().for_each(|cell| self.set(cell, value_of(cell, from.location, from.variables.values())));
+        cells
+            .into_iter()
+            .for_each(|cell| self.set(cell, value_of(cell, from.location, from.variables.values())));
     }
 
     pub fn into_state(self) -> State {
@@ -75,7 +83,12 @@ impl Cells {
                 *map = Default::default();
             }
         }
-        Cells { entries: vec![FxHashMap::default(); known.values.len()], known, blank, wholes: FxHashMap::default() }
+        Cells {
+            entries: vec![FxHashMap::default(); known.values.len()],
+            known,
+            blank,
+            wholes: FxHashMap::default(),
+        }
     }
 
     /// A state that has the known values of `cells`.
@@ -93,7 +106,9 @@ impl Cells {
     /// The group that has all of `cell`.
     pub fn owner(&self, cell: &Cell) -> Option<GroupId> {
         match cell {
-            Cell::Entry(variable, key) => self.entries[*variable].get(key).or_else(|| self.wholes.get(&Cell::Variable(*variable))),
+            Cell::Entry(variable, key) => {
+                self.entries[*variable].get(key).or_else(|| self.wholes.get(&Cell::Variable(*variable)))
+            }
             whole => self.wholes.get(whole),
         }
         .copied()
@@ -101,7 +116,8 @@ impl Cells {
 
     /// The groups that have any of `cell`, perhaps more than once.
     pub fn owners(&self, cell: &Cell) -> impl Iterator<Item = GroupId> {
-        let entries = if let Cell::Variable(variable) = cell { Some(self.entries[*variable].values()) } else { None };
+        let entries =
+            if let Cell::Variable(variable) = cell { Some(self.entries[*variable].values()) } else { None };
         self.owner(cell).into_iter().chain(entries.into_iter().flatten().copied())
     }
 

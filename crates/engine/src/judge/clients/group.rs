@@ -52,17 +52,33 @@ impl<'m> Rules<'m> {
 }
 
 impl Group {
-    pub fn new(cells: Vec<Cell>, mut history: History, seeds: impl IntoIterator<Item = Seed>, rules: Rules) -> Group {
+    pub fn new(
+        cells: Vec<Cell>,
+        mut history: History,
+        seeds: impl IntoIterator<Item = Seed>,
+        rules: Rules,
+    ) -> Group {
         let (visible, pending) = (history.len(), history.requests.len() as Rank);
         let search = Search::new(seeds, &rules.scope(&mut history, visible, 0));
-        let is_writing = |own: &&super::history::Request| matches!(own.reply, Reply::Pending) && own.blind_effect.may_write;
+        let is_writing = |own: &&super::history::Request| {
+            matches!(own.reply, Reply::Pending) && own.blind_effect.may_write
+        };
         let writers = history.requests.iter().filter(is_writing).count();
-        Group { cells, history, search, next_sweep: visible + pending.max(1), next_probe: 0, credited: 0, writers }
+        Group {
+            cells,
+            history,
+            search,
+            next_sweep: visible + pending.max(1),
+            next_probe: 0,
+            credited: 0,
+            writers,
+        }
     }
 
     /// Searches as far as no pending request can matter: for a witness, or with `sweeps` for all.
     pub fn advance(&mut self, sweeps: bool, steps: u64, rules: Rules) -> Result<Outcome> {
-        let (visible, goal, until) = (self.history.len(), self.history.decidable(), self.search.steps.saturating_add(steps));
+        let (visible, goal, until) =
+            (self.history.len(), self.history.decidable(), self.search.steps.saturating_add(steps));
         let scope = &mut rules.scope(&mut self.history, visible, goal);
         if sweeps { self.search.sweep(scope, until) } else { self.search.find(scope, until) }
     }
@@ -83,7 +99,9 @@ impl Group {
             let visible = (passing + stride).min(passing + (failing - passing) / 2).max(passing + 1);
             match self.probe(visible, PROBE_STEPS, rules)? {
                 (Outcome::Found, _) => (passing, stride) = (visible, 2 * stride),
-                (outcome, search) => (failing, is_exact) = (visible, outcome == Outcome::Exhausted && !search.is_sampled),
+                (outcome, search) => {
+                    (failing, is_exact) = (visible, outcome == Outcome::Exhausted && !search.is_sampled)
+                }
             }
         }
         Ok(Wrong { rank: failing - 1, is_exact })
@@ -94,14 +112,23 @@ impl Group {
         let explained = self.credited..self.search.best.max(self.credited);
         self.credited = explained.end;
         if coverage.total() > 0 {
-            explained.filter_map(|rank| self.history.at(rank).effect.transition).for_each(|id| coverage.credit(id));
+            explained
+                .filter_map(|rank| self.history.at(rank).effect.transition)
+                .for_each(|id| coverage.credit(id));
         }
     }
 
     /// `groups` as one that also has `cells`, without what is settled. `None` if it would begin with more than the
     /// limit of orders.
-    pub fn join(groups: Vec<Group>, mut cells: Vec<Cell>, all: &Cells, coverage: &mut Coverage, rules: Rules) -> Option<Group> {
-        let seeds: Vec<Vec<Seed>> = groups.iter().map(|own| own.search.seeds(&own.history, own.search.best)).collect();
+    pub fn join(
+        groups: Vec<Group>,
+        mut cells: Vec<Cell>,
+        all: &Cells,
+        coverage: &mut Coverage,
+        rules: Rules,
+    ) -> Option<Group> {
+        let seeds: Vec<Vec<Seed>> =
+            groups.iter().map(|own| own.search.seeds(&own.history, own.search.best)).collect();
         let is_alone = groups.len() == 1 && cells.is_empty();
         let product = seeds.iter().try_fold(1usize, |product, own| product.checked_mul(own.len()));
         product.filter(|product| is_alone || *product <= rules.limit)?;
@@ -110,7 +137,7 @@ impl Group {
             group.credit(coverage);
             let settled = seeds.iter().map(|seed| seed.horizon).min().unwrap_or(0);
             // Every order has been tried for these.
-            for rank in (0..settled).filter(|_| coverage.total() > 0) {
+            for rank in 0..if coverage.total() > 0 { settled } else { 0 } {
                 match group.history.at(rank).taken[..] {
                     [only] => coverage.credit(only),
                     ref several => several.iter().for_each(|id| coverage.suspect(*id)),
@@ -120,9 +147,15 @@ impl Group {
             histories.push((group.history, settled));
         }
         let (history, moved) = History::join(histories);
-        let renumbered = |part: usize, taken: &[Index]| taken.iter().filter_map(|own| moved[part][*own as usize]).collect::<Vec<_>>();
+        let renumbered = |part: usize, taken: &[Index]| {
+            taken.iter().filter_map(|own| moved[part][*own as usize]).collect::<Vec<_>>()
+        };
         if is_alone && let Some((cells, seeds, _, settled)) = parts.pop() {
-            let seed = |own: Seed| Seed { horizon: own.horizon - settled, early: renumbered(0, &own.early).into(), ..own };
+            let seed = |own: Seed| Seed {
+                horizon: own.horizon - settled,
+                early: renumbered(0, &own.early).into(),
+                ..own
+            };
             return Some(Group::new(cells, history, seeds.into_iter().map(seed), rules));
         }
         // Each is a state, and all the requests that it has taken.
@@ -137,8 +170,11 @@ impl Group {
             products = products.iter().flat_map(|own| seeds.iter().map(|seed| extended(own, seed))).collect();
             cells.extend(own_cells);
         }
-        let wholes: FxHashSet<Cell> = cells.iter().filter(|own| matches!(own, Cell::Variable(_))).cloned().collect();
-        cells.retain(|cell| !matches!(cell, Cell::Entry(variable, _) if wholes.contains(&Cell::Variable(*variable))));
+        let wholes: FxHashSet<Cell> =
+            cells.iter().filter(|own| matches!(own, Cell::Variable(_))).cloned().collect();
+        cells.retain(
+            |cell| !matches!(cell, Cell::Entry(variable, _) if wholes.contains(&Cell::Variable(*variable))),
+        );
         let seeds = products.into_iter().map(|(state, mut taken)| {
             taken.sort_unstable();
             Seed { horizon: 0, state: state.into_state(), early: taken.into() }
@@ -159,7 +195,8 @@ impl Group {
         if idle.is_empty() {
             return Vec::new();
         }
-        let mut seeds: IndexSet<Seed, FxBuildHasher> = self.search.seeds(&self.history, self.search.best).into_iter().collect();
+        let mut seeds: IndexSet<Seed, FxBuildHasher> =
+            self.search.seeds(&self.history, self.search.best).into_iter().collect();
         let mut free = Vec::new();
         for cell in idle {
             let value = |seed: &Seed| value_of(&cell, seed.state.location, seed.state.variables.values());

@@ -83,7 +83,8 @@ impl History {
 
     /// Those of `parts` together, without the first `settled` replies of each. Also gives each part's new indices.
     pub fn join(parts: Vec<(History, Rank)>) -> (History, Vec<Vec<Option<Index>>>) {
-        let mut moved: Vec<Vec<Option<Index>>> = parts.iter().map(|(own, _)| vec![None; own.requests.len()]).collect();
+        let mut moved: Vec<Vec<Option<Index>>> =
+            parts.iter().map(|(own, _)| vec![None; own.requests.len()]).collect();
         let mut all = Vec::new();
         for (part, (history, settled)) in parts.into_iter().enumerate() {
             // A lost request that changes nothing has no bearing on any reply.
@@ -91,7 +92,14 @@ impl History {
                 Reply::Lost => own.blind_effect.may_write || own.next.is_some(),
                 _ => own.rank >= settled,
             };
-            all.extend(history.requests.into_iter().enumerate().filter(|(_, own)| matters(own)).map(|own| (part, own)));
+            all.extend(
+                history
+                    .requests
+                    .into_iter()
+                    .enumerate()
+                    .filter(|(_, own)| matters(own))
+                    .map(|own| (part, own)),
+            );
         }
         all.sort_by_key(|(_, (_, own))| own.sent);
         all.iter().zip(0..).for_each(|((part, (old, _)), new)| moved[*part][*old] = Some(new));
@@ -99,11 +107,19 @@ impl History {
             let [previous, next] = [own.previous, own.next].map(|link| moved[part][link? as usize]);
             Request { previous, next, ..own }
         };
-        let mut requests: Vec<Request> = all.into_iter().map(relink).collect();
-        let given = |(own, index): (&Request, Index)| if let Reply::Given(at, _) = own.reply { Some((at, index)) } else { None };
-        let mut answered: Vec<(Moment, Index)> = requests.iter().zip(0..).filter_map(given).collect();
+        let mut history = History { requests: all.into_iter().map(relink).collect(), ..History::default() };
+        history.rank();
+        (history, moved)
+    }
+
+    /// Works out the order of the replies from the requests.
+    pub fn rank(&mut self) {
+        let given = |(own, index): (&Request, Index)| {
+            if let Reply::Given(at, _) = own.reply { Some((at, index)) } else { None }
+        };
+        let mut answered: Vec<(Moment, Index)> = self.requests.iter().zip(0..).filter_map(given).collect();
         answered.sort_unstable();
-        answered.iter().zip(0..).for_each(|((_, index), rank)| requests[*index as usize].rank = rank);
-        (History { requests, answered: answered.into_iter().map(|(_, index)| index).collect(), first_pending: 0 }, moved)
+        answered.iter().zip(0..).for_each(|((_, index), rank)| self.requests[*index as usize].rank = rank);
+        self.answered = answered.into_iter().map(|(_, index)| index).collect();
     }
 }

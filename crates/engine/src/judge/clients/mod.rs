@@ -5,6 +5,7 @@
 //! joined when a request needs it, and fall apart again as their requests are settled.
 
 mod cells;
+pub mod conflict;
 mod group;
 mod history;
 mod search;
@@ -91,9 +92,13 @@ impl<'m> Clients<'m> {
         let alphabet = self.rules.model.alphabet();
         let verdict = match event {
             Event::Input(input) if input.is_foreign() => Verdict::Inconclusive,
-            Event::Input(input) => self.send(alphabet.channel(input), input, coverage).map(|()| Verdict::Pass)?,
+            Event::Input(input) => {
+                self.send(alphabet.channel(input), input, coverage).map(|()| Verdict::Pass)?
+            }
             Event::Output(meanings) => match self.pending[alphabet.channel(&meanings[0])].pop_front() {
-                Some(request) => self.answer(request, Reply::Given(self.now, meanings.clone()), coverage).map(|()| Verdict::Pass)?,
+                Some(request) => self
+                    .answer(request, Reply::Given(self.now, meanings.clone()), coverage)
+                    .map(|()| Verdict::Pass)?,
                 None => Verdict::Fail,
             },
             Event::Delta if self.unanswered > 0 => Verdict::Fail,
@@ -124,7 +129,8 @@ impl<'m> Clients<'m> {
         let steps = STEPS_PER_READING.saturating_mul(self.rules.limit as u64);
         for id in busy {
             let group = &mut self.groups[id];
-            let visible = group.history.replies_before(self.settled.as_ref().map_or(self.now, |own| own.moment));
+            let visible =
+                group.history.replies_before(self.settled.as_ref().map_or(self.now, |own| own.moment));
             if group.search.best >= visible {
                 continue;
             }
@@ -144,14 +150,18 @@ impl<'m> Clients<'m> {
     /// A state that the answered requests may have led to. It costs a look at every group.
     pub fn state(&self) -> State {
         let mut parts = self.cells.known.clone();
-        self.groups.iter().for_each(|own| own.search.foremost().take(1).for_each(|state| parts.copy(&own.cells, state)));
+        self.groups
+            .iter()
+            .for_each(|own| own.search.foremost().take(1).for_each(|state| parts.copy(&own.cells, state)));
         parts.into_state()
     }
 
     /// No event before this one can still turn out to be the first wrong one. It costs a look at each pending request.
     pub fn first_open(&self) -> Moment {
         let groups = self.pending.iter().flatten().map(|(group, _)| &self.groups[*group]);
-        let open = groups.filter(|own| own.search.best < own.history.len()).map(|own| own.history.moment(own.search.best));
+        let open = groups
+            .filter(|own| own.search.best < own.history.len())
+            .map(|own| own.history.moment(own.search.best));
         open.chain(self.settled.as_ref().map(|own| own.moment)).min().unwrap_or(self.now)
     }
 
@@ -179,7 +189,8 @@ impl<'m> Clients<'m> {
     fn footprint(&self, input: &Action) -> (Vec<Cell>, SmallVec<[GroupId; 2]>) {
         let mut cells = Vec::new();
         self.requests.cells(input, &mut cells);
-        let mut groups: SmallVec<[GroupId; 2]> = cells.iter().flat_map(|cell| self.cells.owners(cell)).collect();
+        let mut groups: SmallVec<[GroupId; 2]> =
+            cells.iter().flat_map(|cell| self.cells.owners(cell)).collect();
         groups.sort_unstable();
         groups.dedup();
         (cells, groups)
@@ -190,10 +201,16 @@ impl<'m> Clients<'m> {
         let previous = self.pending[channel].back().copied();
         groups.extend(previous.map(|(group, _)| group).filter(|group| !groups.contains(group)));
         let is_covered = |cell: &Cell| matches!(cell, Cell::Entry(variable, _) if cells.contains(&Cell::Variable(*variable)));
-        let new: Vec<Cell> = cells.iter().filter(|cell| self.cells.owner(cell).is_none() && !is_covered(cell)).cloned().collect();
+        let new: Vec<Cell> = cells
+            .iter()
+            .filter(|cell| self.cells.owner(cell).is_none() && !is_covered(cell))
+            .cloned()
+            .collect();
         let id = match groups[..] {
             [only] if new.is_empty() => only,
-            [only] if new.iter().all(|cell| self.cells.owners(cell).next().is_none()) => self.adopt(only, new),
+            [only] if new.iter().all(|cell| self.cells.owners(cell).next().is_none()) => {
+                self.adopt(only, new)
+            }
             _ => self.join(&groups, new, coverage)?,
         };
         if self.settled.is_some() {
@@ -201,7 +218,8 @@ impl<'m> Clients<'m> {
         }
         let (group, effect) = (&mut self.groups[id], self.requests.effect(input, None));
         let history = &mut group.history;
-        let (index, previous) = (history.requests.len() as u32, previous.map(|(_, sent)| history.index_of(sent)));
+        let (index, previous) =
+            (history.requests.len() as u32, previous.map(|(_, sent)| history.index_of(sent)));
         previous.into_iter().for_each(|previous| history.requests[previous as usize].next = Some(index));
         history.requests.push(Request {
             input: input.clone(),
@@ -259,12 +277,19 @@ impl<'m> Clients<'m> {
         }
         let groups = ids.iter().map(|id| self.remove(*id)).collect();
         let Some(group) = Group::join(groups, cells, &self.cells, coverage, self.rules) else {
-            let cause = format!("this request joins {} whose orders are still open", count(ids.len(), "group of requests"));
+            let cause = format!(
+                "this request joins {} whose orders are still open",
+                count(ids.len(), "group of requests")
+            );
             return Err(Error::limit(limit(self.rules.limit).label(cause)));
         };
         let (id, old) = (self.add(group), FxHashSet::from_iter(ids));
         if !ids.is_empty() {
-            self.pending.iter_mut().flatten().filter(|(own, _)| old.contains(own)).for_each(|(own, _)| *own = id);
+            self.pending
+                .iter_mut()
+                .flatten()
+                .filter(|(own, _)| old.contains(own))
+                .for_each(|(own, _)| *own = id);
         }
         Ok(id)
     }
@@ -312,7 +337,9 @@ impl<'m> Clients<'m> {
             self.watch.iter().try_for_each(|watch| watch(explained))?;
             if is_heavy {
                 self.settle(id, coverage)?;
-                if outcome == Outcome::Found && self.groups[id].search.best >= self.groups[id].history.decidable() {
+                if outcome == Outcome::Found
+                    && self.groups[id].search.best >= self.groups[id].history.decidable()
+                {
                     return Ok(());
                 }
             }
@@ -342,7 +369,8 @@ impl<'m> Clients<'m> {
     fn forget(&mut self, id: GroupId, coverage: &mut Coverage) {
         let group = std::mem::take(&mut self.groups[id]);
         let (weight, is_sampled) = (group.search.weight(), group.search.is_sampled);
-        self.groups[id] = Group::join(vec![group], Vec::new(), &self.cells, coverage, self.rules).unwrap_or_default();
+        self.groups[id] =
+            Group::join(vec![group], Vec::new(), &self.cells, coverage, self.rules).unwrap_or_default();
         self.groups[id].search.is_sampled = is_sampled;
         self.weight = self.weight - weight + self.groups[id].search.weight();
     }
@@ -353,7 +381,8 @@ impl<'m> Clients<'m> {
         let (replies, waiting) = (group.history.len(), group.history.len().saturating_sub(group.search.best));
         if waiting >= FIRST_PROBE.max(group.next_probe) {
             group.next_probe = 2 * waiting;
-            let (outcome, search) = group.probe(replies, COVERING_SWEEP_STEPS * u64::from(waiting), self.rules)?;
+            let (outcome, search) =
+                group.probe(replies, COVERING_SWEEP_STEPS * u64::from(waiting), self.rules)?;
             if outcome == Outcome::Exhausted && !search.is_sampled {
                 return self.fail(id, replies);
             }
@@ -384,7 +413,8 @@ impl<'m> Clients<'m> {
             self.cells.assign(&cell, None);
             self.cells.known.copy([&cell], &states[0]);
             if states.len() > 1 {
-                let seeds = states.into_iter().map(|state| Seed { horizon: 0, state, early: SmallVec::new() });
+                let seeds =
+                    states.into_iter().map(|state| Seed { horizon: 0, state, early: SmallVec::new() });
                 self.add(Group::new(vec![cell], History::default(), seeds, self.rules));
             }
         }
@@ -397,10 +427,15 @@ impl<'m> Clients<'m> {
     fn fail(&mut self, id: GroupId, failing: Rank) -> Result<()> {
         let group = &mut self.groups[id];
         let Wrong { rank, is_exact } = group.first_wrong(failing, self.rules)?;
-        let probed = (rank > group.search.best).then(|| group.probe(rank + 1, SLICE, self.rules)).transpose()?;
+        let probed =
+            (rank > group.search.best).then(|| group.probe(rank + 1, SLICE, self.rules)).transpose()?;
         let search = probed.as_ref().map_or(&group.search, |(_, search)| search);
         let states: indexmap::IndexSet<&State> = search.foremost().take(1_000).collect();
-        let request = (group.history.at(rank).input.clone(), group.cells.clone(), states.into_iter().cloned().collect());
+        let request = (
+            group.history.at(rank).input.clone(),
+            group.cells.clone(),
+            states.into_iter().cloned().collect(),
+        );
         let moment = group.history.moment(rank);
         self.settled = Some(Settled { verdict: Verdict::Fail, moment, is_exact, request: Some(request) });
         Ok(())
@@ -424,5 +459,9 @@ fn limit(limit: usize) -> Diagnostic {
 
 fn sampled() -> Error {
     let error = Diagnostic::error("cannot tell whether a reply that was not seen would explain the others");
-    Error::limit(error.help("its values are open and too many to list, and the model keeps them; give them smaller ranges"))
+    Error::limit(
+        error.help(
+            "its values are open and too many to list, and the model keeps them; give them smaller ranges",
+        ),
+    )
 }

@@ -152,23 +152,29 @@ impl Scope<'_> {
     fn related(&self, heads: &[Index], horizon: Rank) -> Vec<Index> {
         let (first, moment) = (self.history.answered[horizon as usize], self.history.moment(horizon));
         let chain = |head: Index| {
-            std::iter::successors(Some(head), |own| self.request(*own).next).take_while(|own| self.request(*own).sent < moment)
+            std::iter::successors(Some(head), |own| self.request(*own).next)
+                .take_while(|own| self.request(*own).sent < moment)
         };
         if heads.len() == 1 || heads.iter().flat_map(|head| chain(*head)).nth(MOST_COMPARED).is_some() {
             return heads.to_vec();
         }
         let conflicts = |one: Index, other: Index| {
             let (cells, others) = (&self.request(one).cells, &self.request(other).cells);
-            (self.may_write(one) || self.may_write(other)) && cells.iter().any(|own| others.iter().any(|cell| own.overlaps(cell)))
+            (self.may_write(one) || self.may_write(other))
+                && cells.iter().any(|own| others.iter().any(|cell| own.overlaps(cell)))
         };
         // Each channel's next request that is not related yet, with its head.
         let mut rest: Vec<(Index, Index)> = heads.iter().map(|head| (*head, *head)).collect();
         let (mut members, mut related, mut next) = (vec![first], vec![first], 0);
-        rest.retain_mut(|(_, own)| *own != first || chain(first).nth(1).map(|second| *own = second).is_some());
+        rest.retain_mut(|(_, own)| {
+            *own != first || chain(first).nth(1).map(|second| *own = second).is_some()
+        });
         while let Some(&member) = members.get(next).filter(|_| !rest.is_empty()) {
             next += 1;
             rest.retain_mut(|(head, from)| {
-                let Some(last) = chain(*from).filter(|own| conflicts(member, *own)).last() else { return true };
+                let Some(last) = chain(*from).filter(|own| conflicts(member, *own)).last() else {
+                    return true;
+                };
                 related.extend((head == from).then_some(*head));
                 members.extend(chain(*from).take_while(|own| *own <= last));
                 chain(last).nth(1).map(|after| *from = after).is_some()
@@ -189,8 +195,18 @@ impl Search {
         for Seed { horizon, state, early } in seeds {
             let state = search.states.insert_full(state).0 as u32;
             let (cursor, same_key, same_horizon) = (0, NONE, NONE);
-            let mut node =
-                Node { horizon, state, early, cursor, reach: 0, same_key, same_horizon, guesses: 0, is_raw: true, is_root: true };
+            let mut node = Node {
+                horizon,
+                state,
+                early,
+                cursor,
+                reach: 0,
+                same_key,
+                same_horizon,
+                guesses: 0,
+                is_raw: true,
+                is_root: true,
+            };
             Search::skip_early(&mut node, scope);
             search.insert(node, scope);
         }
@@ -206,19 +222,33 @@ impl Search {
     /// is at least [`Search::best`]. Where later replies have ruled a step out, these lie before it.
     pub fn seeds(&self, history: &History, visible: Rank) -> Vec<Seed> {
         let earliest = (visible..history.len()).map(|rank| history.at(rank).sent).min();
-        let disputed = earliest.map(|sent| history.replies_before(sent)).filter(|first| (*first as usize) < self.levels.len());
+        let disputed = earliest
+            .map(|sent| history.replies_before(sent))
+            .filter(|first| (*first as usize) < self.levels.len());
         let is_seed = |node: &&Node| match disputed {
             Some(first) if node.horizon >= first => node.is_root,
             Some(first) => node.cursor != NONE || node.reach >= first,
             None => node.cursor != NONE,
         };
-        let seed = |node: &Node| Seed { horizon: node.horizon, state: self.states[node.state as usize].clone(), early: node.early.clone() };
+        let seed = |node: &Node| Seed {
+            horizon: node.horizon,
+            state: self.states[node.state as usize].clone(),
+            early: node.early.clone(),
+        };
         self.nodes.iter().filter(is_seed).map(seed).collect()
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.states.iter()
     }
 
     /// The states of the nodes that have come furthest, the latest first.
     pub fn foremost(&self) -> impl Iterator<Item = &State> {
-        self.nodes.iter().rev().filter(|node| node.horizon == self.best).map(|node| &self.states[node.state as usize])
+        self.nodes
+            .iter()
+            .rev()
+            .filter(|node| node.horizon == self.best)
+            .map(|node| &self.states[node.state as usize])
     }
 
     /// `change` must keep different states different.
@@ -260,7 +290,8 @@ impl Search {
             };
             let node = &self.nodes[at as usize];
             if node.cursor == NONE {
-                self.by_horizon[self.swept as usize].unswept = Some(node.same_horizon).filter(|own| *own != NONE);
+                self.by_horizon[self.swept as usize].unswept =
+                    Some(node.same_horizon).filter(|own| *own != NONE);
             } else if self.steps >= until_step {
                 return Ok(Outcome::OutOfSteps);
             } else if let Some(crowded) = self.step(at, scope)? {
@@ -288,13 +319,16 @@ impl Search {
         }
         let node = &mut self.nodes[from];
         let level = &self.levels[node.horizon as usize];
-        let Some(&head) = self.candidates[..level.end as usize].get((level.reads + node.cursor) as usize) else {
+        let Some(&head) = self.candidates[..level.end as usize].get((level.reads + node.cursor) as usize)
+        else {
             node.cursor = NONE;
             return Ok(None);
         };
         node.cursor += 1;
         // A read that fits has been taken already.
-        let Some(index) = scope.untaken(head, node).filter(|own| scope.may_write(*own) || scope.is_blind(*own)) else {
+        let Some(index) =
+            scope.untaken(head, node).filter(|own| scope.may_write(*own) || scope.is_blind(*own))
+        else {
             return Ok(None);
         };
         let (state, mut crowded) = (node.state, None);
@@ -368,10 +402,14 @@ impl Search {
     /// Unless a node that is at least as good is known.
     fn insert(&mut self, node: Node, scope: &Scope) {
         let fixed = || node.early.iter().filter(|own| !scope.is_spare(**own));
-        let mix = |key: u64, own: &Index| (key.rotate_left(23) ^ u64::from(*own)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mix = |key: u64, own: &Index| {
+            (key.rotate_left(23) ^ u64::from(*own)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        };
         let key = fixed().fold(FxBuildHasher.hash_one((node.horizon, node.state)), mix);
         let first = self.by_key.entry(key).or_insert(NONE);
-        let mut known = std::iter::successors(self.nodes.get(*first as usize), |own| self.nodes.get(own.same_key as usize));
+        let mut known = std::iter::successors(self.nodes.get(*first as usize), |own| {
+            self.nodes.get(own.same_key as usize)
+        });
         let is_as_good = |own: &Node| {
             (own.horizon, own.state) == (node.horizon, node.state)
                 && (own.early == node.early
@@ -387,7 +425,8 @@ impl Search {
         }
         let nodes = &mut self.by_horizon[horizon as usize];
         nodes.count += 1;
-        let (same_key, same_horizon) = (std::mem::replace(first, at), nodes.unswept.replace(at).unwrap_or(NONE));
+        let (same_key, same_horizon) =
+            (std::mem::replace(first, at), nodes.unswept.replace(at).unwrap_or(NONE));
         self.open.push((score(horizon, node.guesses), at));
         self.nodes.push(Node { reach: horizon, same_key, same_horizon, ..node });
         self.best = self.best.max(horizon);
@@ -409,9 +448,11 @@ impl Search {
             related.retain(|own| scope.may_write(*own) || !scope.is_spare(*own));
             let kind = |own: Index| if scope.is_blind(own) { 2 } else { u32::from(scope.may_write(own)) };
             // Of the requests that never get a reply, the latest is the likeliest.
-            related.sort_unstable_by_key(|own| (kind(*own), scope.request(*own).rank, std::cmp::Reverse(*own)));
+            related
+                .sort_unstable_by_key(|own| (kind(*own), scope.request(*own).rank, std::cmp::Reverse(*own)));
             let reads = self.candidates.len() as u32;
-            let [writes, blind, end] = [1, 2, 3].map(|own| reads + related.partition_point(|index| kind(*index) < own) as u32);
+            let [writes, blind, end] =
+                [1, 2, 3].map(|own| reads + related.partition_point(|index| kind(*index) < own) as u32);
             self.candidates.extend(related);
             self.levels.push(Level { reads, writes, blind, end });
         }
@@ -439,9 +480,16 @@ impl Search {
                     meanings.iter().try_for_each(|reply| model.after(target, reply, &mut steps))?
                 }
                 _ => {
-                    let (listed, mut offers) = (if request.blind_effect.keeps_choice { LISTED } else { 1 }, Vec::new());
-                    let unlisted = model.offers(target, Direction::Output, &mut Chooser::new(0, listed, SAMPLES), &mut offers)?;
-                    self.is_sampled |= !unlisted.is_empty() && (request.blind_effect.keeps_choice || offers.is_empty());
+                    let (listed, mut offers) =
+                        (if request.blind_effect.keeps_choice { LISTED } else { 1 }, Vec::new());
+                    let unlisted = model.offers(
+                        target,
+                        Direction::Output,
+                        &mut Chooser::new(0, listed, SAMPLES),
+                        &mut offers,
+                    )?;
+                    self.is_sampled |=
+                        !unlisted.is_empty() && (request.blind_effect.keeps_choice || offers.is_empty());
                     steps.extend(offers.into_iter().map(|offer| offer.step));
                 }
             }

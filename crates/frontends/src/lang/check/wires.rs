@@ -164,7 +164,7 @@ impl Checker<'_> {
         let [first, reply] = &rule.stages[..] else { return None };
         let ((input, request), (output, response)) = (http(first)?, http(reply)?);
         let is_head = matches!(&request.head, Head::Request(method, _) if method == "HEAD");
-        (is_head && input.channel_set() == output.channels() && response.needs_body(output)).then(|| {
+        (is_head && input.channel_set() == output.channel_set() && response.needs_body(output)).then(|| {
             let message = format!("`{}` can never be read here: a response to HEAD has no body", output.name);
             (reply.span, message, "answer it with an output that names only the status and the headers")
         })

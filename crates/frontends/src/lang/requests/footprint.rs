@@ -8,7 +8,7 @@ use crate::lang::ir::{Access, Argument, Binary, Expr, Op, Program, Rule, Slot, S
 
 /// The most operations in the expression of a key.
 const MAX_KEY: usize = 64;
-/// After this many calls, a transition is taken to touch everything.
+/// After this many calls, a function is taken to read all of each variable that it is given.
 const MAX_CALLS: usize = 2_000;
 
 pub struct Use {
@@ -23,7 +23,7 @@ impl Use {
     }
 }
 
-/// The names whose value the input decides, each as an expression of that.
+/// The names whose value the input decides, each as an expression of that; and those that stand for a variable.
 type Known = FxHashMap<Slot, Expr>;
 
 pub struct Footprint<'a> {
@@ -39,6 +39,11 @@ fn is_alike(one: &Expr, other: &Expr) -> bool {
     format!("{:?}", one.op) == format!("{:?}", other.op)
         && one.args.len() == other.args.len()
         && one.args.iter().zip(&other.args).all(|(one, other)| is_alike(one, other))
+}
+
+fn variable_of(expr: &Expr, known: &Known) -> Option<usize> {
+    let named = if let Op::Local(slot) = expr.op { known.get(&slot)? } else { expr };
+    if let Op::Variable(variable) = named.op { Some(variable) } else { None }
 }
 
 fn bind(known: &mut Known, slot: Slot, value: Option<Expr>) {
@@ -59,10 +64,17 @@ impl<'a> Footprint<'a> {
             stage.when.iter().for_each(|when| self.read(when, &known));
             for (index, arg) in stage.args.iter().enumerate() {
                 if let Argument::Bind(slot) = arg {
-                    bind(&mut known, *slot, (at == 0).then(|| Expr::new(Op::Local(index), Vec::new(), stage.span)));
+                    bind(
+                        &mut known,
+                        *slot,
+                        (at == 0).then(|| Expr::new(Op::Local(index), Vec::new(), stage.span)),
+                    );
                 }
             }
-            let values = stage.args.iter().filter_map(|arg| if let Argument::Equal(own) = arg { Some(own) } else { None });
+            let values = stage
+                .args
+                .iter()
+                .filter_map(|arg| if let Argument::Equal(own) = arg { Some(own) } else { None });
             values.chain(&stage.guard).for_each(|expr| self.read(expr, &known));
             self.run(&stage.body, &mut known);
         }
@@ -70,13 +82,13 @@ impl<'a> Footprint<'a> {
     }
 
     /// `expr` in terms of the input alone, if it can be put so.
-    fn closed(&self, expr: &Expr, known: &Known) -> Option<Expr> {
+    fn closed(expr: &Expr, known: &Known) -> Option<Expr> {
         let closed = match expr.op {
-            Op::Local(slot) => known.get(&slot)?.clone(),
+            Op::Local(slot) => known.get(&slot).filter(|_| variable_of(expr, known).is_none())?.clone(),
             Op::Variable(_) | Op::Let(_) | Op::For(_) => return None,
-            Op::Call(function) if self.reads_state(function, &mut Vec::new()) => return None,
             _ => {
-                let args = expr.args.iter().map(|arg| self.closed(arg, known)).collect::<Option<_>>()?;
+                let args =
+                    expr.args.iter().map(|arg| Footprint::closed(arg, known)).collect::<Option<_>>()?;
                 Expr::new(expr.op.clone(), args, expr.span)
             }
         };
@@ -85,24 +97,12 @@ impl<'a> Footprint<'a> {
         (size <= MAX_KEY).then_some(closed)
     }
 
-    fn reads_state(&self, function: usize, seen: &mut Vec<usize>) -> bool {
-        seen.push(function);
-        let mut reads = false;
-        self.program.functions[function].body.iter().for_each(|body| {
-            body.walk(&mut |expr| match expr.op {
-                Op::Variable(_) => reads = true,
-                Op::Call(other) if !seen.contains(&other) => reads |= self.reads_state(other, seen),
-                _ => {}
-            })
-        });
-        reads
-    }
-
     fn touch(&mut self, variable: usize, key: Option<&Expr>, known: &Known) {
         let is_map = matches!(self.program.main.variables[variable].ty, Type::Map(..));
-        let key = key.filter(|_| is_map).and_then(|key| self.closed(key, known));
+        let key = key.filter(|_| is_map).and_then(|key| Footprint::closed(key, known));
         let covers = |own: &Use| {
-            own.variable == variable && own.key.as_ref().is_none_or(|own| key.as_ref().is_some_and(|key| is_alike(own, key)))
+            own.variable == variable
+                && own.key.as_ref().is_none_or(|own| key.as_ref().is_some_and(|key| is_alike(own, key)))
         };
         if self.changing.contains(&variable) && !self.uses.iter().any(covers) {
             self.uses.retain(|own| own.variable != variable || key.is_some());
@@ -111,43 +111,51 @@ impl<'a> Footprint<'a> {
     }
 
     fn read(&mut self, expr: &Expr, known: &Known) {
-        let (variable, key, rest) = match (&expr.op, &expr.args[..]) {
-            (Op::Variable(variable), _) => return self.touch(*variable, None, known),
-            (Op::Index | Op::Builtin(Builtin::Get | Builtin::Contains), [Expr { op: Op::Variable(map), .. }, key, rest @ ..])
-            | (Op::Binary(Binary::In), [key, Expr { op: Op::Variable(map), .. }, rest @ ..]) => (*map, key, rest),
+        if let Some(variable) = variable_of(expr, known) {
+            return self.touch(variable, None, known);
+        }
+        let (map, key, rest) = match (&expr.op, &expr.args[..]) {
+            (Op::Index | Op::Builtin(Builtin::Get | Builtin::Contains), [map, key, rest @ ..])
+            | (Op::Binary(Binary::In), [key, map, rest @ ..]) => (map, key, rest),
             (Op::Let(slot) | Op::For(slot), [value, body]) => {
                 self.read(value, known);
                 let mut inner = known.clone();
-                bind(&mut inner, *slot, self.closed(value, known).filter(|_| matches!(expr.op, Op::Let(_))));
+                bind(
+                    &mut inner,
+                    *slot,
+                    Footprint::closed(value, known).filter(|_| matches!(expr.op, Op::Let(_))),
+                );
                 return self.read(body, &inner);
             }
-            (op, args) => {
-                args.iter().for_each(|arg| self.read(arg, known));
-                if let Op::Call(function) = op {
-                    self.call(*function, args, known);
-                }
-                return;
+            (Op::Call(function), args) if !self.stack.contains(function) && self.calls < MAX_CALLS => {
+                return self.call(*function, args, known);
             }
+            (_, args) => return args.iter().for_each(|arg| self.read(arg, known)),
         };
-        self.touch(variable, Some(key), known);
+        match variable_of(map, known) {
+            Some(variable) => self.touch(variable, Some(key), known),
+            None => self.read(map, known),
+        }
         [key].into_iter().chain(rest).for_each(|arg| self.read(arg, known));
     }
 
-    /// A function that calls itself is read once more, with nothing known of its parameters.
+    /// A function sees no variable but those that it is given, and reads of them what its body does.
     fn call(&mut self, function: usize, args: &[Expr], known: &Known) {
-        let depth = self.stack.iter().filter(|own| **own == function).count();
-        if depth > 1 || !self.reads_state(function, &mut Vec::new()) {
-            return;
+        let mut inner = Known::default();
+        for (slot, arg) in args.iter().enumerate() {
+            let variable =
+                variable_of(arg, known).map(|own| Expr::new(Op::Variable(own), Vec::new(), arg.span));
+            if variable.is_none() {
+                self.read(arg, known);
+            }
+            bind(&mut inner, slot, variable.or_else(|| Footprint::closed(arg, known)));
         }
-        self.calls += 1;
-        if self.calls > MAX_CALLS {
-            return self.changing.iter().for_each(|variable| self.touch(*variable, None, known));
+        if args.iter().any(|arg| variable_of(arg, known).is_some()) {
+            self.calls += 1;
+            self.stack.push(function);
+            self.program.functions[function].body.iter().for_each(|body| self.read(body, &inner));
+            self.stack.pop();
         }
-        let closed = args.iter().enumerate().filter_map(|(slot, arg)| Some((slot, self.closed(arg, known)?)));
-        let inner = if depth == 0 { closed.collect() } else { Known::default() };
-        self.stack.push(function);
-        self.program.functions[function].body.iter().for_each(|body| self.read(body, &inner));
-        self.stack.pop();
     }
 
     fn run(&mut self, body: &[Statement], known: &mut Known) {
@@ -155,7 +163,7 @@ impl<'a> Footprint<'a> {
             match statement {
                 Statement::Let(slot, value, _) => {
                     self.read(value, known);
-                    let value = self.closed(value, known);
+                    let value = Footprint::closed(value, known);
                     bind(known, *slot, value);
                 }
                 Statement::If(condition, yes, no) => {
@@ -175,7 +183,9 @@ impl<'a> Footprint<'a> {
                         _ => None,
                     };
                     self.touch(*variable, key, known);
-                    let keys = path.iter().filter_map(|own| if let Access::Index(key) = own { Some(key) } else { None });
+                    let keys = path
+                        .iter()
+                        .filter_map(|own| if let Access::Index(key) = own { Some(key) } else { None });
                     keys.chain(args).for_each(|expr| self.read(expr, known));
                 }
             }

@@ -33,7 +33,8 @@ struct Reply(ActionId, Vec<(usize, Value)>);
 
 impl Reply {
     fn matches(&self, meanings: Option<&[Action]>) -> bool {
-        let fits = |own: &Action| own.id == self.0 && self.1.iter().all(|(at, value)| own.args()[*at] == *value);
+        let fits =
+            |own: &Action| own.id == self.0 && self.1.iter().all(|(at, value)| own.args()[*at] == *value);
         meanings.is_none_or(|meanings| meanings.iter().any(fits))
     }
 }
@@ -62,7 +63,10 @@ fn is_request(program: &Program, rule: &Rule) -> bool {
             _ => false,
         };
         // An update could change the condition of a later `then`.
-        is_on_channel && stage.each.is_none() && stage.guard.is_none() && (replies.len() == 1 || stage.body.is_empty())
+        is_on_channel
+            && stage.each.is_none()
+            && stage.guard.is_none()
+            && (replies.len() == 1 || stage.body.is_empty())
     };
     let mut conditions = Conditions::default();
     replies.iter().for_each(|stage| conditions.add(stage.when.as_ref()));
@@ -141,7 +145,9 @@ pub fn analyse(machine: &Machine) -> Option<Analysis> {
         return None;
     }
     let mut changing = Vec::new();
-    rules().flat_map(bodies).for_each(|body| changes(body, &mut Vec::new(), &mut |own, _| changing.push(own)));
+    rules()
+        .flat_map(bodies)
+        .for_each(|body| changes(body, &mut Vec::new(), &mut |own, _| changing.push(own)));
     changing.sort_unstable();
     changing.dedup();
     let mut inputs = Vec::from_iter(program.alphabet.signatures().map(|_| Request::default()));
@@ -153,7 +159,9 @@ pub fn analyse(machine: &Machine) -> Option<Analysis> {
             request.transitions.extend(any.clone().map(|own| (own, id)));
             request.writes.extend(any.filter(|_| rule.target != Target::State(rule.source)));
             for body in bodies(rule) {
-                changes(body, &mut Vec::new(), &mut |_, path| request.writes.extend(reply(machine, rule, stage, path)));
+                changes(body, &mut Vec::new(), &mut |_, path| {
+                    request.writes.extend(reply(machine, rule, stage, path))
+                });
             }
             let reads = stage.body.iter().chain(&rule.finally).fold(0, |slots, own| slots | own.reads());
             request.keeps_choice |= reads & stage.binds != 0;

@@ -158,7 +158,8 @@ pub fn run(options: &Options, context: &Context, file: &ModelFile, fsm: Fsm) -> 
         (Some(word), _) => Some(vec![
             sequences::parse(word, &input).map_err(|cause| Problem::usage(format!("--word: {cause}")))?,
         ]),
-        (_, Some(path)) => Some(sequences::read(context.reading(path), input)?.collect::<Result<_, _>>()?),
+        // They may be shortened in place.
+        (_, Some(path)) => Some(sequences::read(path, input)?.collect::<Result<_, _>>()?),
         _ => None,
     };
     let mut faults = faults(options, context, file, &specification)?;

@@ -113,6 +113,7 @@ fn case(page: &Page, case: &Case, out: &mut String) {
     if case.message != page.headline {
         put!(out, "<p class=\"cause\">{}</p>\n", Escaped(&case.message));
     }
+    case.conflict.iter().for_each(|own| super::timeline::render(own, out));
     case.story.iter().for_each(|own| story(own, page.map.as_ref(), out));
     if !case.details.trim().is_empty() {
         out.push_str("<pre class=\"details\">");

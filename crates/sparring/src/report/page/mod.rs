@@ -7,12 +7,14 @@ mod crossing;
 mod curve;
 mod force;
 mod html;
+mod judge;
 pub mod junit;
 pub mod merged;
 mod replay;
 mod run;
 mod story;
 mod test;
+mod timeline;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,7 +33,7 @@ use super::text::failure;
 use crate::draw::model::Bounds;
 use crate::draw::svg::Covered;
 use crate::draw::{self, Diagram};
-use crate::findings::{Curve, Failure};
+use crate::findings::{Conflict, Curve, Failure};
 use crate::host::Host;
 use crate::text::plain;
 
@@ -98,6 +100,8 @@ pub struct Case {
     pub replay: Option<String>,
     pub seconds: Option<f64>,
     pub story: Option<Story>,
+    #[serde(default)]
+    pub conflict: Option<Conflict>,
 }
 
 /// A model, and what is covered of it.
@@ -179,6 +183,7 @@ impl Case {
         self.details = plain(&failure::details(&failure.diagnosis));
         self.remarks =
             failure::remarks(failure).into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
+        self.conflict = failure.diagnosis.conflict.clone();
         self.story = Story::of(&failure.trace, true, host);
     }
 }

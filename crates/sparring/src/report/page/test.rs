@@ -27,7 +27,7 @@ impl Paged for Tested {
     }
 
     fn fill(&self, page: &mut Page, host: &dyn Host) {
-        let Some(Course { curve, coverage, uncovered, last_run }) = &self.course else { return };
+        let Some(Course { curve, coverage, uncovered, last_run, omitted }) = &self.course else { return };
         let mut case = Case {
             replay: replay_command(&self.files, &self.flags),
             seconds: Some(self.elapsed.as_secs_f64()),
@@ -37,7 +37,10 @@ impl Paged for Tested {
         };
         match &self.failure {
             Some(failure) => case.explain(failure, host),
-            None => case.story = Story::of(last_run, false, host),
+            None => {
+                case.story =
+                    Story::of(last_run, false, host).map(|own| Story { later: own.later + omitted, ..own })
+            }
         }
         page.counts.push(("time".to_owned(), time(self.elapsed)));
         let rows = self.actions.rows().into_iter().map(|(name, row)| format!("{name}: {row}"));

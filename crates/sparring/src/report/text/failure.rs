@@ -6,7 +6,7 @@ use sparring_model::diagnostic::{clip, count};
 use sparring_model::{Event, wire};
 
 use super::Text;
-use crate::findings::{Diagnosis, Failure};
+use crate::findings::{Conflict, Diagnosis, Failure};
 use crate::text::{BOLD, DIM, RED, columns, labelled, time};
 use crate::trace::Trace;
 
@@ -17,8 +17,43 @@ const WIDTH: usize = 72;
 impl Text {
     pub fn failure(&mut self, failure: &Failure) {
         self.line(format_args!("{}\n{}", table(&failure.trace, true), details(&failure.diagnosis)));
+        failure
+            .diagnosis
+            .conflict
+            .iter()
+            .filter(|own| 2 * own.requests.len() < failure.trace.records.len())
+            .for_each(|own| self.line(conflict(own)));
         remarks(failure).iter().for_each(|(label, remark)| self.labelled(label, remark));
     }
+}
+
+/// One row for each request, with a bar for the time that it was in flight.
+pub fn conflict(conflict: &Conflict) -> String {
+    let (spans, width) = conflict.spans();
+    let first = spans.len().saturating_sub(SHOWN);
+    let rows = spans[first..].iter().map(|(own, from, to)| {
+        let end = if own.output.is_some() { '|' } else { '>' };
+        let bar = format!("{}|{}{end}", "  ".repeat(*from), "-".repeat(2 * (to - from) - 1));
+        let [input, output] = [Some(&own.input), own.output.as_ref()]
+            .map(|text| text.map_or("no reply".to_owned(), |text| wire::escape_controls(&clip(text, WIDTH))));
+        let when = format!("{}-{}", own.sent, own.ended.map(|end| end.to_string()).unwrap_or_default());
+        let mark = if own.wrong { "<- wrong" } else { "" };
+        vec![
+            own.channel.clone(),
+            when,
+            if width <= SHOWN { bar } else { String::new() },
+            input,
+            output,
+            mark.to_owned(),
+        ]
+    });
+    let heading = ["client", "at", "", "request", "reply", ""].map(str::to_owned).to_vec();
+    let earlier = if first > 0 { format!(", after {} more", first) } else { String::new() };
+    format!(
+        "{BOLD}{}{BOLD:#}{earlier}\n{}",
+        conflict.title(),
+        columns(&Vec::from_iter([heading].into_iter().chain(rows)))
+    )
 }
 
 fn is_scheduled(trace: &Trace) -> bool {

@@ -8,7 +8,7 @@ pub mod failure;
 mod force;
 mod generate;
 mod induce;
-mod judge;
+pub mod judge;
 mod mutate;
 pub mod replay;
 pub mod run;
