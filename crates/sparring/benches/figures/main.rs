@@ -2,8 +2,10 @@
 //!
 //! `targets` stands for all that run beside a peer or a limit. docs/figures.md lists the options.
 
+mod clients;
 mod clock;
 mod controller;
+mod crowd;
 mod explore;
 mod faults;
 mod growth;
@@ -51,6 +53,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("cat", Measure::Target(live::cat)),
     ("redis", Measure::Target(live::redis)),
     ("judge", Measure::Target(logs::run)),
+    ("clients", Measure::Target(clients::run)),
     ("aut", Measure::Target(large::run)),
     ("mdp", Measure::Target(markov::run)),
     ("esm", Measure::Target(controller::run)),

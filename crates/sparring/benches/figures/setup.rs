@@ -6,7 +6,8 @@ use std::process::Command;
 
 use crate::Outcome;
 
-const OPTIONS: [&str; 5] = ["--corpus", "--merc", "--hybrid-ads", "--esm", "--python"];
+const OPTIONS: [&str; 7] =
+    ["--corpus", "--merc", "--hybrid-ads", "--esm", "--python", "--porcupine", "--histories"];
 
 pub struct Setup {
     root: PathBuf,
