@@ -1,4 +1,4 @@
-//! Logs, and the bytes that a system sends.
+//! Logs, Jepsen's histories, and the bytes that a system sends.
 
 #![no_main]
 
@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use sparring_frontends::lang::{Program, compile};
+use sparring_frontends::logs::Log;
 use sparring_fuzz::settle;
 use sparring_model::text::Lines;
 use sparring_model::wire::Decoder;
@@ -20,6 +21,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(mut lines) = settle(Lines::new("log", bytes)) else { return };
     while let Some(Some(line)) = settle(lines.next_line()) {
         settle(log::parse_line(alphabet, &line));
+    }
+    if let Some(mut log) = settle(Lines::new("log", bytes).and_then(|lines| Log::new(lines, alphabet))) {
+        while let Some(Some(_)) = settle(log.next_entry()) {}
     }
     for (channel, size) in [(None, 1 << 16), (Some(0), 1 << 16), (Some(1), 7)] {
         let mut decoder = Decoder::new(alphabet, Direction::Output, channel);

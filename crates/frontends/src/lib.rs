@@ -6,6 +6,7 @@ pub mod formats;
 pub mod graphwalker;
 pub mod lang;
 pub mod load;
+pub mod logs;
 pub mod mutants;
 pub mod reader;
 mod usecase;

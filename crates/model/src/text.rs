@@ -23,6 +23,7 @@ pub struct Lines<'a> {
     number: usize,
     after_cr: bool,
     longest: usize,
+    is_put_back: bool,
 }
 
 /// One line, without its ending.
@@ -78,6 +79,7 @@ impl<'a> Lines<'a> {
             number: 0,
             after_cr: false,
             longest: MAX_LINE,
+            is_put_back: false,
         })
     }
 
@@ -90,36 +92,23 @@ impl<'a> Lines<'a> {
         &self.name
     }
 
+    /// The first byte of a text of which no line has been read.
+    pub fn peek_byte(&mut self) -> Result<Option<u8>> {
+        self.reader
+            .fill_buf()
+            .map(|chunk| chunk.first().copied())
+            .map_err(|error| unreadable(&self.name, &error))
+    }
+
+    /// Makes [`Lines::next_line`] give its last line again.
+    pub fn put_back(&mut self) {
+        self.is_put_back = true;
+    }
+
     /// Returns as soon as a line is complete, so a live stream is never held up.
     pub fn next_line(&mut self) -> Result<Option<Line<'_>>> {
-        self.line.clear();
-        self.number += 1;
-        loop {
-            let mut chunk = match self.reader.fill_buf() {
-                Ok(chunk) => chunk,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) => return Err(unreadable(&self.name, &error)),
-            };
-            if chunk.is_empty() {
-                if self.line.is_empty() {
-                    return Ok(None);
-                }
-                break;
-            }
-            let skipped = usize::from(std::mem::take(&mut self.after_cr) && chunk[0] == b'\n');
-            chunk = &chunk[skipped..];
-            let end = memchr::memchr2(b'\n', b'\r', chunk);
-            self.after_cr = end.is_some_and(|at| chunk[at] == b'\r');
-            self.line.extend_from_slice(&chunk[..end.unwrap_or(chunk.len())]);
-            let used = skipped + end.map_or(chunk.len(), |at| at + 1);
-            self.reader.consume(used);
-            if self.line.len() > self.longest {
-                let message = format!("this line is longer than the limit of {} MiB", self.longest >> 20);
-                return Err(self.refuse(message, 0).into());
-            }
-            if end.is_some() {
-                break;
-            }
+        if !std::mem::take(&mut self.is_put_back) && !self.read_line()? {
+            return Ok(None);
         }
         match std::str::from_utf8(&self.line) {
             Ok(LFS_POINTER) if self.number == 1 => {
@@ -133,6 +122,36 @@ impl<'a> Lines<'a> {
                 .refuse("this line is not valid UTF-8".to_owned(), error.valid_up_to())
                 .help("save the file as UTF-8 or UTF-16")
                 .into()),
+        }
+    }
+
+    /// `false` at the end of the text.
+    fn read_line(&mut self) -> Result<bool> {
+        self.line.clear();
+        self.number += 1;
+        loop {
+            let mut chunk = match self.reader.fill_buf() {
+                Ok(chunk) => chunk,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(unreadable(&self.name, &error)),
+            };
+            if chunk.is_empty() {
+                return Ok(!self.line.is_empty());
+            }
+            let skipped = usize::from(std::mem::take(&mut self.after_cr) && chunk[0] == b'\n');
+            chunk = &chunk[skipped..];
+            let end = memchr::memchr2(b'\n', b'\r', chunk);
+            self.after_cr = end.is_some_and(|at| chunk[at] == b'\r');
+            self.line.extend_from_slice(&chunk[..end.unwrap_or(chunk.len())]);
+            let used = skipped + end.map_or(chunk.len(), |at| at + 1);
+            self.reader.consume(used);
+            if self.line.len() > self.longest {
+                let message = format!("this line is longer than the limit of {} MiB", self.longest >> 20);
+                return Err(self.refuse(message, 0).into());
+            }
+            if end.is_some() {
+                return Ok(true);
+            }
         }
     }
 

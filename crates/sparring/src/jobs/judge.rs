@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde::Serialize;
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
+use sparring_frontends::logs::Log;
+use sparring_frontends::logs::jepsen::Layout;
 use sparring_io::Result;
 use sparring_model::log::{self, Entry};
 use sparring_model::text::Lines;
@@ -32,12 +34,13 @@ const MAX_KEPT: usize = 1 << 30;
     feature = "cli",
     command(after_help = "Examples:
   sparring judge model.spar run.log
+  sparring judge register.spar history.edn
   tail -f run.log | sparring judge model.spar -")
 )]
 pub struct Options {
     /// A model, in any format that `check` reads
     pub model: PathBuf,
-    /// One event a line, plain or JSON; `-` is standard input
+    /// One event a line, plain or JSON, or a history of Jepsen; `-` is standard input
     #[cfg_attr(feature = "cli", arg(default_value = "-"))]
     pub log: PathBuf,
     /// The hidden actions that the system logs, or `none` [default: those that occur in the log]
@@ -126,7 +129,7 @@ impl Options {
 
 pub fn run(options: &Options, context: &Context) -> Result<Judged> {
     // A pipe cannot be read twice, so only a file's header can set options.
-    let context = &if options.log.is_file() {
+    let context = &if options.log.is_file() && Layout::detect(&mut options.lines(None)?)?.is_none() {
         context.or_saved(&Header::read(&options.log)?)?
     } else {
         context.clone()
@@ -170,36 +173,39 @@ struct Reader<'m> {
 
 impl<'m> Reader<'m> {
     fn new(mut judge: Judge<'m>, context: &Context) -> Result<Reader<'m>> {
-        let lenient = (judge.assumption() != Assumption::Queued).then(|| judge.fresh(Assumption::Queued)).transpose()?;
+        let lenient = (judge.assumption() != Assumption::Queued)
+            .then(|| judge.fresh(Assumption::Queued))
+            .transpose()?;
         let (line, host) = (RefCell::new(None), context.host.clone());
         judge.watch_search(Rc::new(move |explained| {
             let mut line = line.borrow_mut();
             let line: &mut ProgressLine = line.get_or_insert_with(|| ProgressLine::new(host.progress()));
-            line.update(|| format!("searching for an order of the requests; {explained} events are explained"));
+            line.update(|| {
+                format!("searching for an order of the requests; {explained} events are explained")
+            });
             Ok(())
         }));
         Ok(Reader { judge, lenient, recent: VecDeque::new(), earlier: 0, has_losses: false, finished: 0 })
     }
 
     /// `None` at a loss that the judge does not expect.
-    fn read(mut self, mut lines: Lines) -> Result<Option<Judged>> {
-        let (alphabet, mut last) = (self.judge.model().alphabet(), 0);
-        while self.judge.verdict() == Verdict::Pass
-            && let Some(line) = lines.next_line()?
-        {
-            let entry = match log::parse_line(alphabet, &line) {
+    fn read(mut self, lines: Lines) -> Result<Option<Judged>> {
+        let name = lines.name().to_owned();
+        let (mut log, mut last) = (Log::new(lines, self.judge.model().alphabet())?, 0);
+        while self.judge.verdict() == Verdict::Pass {
+            let next = match log.next_entry() {
                 // A verdict that was settled before a bad line stands.
                 Err(_) if self.judge.finish().is_ok_and(|verdict| verdict != Verdict::Pass) => break,
-                entry => entry?,
+                next => next?,
             };
-            last = line.number;
-            match entry {
-                Some(Entry::Lost(_)) if !self.judge.can_lose() => return Ok(None),
-                Some(entry) => self.take(entry, last).map_err(|error| error.help(format!("this came up at {}:{last}", line.file)))?,
-                None => {}
+            let Some((line, entry)) = next else { break };
+            if matches!(entry, Entry::Lost(_)) && !self.judge.can_lose() {
+                return Ok(None);
             }
+            last = line;
+            self.take(entry, line).map_err(|error| error.help(format!("this came up at {name}:{line}")))?;
         }
-        self.conclude(lines.name(), last).map(Some)
+        self.conclude(&name, last).map(Some)
     }
 
     fn take(&mut self, entry: Entry, line: usize) -> Result<(), Error> {
@@ -234,9 +240,11 @@ impl<'m> Reader<'m> {
         let settled_at = self.judge.settled_at();
         self.recent.truncate(settled_at.map_or(usize::MAX, |at| at + 1 - self.earlier));
         let settled = self.recent.back().filter(|_| verdict != Verdict::Pass);
-        let mut diagnosis = settled.map(|(_, event)| Diagnosis::settled(&mut self.judge, event)).transpose()?;
+        let mut diagnosis =
+            settled.map(|(_, event)| Diagnosis::settled(&mut self.judge, event)).transpose()?;
         if let Some(diagnosis) = diagnosis.as_mut().filter(|_| verdict == Verdict::Fail) {
-            if self.lenient.is_some_and(|mut lenient| lenient.finish().is_ok_and(|own| own != Verdict::Fail)) {
+            if self.lenient.is_some_and(|mut lenient| lenient.finish().is_ok_and(|own| own != Verdict::Fail))
+            {
                 diagnosis.hints.push(race_hint(assumption));
             }
             if self.earlier == 0 && !self.has_losses {

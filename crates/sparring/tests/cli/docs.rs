@@ -47,6 +47,7 @@ fn the_other_pages_run() {
         assert!(run_commands(page, |_| true) >= 3);
     }
     assert!(run_commands("docs/limits.md", |_| true) >= 1);
+    assert!(run_commands("docs/jepsen.md", |_| true) >= 2);
     assert!(run_commands("docs/graphwalker.md", |_| true) >= 5);
     assert!(run_commands("docs/reports.md", |command| !command.contains("browser-popup")) >= 6);
     assert!(run_commands("docs/purposes.md", |_| true) >= 5);
@@ -72,7 +73,8 @@ fn the_examples_with_servers_run() {
 
 #[test]
 fn whole_models_in_the_manual_load() {
-    let models = ["docs/tutorial.md", "docs/language.md"].map(|page| blocks(page, "spar")).concat();
+    let models =
+        ["docs/tutorial.md", "docs/language.md", "docs/jepsen.md"].map(|page| blocks(page, "spar")).concat();
     let whole: Vec<_> =
         models.iter().filter(|model| model.contains("input ") && model.contains("state ")).collect();
     assert!(whole.len() >= 2);

@@ -11,6 +11,7 @@ mod games;
 mod graphwalker;
 mod harness;
 mod http;
+mod jepsen;
 mod judge;
 mod limits;
 mod mqtt;
