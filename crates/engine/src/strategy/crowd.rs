@@ -6,7 +6,7 @@
 use rand::Rng;
 use sparring_model::action::Route;
 use sparring_model::model::{Cell, Requests};
-use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, TransitionId, Type, Value};
+use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, Type, Value};
 
 use super::{Move, Strategy, Timing};
 use crate::faults::Tally;

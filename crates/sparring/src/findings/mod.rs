@@ -15,6 +15,7 @@ use serde::{Serialize, Serializer};
 use sparring_engine::Verdict;
 
 pub use self::actions::ActionCounts;
+pub use self::conflict::Conflict;
 pub use self::coverage::{Reason, Share, Uncovered, ruled_out, uncovered};
 pub use self::curve::Curve;
 pub use self::failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};

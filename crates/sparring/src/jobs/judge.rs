@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::Serialize;
+use sparring_engine::judge::touches;
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
@@ -14,10 +15,10 @@ use sparring_frontends::logs::jepsen::Layout;
 use sparring_io::Result;
 use sparring_model::log::{self, Entry};
 use sparring_model::text::Lines;
-use sparring_model::{Diagnostic, Error, Event};
+use sparring_model::{ChannelId, Diagnostic, Error, Event};
 
 use crate::context::Context;
-use crate::findings::{Diagnosis, race_hint, tau_hint};
+use crate::findings::{self, Conflict, Diagnosis, race_hint, tau_hint};
 use crate::host::ProgressLine;
 use crate::trace::Header;
 
@@ -25,6 +26,8 @@ use crate::trace::Header;
 const CONTEXT: usize = 10;
 /// A run of up to this many events is judged again for a hint.
 const RECALLED: usize = 10_000;
+/// Of a longer run, only the requests on the same data are read again to find a conflict, and at most this many entries.
+const REREAD: usize = 200_000;
 /// The most bytes of a pipe that are held in memory.
 const MAX_KEPT: usize = 1 << 30;
 
@@ -46,6 +49,9 @@ pub struct Options {
     /// The hidden actions that the system logs, or `none` [default: those that occur in the log]
     #[cfg_attr(feature = "cli", arg(long, value_name = "ACTION[,ACTION…]", value_delimiter = ','))]
     pub logged: Option<Vec<String>>,
+    /// Write report.html, junit.xml and result.json here, and the requests that cannot be ordered as conflict.log
+    #[cfg_attr(feature = "cli", arg(long, short, value_name = "DIR"))]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +62,10 @@ pub struct Judged {
     pub event: Option<String>,
     pub events: u64,
     pub explanation: Option<Diagnosis>,
+    /// A log of the few requests that cannot be ordered, if there is one.
+    pub trace: Option<Vec<String>>,
+    #[serde(serialize_with = "findings::paths")]
+    pub files: Vec<PathBuf>,
     #[serde(skip)]
     pub log: String,
     #[serde(skip)]
@@ -152,11 +162,25 @@ pub fn run(options: &Options, context: &Context) -> Result<Judged> {
         if expects_losses {
             judge.expect_losses()?;
         }
-        match Reader::new(judge, context)?.read(options.lines(kept.as_deref())?)? {
-            Some(judged) => return Ok(judged),
+        let again = || is_rereadable.then(|| options.lines(kept.as_deref())).transpose();
+        match Reader::new(judge, context)?.read(options.lines(kept.as_deref())?, again)? {
+            Some(judged) => return Ok(save(judged, options, context)),
             None => expects_losses = true,
         }
     }
+}
+
+/// A log that cannot be saved costs a warning, never the verdict.
+fn save(mut judged: Judged, options: &Options, context: &Context) -> Judged {
+    if let Some((folder, trace)) = options.out.as_ref().zip(judged.trace.as_ref()) {
+        let path = folder.join("conflict.log");
+        context.reading(&options.log);
+        match context.emit(Some(&path), |out| trace.iter().try_for_each(|line| writeln!(out, "{line}"))) {
+            Ok(()) => judged.files.push(path),
+            Err(problem) => context.warn(&Diagnostic::warning(problem.error().summary())),
+        }
+    }
+    judged
 }
 
 struct Reader<'m> {
@@ -166,8 +190,10 @@ struct Reader<'m> {
     /// The last events of this run, each with its line, and how many came before those.
     recent: VecDeque<(usize, Event)>,
     earlier: usize,
-    has_losses: bool,
-    /// The events of the earlier runs.
+    /// Each with its line, and how many events of this run came before it.
+    losses: Vec<(usize, ChannelId, usize)>,
+    /// The earlier runs, and their events.
+    runs: usize,
     finished: u64,
 }
 
@@ -185,11 +211,23 @@ impl<'m> Reader<'m> {
             });
             Ok(())
         }));
-        Ok(Reader { judge, lenient, recent: VecDeque::new(), earlier: 0, has_losses: false, finished: 0 })
+        Ok(Reader {
+            judge,
+            lenient,
+            recent: VecDeque::new(),
+            earlier: 0,
+            losses: Vec::new(),
+            runs: 0,
+            finished: 0,
+        })
     }
 
     /// `None` at a loss that the judge does not expect.
-    fn read(mut self, lines: Lines) -> Result<Option<Judged>> {
+    fn read<'a>(
+        mut self,
+        lines: Lines,
+        again: impl FnOnce() -> Result<Option<Lines<'a>>>,
+    ) -> Result<Option<Judged>> {
         let name = lines.name().to_owned();
         let (mut log, mut last) = (Log::new(lines, self.judge.model().alphabet())?, 0);
         while self.judge.verdict() == Verdict::Pass {
@@ -205,7 +243,64 @@ impl<'m> Reader<'m> {
             last = line;
             self.take(entry, line).map_err(|error| error.help(format!("this came up at {name}:{line}")))?;
         }
-        self.conclude(&name, last).map(Some)
+        let is_empty = self.finished == 0 && self.recent.is_empty();
+        let verdict = if is_empty { Verdict::Inconclusive } else { self.judge.finish()? };
+        let conflict = self.conflict(again)?;
+        self.conclude(verdict, conflict, &name, last).map(Some)
+    }
+
+    /// `again` gives the log once more, if it can.
+    fn conflict<'a>(&self, again: impl FnOnce() -> Result<Option<Lines<'a>>>) -> Result<Option<Conflict>> {
+        let Some((cells, wrong)) = self.judge.failing_cells().zip(self.judge.settled_at()) else {
+            return Ok(None);
+        };
+        let (model, events) = (self.judge.model(), self.earlier + self.recent.len());
+        // Each with its line, and the number of its event in the run.
+        let mut entries: VecDeque<(usize, Entry, Option<usize>)> = VecDeque::new();
+        if let Some(lines) = (self.earlier > 0).then(again).transpose()?.flatten() {
+            let (mut log, mut runs, mut number) = (Log::new(lines, model.alphabet())?, 0, 0);
+            let mut asked = vec![VecDeque::new(); model.alphabet().channels().len()];
+            let is_related = |input: &sparring_model::Action| {
+                let mut own = Vec::new();
+                model.capabilities().requests.inspect(|requests| requests.cells(input, &mut own));
+                touches(&own, cells)
+            };
+            while number < events
+                && let Some((line, entry)) = log.next_entry()?
+            {
+                runs += usize::from(entry == Entry::Reset);
+                let is_kept = match &entry {
+                    _ if runs < self.runs => continue,
+                    Entry::Event(Event::Input(input)) => {
+                        let is_kept = events <= REREAD || is_related(input);
+                        asked[model.alphabet().channel(input)].push_back(is_kept);
+                        is_kept
+                    }
+                    Entry::Event(Event::Output(own)) => {
+                        asked[model.alphabet().channel(&own[0])].pop_front() == Some(true)
+                    }
+                    Entry::Lost(channel) => asked[*channel].drain(..).any(|is_kept| is_kept),
+                    _ => false,
+                };
+                let own = matches!(entry, Entry::Event(_)).then_some(number);
+                number += usize::from(own.is_some());
+                entries.extend(is_kept.then_some((line, entry, own)));
+                entries.drain(..entries.len().saturating_sub(REREAD));
+            }
+        } else {
+            let mut losses = self.losses.iter().skip_while(|(.., before)| *before < self.earlier).peekable();
+            for ((line, event), number) in self.recent.iter().zip(self.earlier..) {
+                let due = std::iter::from_fn(|| losses.next_if(|(.., before)| *before == number));
+                entries.extend(due.map(|(line, channel, _)| (*line, Entry::Lost(*channel), None)));
+                entries.push_back((*line, Entry::Event(event.clone()), Some(number)));
+            }
+        }
+        let Some(wrong) = entries.iter().position(|(.., number)| *number == Some(wrong)) else {
+            return Ok(None);
+        };
+        let (lines, log): (Vec<usize>, Vec<Entry>) =
+            entries.into_iter().map(|(line, entry, _)| (line, entry)).unzip();
+        Ok(Conflict::of(&self.judge, &log, &lines, wrong)?)
     }
 
     fn take(&mut self, entry: Entry, line: usize) -> Result<(), Error> {
@@ -220,12 +315,15 @@ impl<'m> Reader<'m> {
                     self.earlier += self.recent.drain(..old.min(self.recent.len() - RECALLED)).count();
                 }
             }
-            Entry::Lost(channel) => self.has_losses = self.judge.lose(channel).map(|_| true)?,
+            Entry::Lost(channel) => {
+                self.judge.lose(channel)?;
+                self.losses.push((line, channel, self.earlier + self.recent.len()));
+            }
             Entry::Reset if self.judge.finish()? == Verdict::Pass => {
                 self.judge.reset()?;
                 self.lenient.take_if(|lenient| lenient.reset().is_err());
                 self.finished += (std::mem::take(&mut self.earlier) + self.recent.drain(..).count()) as u64;
-                self.has_losses = false;
+                (self.losses, self.runs) = (Vec::new(), self.runs + 1);
             }
             Entry::Reset | Entry::Header(_) => {}
         }
@@ -233,10 +331,14 @@ impl<'m> Reader<'m> {
     }
 
     /// `last` is the last line that was read.
-    fn conclude(mut self, log: &str, last: usize) -> Result<Judged> {
+    fn conclude(
+        mut self,
+        verdict: Verdict,
+        conflict: Option<Conflict>,
+        log: &str,
+        last: usize,
+    ) -> Result<Judged> {
         let (alphabet, assumption) = (self.judge.model().alphabet(), self.judge.assumption());
-        let is_empty = self.finished == 0 && self.recent.is_empty();
-        let verdict = if is_empty { Verdict::Inconclusive } else { self.judge.finish()? };
         let settled_at = self.judge.settled_at();
         self.recent.truncate(settled_at.map_or(usize::MAX, |at| at + 1 - self.earlier));
         let settled = self.recent.back().filter(|_| verdict != Verdict::Pass);
@@ -247,7 +349,7 @@ impl<'m> Reader<'m> {
             {
                 diagnosis.hints.push(race_hint(assumption));
             }
-            if self.earlier == 0 && !self.has_losses {
+            if self.earlier == 0 && self.losses.is_empty() {
                 let state = self.judge.forced_tau(self.recent.iter().map(|(_, event)| event));
                 diagnosis.hints.extend(state.as_deref().map(tau_hint));
             }
@@ -258,7 +360,9 @@ impl<'m> Reader<'m> {
             line: settled.map(|(line, _)| if settled_at.is_some() { *line } else { last }),
             event: settled.filter(|_| settled_at.is_some()).map(|(_, event)| alphabet.event_text(event)),
             events: self.finished + (self.earlier + self.recent.len()) as u64,
-            explanation: diagnosis,
+            trace: conflict.as_ref().filter(|own| own.stands_alone).map(|own| own.log.clone()),
+            explanation: diagnosis.map(|own| Diagnosis { conflict, ..own }),
+            files: Vec::new(),
             log: log.to_owned(),
             assumption,
             recent: shown.map(|(line, event)| (*line, alphabet.event_text(event))).collect(),
