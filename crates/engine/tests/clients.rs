@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use sparring_engine::coverage::Coverage;
-use sparring_engine::judge::{MAX_READINGS, conflict};
+use sparring_engine::judge::{Basis, MAX_READINGS, conflict};
 use sparring_engine::semantics::{Answer, Semantics};
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang::{Machine, compile};
@@ -142,6 +142,9 @@ fn random_log(model: &dyn Model, random: &mut Random, length: usize, lies: f64) 
         }
         state = steps.choose(random).map_or(state, |step| step.target.clone());
     }
+    // The readings grow with each loss.
+    let third = log.iter().enumerate().filter(|(_, own)| matches!(own, Entry::Lost(_))).nth(2);
+    log.truncate(third.map_or(log.len(), |(at, _)| at));
     log
 }
 
@@ -208,7 +211,9 @@ fn naive_prefix(model: &dyn Model, log: &[Entry]) -> Verdict {
         for Offer { action, step } in outputs(model, &state) {
             let own = Some(model.alphabet().channel(&action));
             let next = left.iter().find(|at| is_delta(**at) || channel(**at) == own && !is_input(**at));
-            if muted == own || next.is_none_or(|at| is_loss(*at)) {
+            // An output that may still come is only supposed for the sake of one that has.
+            let is_needed = || left.iter().any(|at| is_output(*at));
+            if muted == own || next.map_or_else(is_needed, |at| is_loss(*at)) {
                 work.push((step.target, done, chain));
             }
         }
@@ -284,16 +289,14 @@ fn both_judges_agree_with_brute_force() {
 
 #[test]
 fn the_judges_agree_on_long_logs_and_on_what_is_covered() {
-    let mut tally: HashMap<Verdict, usize> = HashMap::new();
+    let (mut tally, mut credited) = (HashMap::<Verdict, usize>::new(), 0);
     for seed in 0..1_000 {
         let random = &mut Random::seed_from_u64(seed);
         let model = random_model(random, false);
-        let mut log = random_log(&model, random, 150, 0.01);
-        // The readings grow with each loss.
-        let third = log.iter().enumerate().filter(|(_, own)| matches!(own, Entry::Lost(_))).nth(2);
-        log.truncate(third.map_or(log.len(), |(at, _)| at));
+        let log = random_log(&model, random, 150, 0.01);
         let [mut old, mut new] = [false, true].map(|by_requests| new_judge(&model, by_requests));
         let expected = judged(&mut old, &log);
+        new.limit_search_weight([4, 30, usize::MAX][seed as usize % 3]);
         assert_eq!(
             judged(&mut new, &log),
             expected,
@@ -304,14 +307,12 @@ fn the_judges_agree_on_long_logs_and_on_what_is_covered() {
         *tally.entry(expected.0).or_default() += 1;
         if expected.0 == Verdict::Pass {
             old.reset().unwrap();
+            credited += new.coverage.covered();
             let mut covered = (0..new.coverage.total() as u32).filter(|id| new.coverage.is_covered(*id));
-            assert!(
-                new.coverage.covered() > 0 && covered.all(|id| old.coverage.is_possible(id)),
-                "seed {seed}"
-            );
+            assert!(covered.all(|id| old.coverage.is_possible(id)), "seed {seed}");
         }
     }
-    assert!(tally.len() == 2 && tally.values().all(|count| *count > 200), "{tally:?}");
+    assert!(credited > 1_000 && tally.len() == 2 && tally.values().all(|count| *count > 200), "{tally:?}");
 }
 
 fn entries(model: &dyn Model, log: &str) -> Vec<Entry> {
@@ -398,8 +399,9 @@ fn a_conflict_is_a_failing_log_whose_other_replies_can_be_ordered() {
         let model = random_model(random, false);
         let log = random_log(&model, random, 120, 0.02);
         let (Verdict::Fail, Some(wrong)) = judged(&mut new_judge(&model, true), &log) else { continue };
-        let Some(found) =
-            conflict(&model, &log[..=wrong], wrong, MAX_READINGS).unwrap().filter(|own| own.stands_alone)
+        let Some(found) = conflict(&model, &log[..=wrong], wrong, MAX_READINGS)
+            .unwrap()
+            .filter(|own| own.basis == Basis::Alone)
         else {
             continue;
         };

@@ -12,6 +12,7 @@ pub type Random = rand_chacha::ChaCha8Rng;
 
 const REMEMBERED: usize = 32;
 
+#[derive(Clone)]
 pub struct Chooser {
     pub random: Random,
     /// A transition with at most this many candidate arguments is listed in full.

@@ -26,6 +26,12 @@ impl<'m> Judge<'m> {
         self.rewind().map(|()| self)
     }
 
+    /// Makes this run's searches free their memory at this many nodes, so that small logs can test that.
+    #[doc(hidden)]
+    pub fn limit_search_weight(&mut self, nodes: usize) {
+        self.clients.iter_mut().for_each(|clients| clients.max_weight = nodes);
+    }
+
     pub fn is_by_requests(&self) -> bool {
         self.clients.is_some()
     }

@@ -18,7 +18,7 @@ mod view;
 
 use std::fmt;
 
-pub use clients::conflict::{Exchange, conflict, touches};
+pub use clients::conflict::{Basis, Exchange, conflict, touches};
 pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
 pub use many::has_many_clients;

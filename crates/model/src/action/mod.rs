@@ -162,6 +162,12 @@ pub enum Route {
     Parameter(usize, Vec<(Value, ChannelId)>),
 }
 
+impl Route {
+    pub fn parameter(&self) -> Option<usize> {
+        if let Route::Parameter(index, _) = self { Some(*index) } else { None }
+    }
+}
+
 /// How an action looks on the wire.
 #[derive(Clone, Debug)]
 pub enum Wire {

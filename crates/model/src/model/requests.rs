@@ -39,6 +39,8 @@ pub struct Effect {
     pub may_write: bool,
     /// Whether the next state may depend on a value that the system is free to choose in its reply.
     pub keeps_choice: bool,
+    /// Whether the value that names its channel does nothing else, so that all clients get the same replies.
+    pub is_anonymous: bool,
     /// The transition, if only one can be meant.
     pub transition: Option<TransitionId>,
 }

@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use sparring_engine::Judge;
-use sparring_engine::judge::{Exchange, conflict};
+use sparring_engine::judge::{Basis, Exchange, conflict};
 use sparring_model::log::Entry;
 use sparring_model::{Error, Event};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conflict {
-    /// Whether they cannot be ordered by themselves. If not, they are those in flight with the wrong one.
+    /// Whether they cannot be ordered by themselves. If not, they cannot from an earlier state in which the wrong reply fits,
+    /// or else they are the writers that were in flight with it.
     pub stands_alone: bool,
+    pub from: Option<String>,
     pub requests: Vec<Request>,
     /// Their entries, as a log.
     pub log: Vec<String>,
@@ -58,17 +60,25 @@ impl Conflict {
         places.dedup();
         let requests = found.exchanges.iter().map(request).collect();
         Ok(Some(Conflict {
-            stands_alone: found.stands_alone,
+            stands_alone: found.basis == Basis::Alone,
+            from: if let Basis::From(state) = &found.basis {
+                Some(judge.model().explain().describe(state))
+            } else {
+                None
+            },
             requests,
             log: places.into_iter().map(text).collect(),
         }))
     }
 
     pub fn title(&self) -> String {
-        match (self.stands_alone, self.requests.len()) {
-            (true, 1) => "no order of the other requests gives this reply".to_owned(),
-            (true, count) => format!("these {count} requests cannot be ordered"),
-            (false, _) => "these requests on the same data were in flight".to_owned(),
+        match (self.stands_alone, self.requests.len(), &self.from) {
+            (true, 1, _) => "no order of the other requests gives this reply".to_owned(),
+            (true, count, _) => format!("these {count} requests cannot be ordered"),
+            (.., Some(state)) => {
+                format!("the reply fits an earlier state, but not these requests from there: {state}")
+            }
+            (false, ..) => "these requests may have written the same data meanwhile".to_owned(),
         }
     }
 

@@ -7,15 +7,15 @@ use std::collections::VecDeque;
 
 use sparring_model::log::Entry;
 use sparring_model::model::{Cell, Requests};
-use sparring_model::{Action, Event, Model, Result};
+use sparring_model::{Action, Event, Model, Result, State};
 
 use super::group::Rules;
 use super::history::{History, Index, Rank, Reply, Request, UNANSWERED};
 use super::search::{Outcome, Search, Seed};
 
 /// The steps of all searches but the first, which has this many for each request too.
-const STEPS: u64 = 250_000;
-const STEPS_PER_REQUEST: u64 = 40;
+const STEPS: u64 = 60_000;
+const STEPS_PER_REQUEST: u64 = 200;
 /// The most requests from which the cutting begins.
 const WIDEST: usize = 2_048;
 
@@ -27,12 +27,20 @@ pub struct Exchange {
     pub ended: Option<usize>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    /// They cannot be ordered by themselves, from the initial state.
+    Alone,
+    /// They cannot be ordered from this earlier state, the last that was found in which the wrong reply fits.
+    From(State),
+    /// They may have written the same data while the wrong one was in flight.
+    InFlight,
+}
+
 pub struct Conflict {
     /// In the order in which they were sent.
     pub exchanges: Vec<Exchange>,
-    /// True if these cannot be ordered by themselves, from the initial state. If not, they are those that were in
-    /// flight with the wrong one.
-    pub stands_alone: bool,
+    pub basis: Basis,
 }
 
 struct Cutter<'a> {
@@ -40,9 +48,18 @@ struct Cutter<'a> {
     requests: &'a dyn Requests,
     log: &'a [Entry],
     wrong: Exchange,
+    /// The state from which the requests are ordered.
+    start: State,
     steps: u64,
     /// Whether the wrong reply fits some state of the whole history.
     is_possible: bool,
+}
+
+fn sorted(exchanges: impl IntoIterator<Item = Exchange>) -> Vec<Exchange> {
+    let mut all = Vec::from_iter(exchanges);
+    all.sort_by_key(|own| own.sent);
+    all.dedup();
+    all
 }
 
 /// Whether a request with `cells` bears on those with `others`.
@@ -72,15 +89,17 @@ pub fn conflict(model: &dyn Model, log: &[Entry], wrong: usize, limit: usize) ->
     }
     let is_reply = matches!(log[wrong], Entry::Event(Event::Output(_)));
     let Some(&wrong) = all.iter().find(|own| own.ended == Some(wrong) && is_reply) else { return Ok(None) };
-    let mut cutter =
-        Cutter { rules: Rules { model, limit }, requests, log, wrong, steps: STEPS, is_possible: false };
+    let mut cutter = Cutter {
+        rules: Rules { model, limit },
+        requests,
+        log,
+        wrong,
+        start: model.initial(),
+        steps: STEPS,
+        is_possible: false,
+    };
     let related = cutter.related(all);
-    let beside =
-        || related.iter().copied().filter(|own| own.ended.is_none_or(|end| end > wrong.sent)).collect();
-    Ok(Some(match cutter.cut(&related)? {
-        Some(exchanges) => Conflict { exchanges, stands_alone: true },
-        None => Conflict { exchanges: beside(), stands_alone: false },
-    }))
+    cutter.cut(&related).map(Some)
 }
 
 impl Cutter<'_> {
@@ -154,25 +173,26 @@ impl Cutter<'_> {
         let replies: Rank = history.len();
         let scope = &mut self.rules.scope(&mut history, replies, replies);
         let mut search =
-            Search::new([Seed { horizon: 0, state: model.initial(), early: Default::default() }], scope);
+            Search::new([Seed { horizon: 0, state: self.start.clone(), early: Default::default() }], scope);
         let outcome = search.find(scope, self.steps)?;
         self.steps = self.steps.saturating_sub(search.steps + exchanges.len() as u64);
         Ok((outcome, search, history))
     }
 
-    fn fits_a_state(&self, search: &Search) -> Result<bool> {
+    /// The latest state of `search` in which the wrong reply fits.
+    fn fitting<'s>(&self, search: &'s Search) -> Result<Option<&'s State>> {
         let (model, mut begun, mut steps) = (self.rules.model, Vec::new(), Vec::new());
-        let Some(Entry::Event(reply)) = self.wrong.ended.map(|end| &self.log[end]) else { return Ok(false) };
-        for state in search.states() {
+        let Some(Entry::Event(reply)) = self.wrong.ended.map(|end| &self.log[end]) else { return Ok(None) };
+        for state in search.effects.states.iter().rev() {
             model.after(state, self.input(self.wrong), &mut begun)?;
             for step in begun.drain(..) {
                 reply.meanings().iter().try_for_each(|own| model.after(&step.target, own, &mut steps))?;
             }
             if !steps.is_empty() {
-                return Ok(true);
+                return Ok(Some(state));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// `exchanges`, less those whose replies are wrong only because others are missing, if they are a conflict.
@@ -180,23 +200,72 @@ impl Cutter<'_> {
         let search = loop {
             match self.search(&exchanges, true)? {
                 (Outcome::Found, search, _) => break search,
-                (Outcome::Exhausted, search, history) if !search.is_sampled => {
+                (Outcome::Exhausted, search, history) if search.is_complete() => {
                     exchanges.remove(history.answered[search.best as usize] as usize);
                 }
                 _ => return Ok(None),
             }
         };
-        if self.is_possible && !self.fits_a_state(&search)? {
+        if self.is_possible && self.fitting(&search)?.is_none() {
             return Ok(None);
         }
         let (outcome, search, _) = self.search(&exchanges, false)?;
-        Ok((outcome == Outcome::Exhausted && !search.is_sampled).then_some(exchanges))
+        Ok((outcome == Outcome::Exhausted && search.is_complete()).then_some(exchanges))
     }
 
-    fn cut(&mut self, all: &[Exchange]) -> Result<Option<Vec<Exchange>>> {
-        self.steps += STEPS_PER_REQUEST * all.len() as u64;
-        let (Outcome::Found, search, _) = self.search(all, true)? else { return Ok(None) };
-        (self.is_possible, self.steps) = (self.fits_a_state(&search)?, STEPS);
+    fn cut(&mut self, all: &[Exchange]) -> Result<Conflict> {
+        let wrong = self.wrong;
+        let writes = |own: &Exchange| *own != wrong && self.requests.effect(self.input(*own), None).may_write;
+        let writers: Vec<Exchange> = all.iter().rev().copied().filter(writes).take(WIDEST).collect();
+        // A long history is dear to order, and the fewest requests can be checked by themselves.
+        self.is_possible = true;
+        if let Some(exchanges) = self.few(&writers)? {
+            return Ok(Conflict { exchanges, basis: Basis::Alone });
+        }
+        self.steps = STEPS + STEPS_PER_REQUEST * all.len() as u64;
+        if let (Outcome::Found, search, history) = self.search(all, true)? {
+            let fitting = self.fitting(&search)?;
+            (self.is_possible, self.steps) = (fitting.is_some(), STEPS);
+            if let Some(exchanges) = self.suffix(all)? {
+                return Ok(Conflict { exchanges, basis: Basis::Alone });
+            }
+            // One request that came after that state is then enough.
+            let later = fitting
+                .and_then(|state| search.first_horizon(state))
+                .map_or(&[][..], |own| &history.answered[own as usize..]);
+            (self.start, self.steps) = (fitting.cloned().unwrap_or_default(), STEPS);
+            for other in later.iter().take(WIDEST).map(|own| all[*own as usize]).filter(|own| *own != wrong) {
+                if let Some(exchanges) = self.repaired(sorted([other, wrong]))? {
+                    return Ok(Conflict { exchanges, basis: Basis::From(self.start.clone()) });
+                }
+            }
+        }
+        let beside = writers.into_iter().filter(|own| own.ended.is_none_or(|end| end > wrong.sent));
+        Ok(Conflict { exchanges: sorted(beside.chain([wrong])), basis: Basis::InFlight })
+    }
+
+    /// The commonest conflicts: a write that would make the reply right, and another that rules that out.
+    fn few(&mut self, writers: &[Exchange]) -> Result<Option<Vec<Exchange>>> {
+        let wrong = self.wrong;
+        for first in writers.iter().copied().map(Some).chain([None]) {
+            let (outcome, search, _) = self.search(&sorted(first.into_iter().chain([wrong])), true)?;
+            // The first write is of no use if the reply fits without it.
+            if outcome != Outcome::Found
+                || self.fitting(&search)?.is_none_or(|state| first.is_some() == (*state == self.start))
+            {
+                continue;
+            }
+            let later = writers.iter().rev().filter(|own| first.is_none_or(|first| own.sent >= first.sent));
+            for second in later.take(WIDEST / 8) {
+                if let Some(found) = self.repaired(sorted(first.into_iter().chain([*second, wrong])))? {
+                    return Ok(Some(found));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn suffix(&mut self, all: &[Exchange]) -> Result<Option<Vec<Exchange>>> {
         let (wrong, mut best) = (self.wrong, None);
         // The cause is usually near the end.
         for width in (0..=WIDEST.ilog2()).map(|power| 1 << power).take_while(|width| width / 2 < all.len()) {

@@ -7,11 +7,16 @@ use sparring_model::{Model, Result, State};
 
 use super::cells::{Cells, Parts, value_of};
 use super::history::{History, Index, Moment, Rank, Reply};
-use super::search::{Outcome, Scope, Search, Seed};
+use super::scope::Scope;
+use super::search::{Outcome, Search, Seed};
 use crate::coverage::Coverage;
 
 /// The steps of one search for the first reply that cannot be explained.
 const PROBE_STEPS: u64 = 150_000;
+/// The steps after which a rival search gives up.
+const RIVAL_STEPS: u64 = 100_000;
+/// Until a group has this many replies, it first sheds what it would have to settle, in the hope of a witness.
+const MAX_SHED: Rank = 200_000;
 
 #[derive(Clone, Default)]
 pub struct Group {
@@ -23,6 +28,8 @@ pub struct Group {
     pub next_probe: Rank,
     /// The replies that coverage has been told of.
     credited: Rank,
+    /// Whether its search has had to begin again, and so may not shed.
+    pub is_thorough: bool,
     /// Its pending requests that may write.
     pub writers: usize,
 }
@@ -71,6 +78,7 @@ impl Group {
             next_sweep: visible + pending.max(1),
             next_probe: 0,
             credited: 0,
+            is_thorough: false,
             writers,
         }
     }
@@ -83,12 +91,47 @@ impl Group {
         if sweeps { self.search.sweep(scope, until) } else { self.search.find(scope, until) }
     }
 
+    /// Runs the [`Search::rival`] of its search for `steps`. If that finds a witness, it takes over.
+    pub fn compete(&mut self, rival: &mut Option<Search>, steps: u64, rules: Rules) -> Result<()> {
+        let (visible, goal) = (self.history.len(), self.history.decidable());
+        let scope = &mut rules.scope(&mut self.history, visible, goal);
+        let search = rival.get_or_insert_with(|| self.search.rival(scope));
+        if search.steps < RIVAL_STEPS && search.find(scope, search.steps + steps)? == Outcome::Found {
+            self.search = rival.take().unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Whether its search may give up being complete for now.
+    pub fn may_shed(&self) -> bool {
+        !self.is_thorough && self.history.len() < MAX_SHED
+    }
+
+    /// Whether a reply is settled for good.
+    pub fn would_forget(&self) -> bool {
+        self.search.seeds(&self.history, self.search.best).iter().all(|seed| seed.horizon > 0)
+    }
+
+    pub fn shed(&mut self, rules: Rules) {
+        let visible = self.history.len();
+        self.search.shed(&rules.scope(&mut self.history, visible, 0));
+    }
+
+    /// Begins again where its search was last complete. False if it is.
+    pub fn restore(&mut self, rules: Rules) -> bool {
+        let (Some(seeds), visible) = (self.search.reserve.take(), self.history.len()) else { return false };
+        (self.search, self.is_thorough) =
+            (Search::new(seeds, &rules.scope(&mut self.history, visible, 0)), true);
+        true
+    }
+
     /// Whether some order explains the first `visible` replies, whatever the other requests turn out to do.
     /// The search is thrown away, since later replies may rule out its guesses.
     pub fn probe(&mut self, visible: Rank, steps: u64, rules: Rules) -> Result<(Outcome, Search)> {
         let seeds = self.search.seeds(&self.history, visible);
         let scope = &mut rules.scope(&mut self.history, visible, visible);
         let mut search = Search::new(seeds, scope);
+        search.effects.is_sampled = self.search.effects.is_sampled;
         Ok((search.find(scope, steps)?, search))
     }
 
@@ -100,7 +143,7 @@ impl Group {
             match self.probe(visible, PROBE_STEPS, rules)? {
                 (Outcome::Found, _) => (passing, stride) = (visible, 2 * stride),
                 (outcome, search) => {
-                    (failing, is_exact) = (visible, outcome == Outcome::Exhausted && !search.is_sampled)
+                    (failing, is_exact) = (visible, outcome == Outcome::Exhausted && search.is_complete())
                 }
             }
         }

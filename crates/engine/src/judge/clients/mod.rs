@@ -6,8 +6,10 @@
 
 mod cells;
 pub mod conflict;
+mod effects;
 mod group;
 mod history;
+mod scope;
 mod search;
 
 use std::collections::VecDeque;
@@ -29,6 +31,10 @@ use crate::coverage::Coverage;
 const MAX_WEIGHT: usize = 500_000;
 /// The steps between two looks at that weight.
 const SLICE: u64 = 100_000;
+/// A search that needs more steps for one reply gets a rival.
+const FIRST_SLICE: u64 = 4_000;
+/// A search that has come no further in this many steps has probably met a wrong reply, and so must be complete.
+const STUCK: u64 = 250_000;
 /// Otherwise, settling may take this many steps for each reply. Coverage needs it, and so gets more.
 const SWEEP_STEPS: u64 = 8;
 const COVERING_SWEEP_STEPS: u64 = 200;
@@ -62,7 +68,9 @@ pub struct Clients<'m> {
     pending: Vec<VecDeque<(GroupId, Moment)>>,
     pub unanswered: usize,
     now: Moment,
+    /// Of all searches; and past which they make room.
     weight: usize,
+    pub max_weight: usize,
     /// The steps of all searches so far.
     pub effort: u64,
     pub settled: Option<Settled>,
@@ -81,6 +89,7 @@ impl<'m> Clients<'m> {
             unanswered: 0,
             now: 0,
             weight: 0,
+            max_weight: MAX_WEIGHT,
             effort: 0,
             settled: None,
             watch: None,
@@ -127,7 +136,7 @@ impl<'m> Clients<'m> {
         busy.sort_unstable();
         busy.dedup();
         let steps = STEPS_PER_READING.saturating_mul(self.rules.limit as u64);
-        for id in busy {
+        while let Some(id) = busy.pop() {
             let group = &mut self.groups[id];
             let visible =
                 group.history.replies_before(self.settled.as_ref().map_or(self.now, |own| own.moment));
@@ -138,7 +147,13 @@ impl<'m> Clients<'m> {
             let has_failed = self.settled.as_ref().is_some_and(|own| own.verdict == Verdict::Fail);
             match group.probe(visible, if has_failed { SLICE } else { steps }, self.rules)? {
                 (Outcome::Found, _) => {}
-                (Outcome::Exhausted, search) if !search.is_sampled => self.fail(id, visible)?,
+                _ if group.search.reserve.is_some() => {
+                    let later = self.settled.take();
+                    self.restore(id, &mut Coverage::default())?;
+                    self.settled = self.settled.take().into_iter().chain(later).min_by_key(|own| own.moment);
+                    busy.push(id);
+                }
+                (Outcome::Exhausted, search) if !search.effects.is_sampled => self.fail(id, visible)?,
                 _ if has_failed => self.settled.iter_mut().for_each(|own| own.is_exact = false),
                 (Outcome::Exhausted, _) => return Err(sampled()),
                 (_, search) => return Err(self.too_many(id, search.best)),
@@ -271,6 +286,10 @@ impl<'m> Clients<'m> {
     fn join(&mut self, ids: &[GroupId], cells: Vec<Cell>, coverage: &mut Coverage) -> Result<GroupId> {
         // The orders of the joined group are all combinations of those that are open, so these should be few.
         for id in ids {
+            self.restore(*id, coverage)?;
+            if self.settled.is_some() {
+                return Ok(*id);
+            }
             if let Outcome::Crowded(rank) = self.advance(*id, true, SLICE)? {
                 return Err(self.too_many(*id, rank));
             }
@@ -308,6 +327,16 @@ impl<'m> Clients<'m> {
         if self.settled.is_none() { self.tidy(id, coverage) } else { Ok(()) }
     }
 
+    /// Makes the search of a group complete again, if it has shed.
+    fn restore(&mut self, id: GroupId, coverage: &mut Coverage) -> Result<()> {
+        let weight = self.groups[id].search.weight();
+        if !self.groups[id].restore(self.rules) {
+            return Ok(());
+        }
+        self.weight = self.weight - weight + self.groups[id].search.weight();
+        self.explain(id, coverage)
+    }
+
     fn advance(&mut self, id: GroupId, sweeps: bool, steps: u64) -> Result<Outcome> {
         let group = &mut self.groups[id];
         let before = (group.search.weight(), group.search.steps);
@@ -319,59 +348,76 @@ impl<'m> Clients<'m> {
 
     /// Finds a witness for all the replies of a group on which no pending request bears.
     fn explain(&mut self, id: GroupId, coverage: &mut Coverage) -> Result<()> {
+        let (mut steps, mut stuck, mut rival) = (FIRST_SLICE, 0, None);
         loop {
-            let outcome = self.advance(id, false, SLICE)?;
+            let (slice, best) = (steps.min(self.max_weight as u64), self.groups[id].search.best);
+            let outcome = self.advance(id, false, slice)?;
             let group = &mut self.groups[id];
             match outcome {
-                Outcome::Exhausted if group.search.is_sampled => return Err(sampled()),
+                Outcome::Exhausted | Outcome::Crowded(_) if group.search.reserve.is_some() => {
+                    return self.restore(id, coverage);
+                }
+                Outcome::Exhausted if group.search.effects.is_sampled => return Err(sampled()),
                 Outcome::Exhausted => return self.fail(id, self.groups[id].history.len()),
                 Outcome::Crowded(rank) => return Err(self.too_many(id, rank)),
                 Outcome::Found => group.credit(coverage),
                 Outcome::OutOfSteps => {}
             }
-            let is_heavy = self.weight > MAX_WEIGHT && 16 * group.search.weight() > MAX_WEIGHT;
-            if outcome == Outcome::Found && !is_heavy {
+            let (is_found, weight) = (outcome == Outcome::Found, group.search.weight());
+            let is_heavy = self.weight > self.max_weight && 16 * weight > self.max_weight;
+            if is_found && !is_heavy {
                 return Ok(());
             }
+            (steps, stuck) =
+                (SLICE.min(2 * steps), if is_found || group.search.best > best { 0 } else { stuck + slice });
             let (explained, _) = group.in_flight_at(group.search.best);
             self.watch.iter().try_for_each(|watch| watch(explained))?;
-            if is_heavy {
+            let has_hope = group.may_shed() && stuck < STUCK.min(self.max_weight as u64);
+            if has_hope {
+                if !is_found && !group.search.commutes() {
+                    group.compete(&mut rival, slice, self.rules)?;
+                }
+                if is_heavy {
+                    group.shed(self.rules);
+                }
+                self.weight = self.weight - weight + group.search.weight();
+                if is_found {
+                    return Ok(());
+                }
+            } else if group.search.reserve.is_some() {
+                return self.restore(id, coverage);
+            } else if is_heavy {
                 self.settle(id, coverage)?;
-                if outcome == Outcome::Found
-                    && self.groups[id].search.best >= self.groups[id].history.decidable()
-                {
+                if is_found && self.groups[id].search.best >= self.groups[id].history.decidable() {
                     return Ok(());
                 }
             }
         }
     }
 
-    /// Sweeps until it has as many nodes again, and forgets those that are closed.
+    /// Sweeps until it has half the most weight again, and some reply is settled, and forgets those that are closed.
     fn settle(&mut self, id: GroupId, coverage: &mut Coverage) -> Result<()> {
-        let most = 2 * self.groups[id].search.weight();
-        while self.groups[id].search.weight() < most.min(MAX_WEIGHT * 3 / 2).max(most / 2 + MAX_WEIGHT / 4) {
-            match self.advance(id, true, SLICE)? {
+        let (most, slice) =
+            (self.groups[id].search.weight() + self.max_weight / 2, SLICE.min(self.max_weight as u64));
+        while self.groups[id].search.weight() < most || !self.groups[id].would_forget() {
+            match self.advance(id, true, slice)? {
                 Outcome::Crowded(rank) => return Err(self.too_many(id, rank)),
                 Outcome::OutOfSteps => {}
                 _ => break,
             }
         }
-        let (before, best) = (self.groups[id].history.len(), self.groups[id].search.best);
         self.forget(id, coverage);
-        // Starting again from the same reply would never end.
-        match self.groups[id].history.len() == before && self.groups[id].search.weight() * 8 < most {
-            true if best < self.groups[id].history.decidable() => Err(self.too_many(id, best)),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Drops the closed nodes and the settled requests of a group, which keeps its number.
     fn forget(&mut self, id: GroupId, coverage: &mut Coverage) {
         let group = std::mem::take(&mut self.groups[id]);
-        let (weight, is_sampled) = (group.search.weight(), group.search.is_sampled);
+        let (weight, is_sampled, is_thorough) =
+            (group.search.weight(), group.search.effects.is_sampled, group.is_thorough);
         self.groups[id] =
             Group::join(vec![group], Vec::new(), &self.cells, coverage, self.rules).unwrap_or_default();
-        self.groups[id].search.is_sampled = is_sampled;
+        (self.groups[id].search.effects.is_sampled, self.groups[id].is_thorough) = (is_sampled, is_thorough);
         self.weight = self.weight - weight + self.groups[id].search.weight();
     }
 
@@ -383,12 +429,12 @@ impl<'m> Clients<'m> {
             group.next_probe = 2 * waiting;
             let (outcome, search) =
                 group.probe(replies, COVERING_SWEEP_STEPS * u64::from(waiting), self.rules)?;
-            if outcome == Outcome::Exhausted && !search.is_sampled {
+            if outcome == Outcome::Exhausted && search.is_complete() && group.search.is_complete() {
                 return self.fail(id, replies);
             }
         }
         let is_drained = replies as usize == group.history.requests.len() && group.search.weight() < 64;
-        if replies < group.next_sweep && !is_drained {
+        if replies < group.next_sweep && !is_drained || group.search.reserve.is_some() {
             return Ok(());
         }
         group.next_sweep = 2 * replies;
@@ -398,7 +444,7 @@ impl<'m> Clients<'m> {
         }
         self.forget(id, coverage);
         let group = &self.groups[id];
-        if !group.search.is_sampled && !matches!(group.cells[..], [Cell::Entry(..)]) {
+        if !group.search.effects.is_sampled && !matches!(group.cells[..], [Cell::Entry(..)]) {
             self.split(id);
         }
         Ok(())

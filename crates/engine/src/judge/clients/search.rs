@@ -6,22 +6,21 @@
 
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
-use std::ops::Range;
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use sparring_model::{Chooser, Direction, Model, Result, State, Step};
+use sparring_model::{Result, State};
 
+use super::effects::Effects;
 use super::history::{History, Index, Rank, Reply, Request};
+use super::scope::Scope;
 
-/// Results are forgotten past this many, so that they stay in the cache.
-const RESULTS: usize = 1 << 15;
-/// With more requests in flight, it is not worth finding those that commute.
-const MOST_COMPARED: usize = 512;
-/// The values of an unseen reply that are listed, and else the samples that are tried.
-const LISTED: usize = 256;
-const SAMPLES: usize = 4;
+/// A step that is put off is tried once the search has backed up this many replies.
+const PUT_OFF: i64 = 64;
+/// After shedding, a search can back up this many replies.
+const KEPT: Rank = 256;
+/// A rival begins at least this many replies back.
+const RIVAL_BACK: Rank = 48;
 const NONE: u32 = u32::MAX;
 
 /// Sorted.
@@ -52,6 +51,22 @@ struct Node {
     /// Whether it may still take requests that need no choice.
     is_raw: bool,
     is_root: bool,
+    /// Of all the requests that it has taken, in any order. It only guides the search.
+    fingerprint: u64,
+    pass: Pass,
+}
+
+/// Where requests mostly commute, a step to requests that were taken in another order before is put off.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    First,
+    HasPutOff,
+    Second,
+}
+
+fn fingerprint(index: &Index) -> u64 {
+    let mixed = (u64::from(*index) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (mixed ^ mixed >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9)
 }
 
 /// One horizon.
@@ -81,21 +96,9 @@ pub enum Outcome {
     Crowded(Rank),
 }
 
-/// What a search may know and do.
-pub struct Scope<'a> {
-    pub model: &'a dyn Model,
-    pub history: &'a mut History,
-    /// The replies from this rank on are taken as not yet seen.
-    pub visible: Rank,
-    /// The horizon to reach. Nodes from there on are not expanded.
-    pub goal: Rank,
-    /// The most nodes at one horizon.
-    pub limit: usize,
-}
-
 #[derive(Clone, Default)]
 pub struct Search {
-    states: IndexSet<State, FxBuildHasher>,
+    pub effects: Effects,
     nodes: Vec<Node>,
     by_key: FxHashMap<u64, u32>,
     by_horizon: Vec<Nodes>,
@@ -106,82 +109,18 @@ pub struct Search {
     /// The first requests of the channels at the last level, and how many requests had been sent by then.
     heads: Vec<Index>,
     sent: usize,
-    /// The states after a request in a state, in `targets`.
-    results: FxHashMap<(u32, Index), (u32, u32)>,
-    targets: Vec<u32>,
+    /// The fingerprints that steps have led to; how often a step led to one again, and how often to a known node then.
+    fingerprints: FxHashSet<u64>,
+    repeats: (u64, u64),
+    /// After [`Search::shed`]: where a complete search would begin.
+    pub reserve: Option<Vec<Seed>>,
+    /// Whether it tries requests in the order of their calls, and not that of their replies.
+    prefers_calls: bool,
     /// All nodes below this horizon are closed.
     swept: Rank,
     /// The highest horizon of any node.
     pub best: Rank,
     pub steps: u64,
-    /// Whether the values of an unseen reply were only sampled, so that exhaustion proves nothing.
-    pub is_sampled: bool,
-}
-
-impl Scope<'_> {
-    fn request(&self, index: Index) -> &Request {
-        &self.history.requests[index as usize]
-    }
-
-    fn is_blind(&self, index: Index) -> bool {
-        self.request(index).rank >= self.visible
-    }
-
-    fn may_write(&self, index: Index) -> bool {
-        let request = self.request(index);
-        if self.is_blind(index) { request.blind_effect } else { request.effect }.may_write
-    }
-
-    /// Whether a node is at least as good without having taken it.
-    fn is_spare(&self, index: Index) -> bool {
-        self.is_blind(index) && self.request(index).next.is_none()
-    }
-
-    /// The first request from `head` on its channel that `node` has not taken, if it was sent in time.
-    #[inline]
-    fn untaken(&self, head: Index, node: &Node) -> Option<Index> {
-        let mut index = head;
-        while node.early.binary_search(&index).is_ok() {
-            index = self.request(index).next?;
-        }
-        (index == head || self.request(index).sent < self.history.moment(node.horizon)).then_some(index)
-    }
-
-    /// Those of `heads` that may have to come before the reply at `horizon`. The others commute with all of these,
-    /// and so can wait.
-    fn related(&self, heads: &[Index], horizon: Rank) -> Vec<Index> {
-        let (first, moment) = (self.history.answered[horizon as usize], self.history.moment(horizon));
-        let chain = |head: Index| {
-            std::iter::successors(Some(head), |own| self.request(*own).next)
-                .take_while(|own| self.request(*own).sent < moment)
-        };
-        if heads.len() == 1 || heads.iter().flat_map(|head| chain(*head)).nth(MOST_COMPARED).is_some() {
-            return heads.to_vec();
-        }
-        let conflicts = |one: Index, other: Index| {
-            let (cells, others) = (&self.request(one).cells, &self.request(other).cells);
-            (self.may_write(one) || self.may_write(other))
-                && cells.iter().any(|own| others.iter().any(|cell| own.overlaps(cell)))
-        };
-        // Each channel's next request that is not related yet, with its head.
-        let mut rest: Vec<(Index, Index)> = heads.iter().map(|head| (*head, *head)).collect();
-        let (mut members, mut related, mut next) = (vec![first], vec![first], 0);
-        rest.retain_mut(|(_, own)| {
-            *own != first || chain(first).nth(1).map(|second| *own = second).is_some()
-        });
-        while let Some(&member) = members.get(next).filter(|_| !rest.is_empty()) {
-            next += 1;
-            rest.retain_mut(|(head, from)| {
-                let Some(last) = chain(*from).filter(|own| conflicts(member, *own)).last() else {
-                    return true;
-                };
-                related.extend((head == from).then_some(*head));
-                members.extend(chain(*from).take_while(|own| *own <= last));
-                chain(last).nth(1).map(|after| *from = after).is_some()
-            });
-        }
-        related
-    }
 }
 
 /// A guess is tried once the search has backed up this many replies, and each further one after four times as many.
@@ -192,30 +131,97 @@ fn score(horizon: Rank, guesses: u8) -> i64 {
 impl Search {
     pub fn new(seeds: impl IntoIterator<Item = Seed>, scope: &Scope) -> Search {
         let mut search = Search::default();
-        for Seed { horizon, state, early } in seeds {
-            let state = search.states.insert_full(state).0 as u32;
-            let (cursor, same_key, same_horizon) = (0, NONE, NONE);
-            let mut node = Node {
-                horizon,
-                state,
-                early,
-                cursor,
-                reach: 0,
-                same_key,
-                same_horizon,
-                guesses: 0,
-                is_raw: true,
-                is_root: true,
-            };
-            Search::skip_early(&mut node, scope);
-            search.insert(node, scope);
-        }
+        seeds.into_iter().for_each(|seed| search.plant(seed, 0, scope));
         search
+    }
+
+    fn plant(&mut self, Seed { horizon, state, early }: Seed, fingerprint: u64, scope: &Scope) {
+        let state = self.effects.states.insert_full(state).0 as u32;
+        let (cursor, reach, same_key, same_horizon, guesses, pass) = (0, 0, NONE, NONE, 0, Pass::First);
+        let fingerprint =
+            if fingerprint == 0 { FxBuildHasher.hash_one((horizon, &early)) } else { fingerprint };
+        let mut node = Node {
+            horizon,
+            state,
+            early,
+            cursor,
+            reach,
+            same_key,
+            same_horizon,
+            guesses,
+            is_raw: true,
+            is_root: true,
+            fingerprint,
+            pass,
+        };
+        Search::skip_early(&mut node, scope);
+        self.insert(node, scope);
+    }
+
+    /// Frees all but the latest nodes, without ruling the others out. Finding a witness still proves that there is one,
+    /// and nothing else proves anything until the search has begun again from its reserve.
+    pub fn shed(&mut self, scope: &Scope) {
+        let reserve = self.roots();
+        let recent = self
+            .nodes
+            .iter()
+            .filter(|own| own.cursor != NONE && own.horizon + KEPT >= self.best && own.pass != Pass::Second);
+        let recent: Vec<(Seed, u64)> = recent.map(|own| (self.seed(own), own.fingerprint)).collect();
+        let Search { levels, candidates, heads, sent, steps, repeats, prefers_calls, .. } =
+            std::mem::take(self);
+        *self = Search {
+            levels,
+            candidates,
+            heads,
+            sent,
+            steps,
+            repeats,
+            prefers_calls,
+            reserve: Some(reserve),
+            ..Search::default()
+        };
+        recent.into_iter().for_each(|(seed, fingerprint)| self.plant(seed, fingerprint, scope));
+    }
+
+    /// A search that begins a little before this one's foremost nodes and prefers the other order. Logs on which one
+    /// order is stuck are often easy for the other. Like one that has shed, it proves nothing but a witness.
+    pub fn rival(&self, scope: &Scope) -> Search {
+        let is_near = |own: &Node| (own.horizon + RIVAL_BACK..=own.horizon + KEPT).contains(&self.best);
+        let seeds = self.nodes.iter().filter(|own| {
+            own.is_root && own.horizon + KEPT >= self.best || own.cursor != NONE && is_near(own)
+        });
+        let mut rival = Search::new(seeds.map(|own| self.seed(own)), scope);
+        (rival.prefers_calls, rival.reserve) = (!self.prefers_calls, Some(self.roots()));
+        rival
+    }
+
+    /// Where a complete search begins.
+    fn roots(&self) -> Vec<Seed> {
+        let roots = || self.nodes.iter().filter(|own| own.is_root).map(|own| self.seed(own)).collect();
+        self.reserve.clone().unwrap_or_else(roots)
+    }
+
+    /// Whether different orders of the same requests have mostly led to the same state.
+    pub fn commutes(&self) -> bool {
+        self.repeats.0 >= 64 && 16 * self.repeats.1 >= 15 * self.repeats.0
+    }
+
+    fn seed(&self, node: &Node) -> Seed {
+        Seed {
+            horizon: node.horizon,
+            state: self.effects.states[node.state as usize].clone(),
+            early: node.early.clone(),
+        }
+    }
+
+    /// Whether exhausting it proves that there is no witness.
+    pub fn is_complete(&self) -> bool {
+        !self.effects.is_sampled && self.reserve.is_none()
     }
 
     /// About the memory that it takes, in nodes.
     pub fn weight(&self) -> usize {
-        self.nodes.len() + 3 * self.states.len() + self.candidates.len() / 16
+        self.nodes.len() + 3 * self.effects.states.len()
     }
 
     /// The nodes from which a search finds every order that explains the first `visible` replies or more, where that
@@ -230,16 +236,13 @@ impl Search {
             Some(first) => node.cursor != NONE || node.reach >= first,
             None => node.cursor != NONE,
         };
-        let seed = |node: &Node| Seed {
-            horizon: node.horizon,
-            state: self.states[node.state as usize].clone(),
-            early: node.early.clone(),
-        };
-        self.nodes.iter().filter(is_seed).map(seed).collect()
+        self.nodes.iter().filter(is_seed).map(|own| self.seed(own)).collect()
     }
 
-    pub fn states(&self) -> impl Iterator<Item = &State> {
-        self.states.iter()
+    /// The lowest at which a node has `state`.
+    pub fn first_horizon(&self, state: &State) -> Option<Rank> {
+        let state = self.effects.states.get_index_of(state)? as u32;
+        self.nodes.iter().filter(|own| own.state == state).map(|own| own.horizon).min()
     }
 
     /// The states of the nodes that have come furthest, the latest first.
@@ -248,12 +251,13 @@ impl Search {
             .iter()
             .rev()
             .filter(|node| node.horizon == self.best)
-            .map(|node| &self.states[node.state as usize])
+            .map(|node| &self.effects.states[node.state as usize])
     }
 
     /// `change` must keep different states different.
-    pub fn change_states(&mut self, change: impl FnMut(State) -> State) {
-        self.states = self.states.drain(..).map(change).collect();
+    pub fn change_states(&mut self, mut change: impl FnMut(State) -> State) {
+        self.effects.states = self.effects.states.drain(..).map(&mut change).collect();
+        self.reserve.iter_mut().flatten().for_each(|seed| seed.state = change(seed.state.clone()));
     }
 
     /// Best first, until a node has reached the goal.
@@ -269,7 +273,8 @@ impl Search {
                 let level = &self.levels[node.horizon as usize];
                 level.reads + node.cursor >= level.blind && level.blind < level.end
             };
-            let new = score(node.horizon, node.guesses.saturating_add(is_guessing.into()));
+            let new = score(node.horizon, node.guesses.saturating_add(is_guessing.into()))
+                - PUT_OFF * i64::from(node.pass == Pass::Second);
             if node.cursor == NONE || new != old {
                 let again = (node.cursor != NONE).then_some((new, at));
                 self.open.pop();
@@ -304,11 +309,8 @@ impl Search {
     /// Tries the next candidate of a node below the goal. Gives a horizon that has too many nodes.
     fn step(&mut self, at: u32, scope: &mut Scope) -> Result<Option<Rank>> {
         self.steps += 1;
-        if self.results.len() > RESULTS {
-            self.results.clear();
-            self.targets.clear();
-        }
-        let from = at as usize;
+        self.effects.trim();
+        let (from, commutes) = (at as usize, self.commutes());
         if std::mem::take(&mut self.nodes[from].is_raw) {
             let mut next = self.nodes[from].clone();
             if self.take_reads(&mut next, scope)? {
@@ -319,21 +321,35 @@ impl Search {
         }
         let node = &mut self.nodes[from];
         let level = &self.levels[node.horizon as usize];
-        let Some(&head) = self.candidates[..level.end as usize].get((level.reads + node.cursor) as usize)
-        else {
-            node.cursor = NONE;
-            return Ok(None);
-        };
-        node.cursor += 1;
+        let rest = &self.candidates[(level.reads + node.cursor) as usize..level.end as usize];
         // A read that fits has been taken already.
-        let Some(index) =
-            scope.untaken(head, node).filter(|own| scope.may_write(*own) || scope.is_blind(*own))
+        let untaken = |head: &Index| {
+            scope
+                .untaken(*head, &node.early, node.horizon)
+                .filter(|own| scope.may_write(*own) || scope.is_blind(*own))
+        };
+        let Some((skipped, index)) =
+            rest.iter().enumerate().find_map(|(at, head)| Some((at as u32, untaken(head)?)))
         else {
+            (node.cursor, node.pass) =
+                if node.pass == Pass::HasPutOff { (0, Pass::Second) } else { (NONE, node.pass) };
             return Ok(None);
         };
+        // The guesses wait for their turn.
+        if level.reads + node.cursor < level.blind && level.reads + node.cursor + skipped >= level.blind {
+            node.cursor = level.blind - level.reads;
+            return Ok(None);
+        }
+        node.cursor += skipped + 1;
+        let print = node.fingerprint ^ fingerprint(&index);
+        let is_repeat = self.fingerprints.contains(&print);
+        if is_repeat && commutes && node.pass != Pass::Second && node.horizon > self.swept {
+            node.pass = Pass::HasPutOff;
+            return Ok(None);
+        }
         let (state, mut crowded) = (node.state, None);
-        for target in self.results_of(state, index, scope)? {
-            let target = self.targets[target];
+        for target in self.effects.results_of(state, index, scope)? {
+            let target = self.effects.targets[target];
             if target == state && scope.is_spare(index) {
                 continue;
             }
@@ -341,7 +357,13 @@ impl Search {
             next.guesses = next.guesses.saturating_add(scope.is_blind(index).into());
             Search::take(&mut next, index, scope);
             self.take_reads(&mut next, scope)?;
+            let known = self.nodes.len();
             crowded = crowded.or(self.follow(from, next, scope));
+            if is_repeat {
+                self.repeats = (self.repeats.0 + 1, self.repeats.1 + u64::from(self.nodes.len() == known));
+            } else if known >= 32 {
+                self.fingerprints.insert(print);
+            }
         }
         Ok(crowded)
     }
@@ -349,11 +371,15 @@ impl Search {
     fn follow(&mut self, from: usize, next: Node, scope: &Scope) -> Option<Rank> {
         let (horizon, reach) = (next.horizon, &mut self.nodes[from].reach);
         *reach = horizon.max(*reach);
-        self.insert(Node { cursor: 0, is_raw: horizon >= scope.goal, is_root: false, ..next }, scope);
+        self.insert(
+            Node { cursor: 0, is_raw: horizon >= scope.goal, is_root: false, pass: Pass::First, ..next },
+            scope,
+        );
         (self.by_horizon[horizon as usize].count as usize > scope.limit).then_some(horizon)
     }
 
     fn take(node: &mut Node, index: Index, scope: &Scope) {
+        node.fingerprint ^= fingerprint(&index);
         if scope.request(index).rank == node.horizon {
             (node.horizon, node.guesses) = (node.horizon + 1, 0);
             Search::skip_early(node, scope);
@@ -382,10 +408,10 @@ impl Search {
                 if at >= level.writes && scope.request(head).next.is_none() {
                     continue;
                 }
-                while let Some(index) = scope.untaken(head, node)
+                while let Some(index) = scope.untaken(head, &node.early, node.horizon)
                     && !scope.is_blind(index)
                     && !scope.may_write(index)
-                    && !self.results_of(node.state, index, scope)?.is_empty()
+                    && self.effects.fits(node.state, index, scope)?
                 {
                     has_taken = true;
                     Search::take(node, index, scope);
@@ -447,9 +473,13 @@ impl Search {
             let mut related = scope.related(&self.heads, rank);
             related.retain(|own| scope.may_write(*own) || !scope.is_spare(*own));
             let kind = |own: Index| if scope.is_blind(own) { 2 } else { u32::from(scope.may_write(own)) };
+            let likely = |own: Index| match scope.request(own) {
+                Request { reply: Reply::Given(..), sent, .. } if self.prefers_calls => *sent,
+                Request { reply: Reply::Given(at, _), .. } => *at,
+                _ => u64::MAX,
+            };
             // Of the requests that never get a reply, the latest is the likeliest.
-            related
-                .sort_unstable_by_key(|own| (kind(*own), scope.request(*own).rank, std::cmp::Reverse(*own)));
+            related.sort_unstable_by_key(|own| (kind(*own), likely(*own), std::cmp::Reverse(*own)));
             let reads = self.candidates.len() as u32;
             let [writes, blind, end] =
                 [1, 2, 3].map(|own| reads + related.partition_point(|index| kind(*index) < own) as u32);
@@ -457,52 +487,5 @@ impl Search {
             self.levels.push(Level { reads, writes, blind, end });
         }
         self.levels[horizon as usize].clone()
-    }
-
-    /// Where `targets` has the states after a request and its reply.
-    #[inline]
-    fn results_of(&mut self, state: u32, index: Index, scope: &mut Scope) -> Result<Range<usize>> {
-        let (start, end) = match self.results.get(&(state, index)) {
-            Some(known) => *known,
-            None => self.evaluate(state, index, scope)?,
-        };
-        Ok(start as usize..end as usize)
-    }
-
-    fn evaluate(&mut self, state: u32, index: Index, scope: &mut Scope) -> Result<(u32, u32)> {
-        let (model, is_blind, may_write) = (scope.model, scope.is_blind(index), scope.may_write(index));
-        let request = &mut scope.history.requests[index as usize];
-        let (mut begun, mut steps) = (Vec::new(), Vec::<Step>::new());
-        model.after(&self.states[state as usize], &request.input, &mut begun)?;
-        for Step { target, .. } in &begun {
-            match &request.reply {
-                Reply::Given(_, meanings) if !is_blind => {
-                    meanings.iter().try_for_each(|reply| model.after(target, reply, &mut steps))?
-                }
-                _ => {
-                    let (listed, mut offers) =
-                        (if request.blind_effect.keeps_choice { LISTED } else { 1 }, Vec::new());
-                    let unlisted = model.offers(
-                        target,
-                        Direction::Output,
-                        &mut Chooser::new(0, listed, SAMPLES),
-                        &mut offers,
-                    )?;
-                    self.is_sampled |=
-                        !unlisted.is_empty() && (request.blind_effect.keeps_choice || offers.is_empty());
-                    steps.extend(offers.into_iter().map(|offer| offer.step));
-                }
-            }
-        }
-        let start = self.targets.len();
-        for Step { target, completes, .. } in steps {
-            let is_telling = !is_blind && request.effect.transition.is_none();
-            request.taken.extend(completes.filter(|id| is_telling && !request.taken.contains(id)));
-            let target = if may_write { self.states.insert_full(target).0 as u32 } else { state };
-            if !self.targets[start..].contains(&target) {
-                self.targets.push(target);
-            }
-        }
-        Ok(*self.results.entry((state, index)).or_insert((start as u32, self.targets.len() as u32)))
     }
 }

@@ -25,6 +25,7 @@ struct Request {
     writes: Vec<Reply>,
     transitions: Vec<(Reply, TransitionId)>,
     keeps_choice: bool,
+    knows_client: bool,
 }
 
 /// An output, and some of its values by their index.
@@ -137,6 +138,24 @@ fn bodies(rule: &Rule) -> impl Iterator<Item = &[Statement]> {
     rule.stages.iter().map(|stage| &stage.body[..]).chain([&rule.finally[..]])
 }
 
+/// Whether a request reads the value that names its channel, other than to send the reply there.
+fn knows_client(program: &Program, rule: &Rule) -> bool {
+    let route = |stage: &Stage| match stage.trigger {
+        Trigger::Action(_, id) => program.alphabet.signature(id).route.parameter(),
+        _ => None,
+    };
+    let Some(Argument::Bind(slot)) = route(&rule.stages[0]).map(|at| &rule.stages[0].args[at]) else {
+        return false;
+    };
+    let values = rule.stages.iter().flat_map(|stage| {
+        let others = stage.args.iter().enumerate().filter(move |(at, _)| route(stage) != Some(*at));
+        let others =
+            others.filter_map(|(_, arg)| if let Argument::Equal(expr) = arg { Some(expr) } else { None });
+        others.chain(&stage.guard).chain(&stage.when).map(|expr| expr.reads)
+    });
+    values.chain(bodies(rule).flatten().map(Statement::reads)).any(|reads| reads & 1 << slot != 0)
+}
+
 /// `None` unless each transition of `machine`, which never refuses an input, is a request.
 pub fn analyse(machine: &Machine) -> Option<Analysis> {
     let program = &*machine.program;
@@ -154,6 +173,7 @@ pub fn analyse(machine: &Machine) -> Option<Analysis> {
     for (rule, id) in rules().zip(0..) {
         let request = &mut inputs[action(&rule.stages[0], Direction::Input)?.0 as usize];
         Footprint::new(program, &changing, &mut request.uses).add(rule);
+        request.knows_client |= knows_client(program, rule);
         for stage in &rule.stages[1..] {
             let any = reply(machine, rule, stage, &[]);
             request.transitions.extend(any.clone().map(|own| (own, id)));
@@ -206,12 +226,13 @@ impl Requests for Machine {
 
     fn effect(&self, input: &Action, reply: Option<&[Action]>) -> Effect {
         let Some(request) = self.request(input) else {
-            return Effect { may_write: false, keeps_choice: false, transition: None };
+            return Effect { may_write: false, keeps_choice: false, is_anonymous: false, transition: None };
         };
         let mut meant = request.transitions.iter().filter(|(own, _)| own.matches(reply)).map(|(_, id)| *id);
         Effect {
             may_write: request.writes.iter().any(|own| own.matches(reply)),
             keeps_choice: request.keeps_choice,
+            is_anonymous: !request.knows_client,
             transition: meant.next().filter(|first| meant.all(|other| other == *first)),
         }
     }
