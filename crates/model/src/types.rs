@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::value::Value;
+use crate::value::{FEW, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -112,10 +112,11 @@ impl Type {
         match (self, value) {
             (Type::Int(low, high), Value::Int(n)) => (low..=high).contains(&n),
             (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => {
-                items.iter().all(|each| item.contains(each))
+                items.len() > FEW && !self.has_bounds() || items.all(self, |each| item.contains(each))
             }
-            (Type::Map(key, value), Value::Map(entries)) => {
-                entries.iter().all(|(k, v)| key.contains(k) && value.contains(v))
+            (Type::Map(key, value), Value::Map(map)) => {
+                map.len() > FEW && !self.has_bounds()
+                    || map.entries().all(self, |[k, v]| key.contains(k) && value.contains(v))
             }
             (Type::Record(record), Value::Record(fields)) => {
                 record.fields.iter().zip(fields.iter()).all(|((_, ty), (_, value))| ty.contains(value))

@@ -1,9 +1,7 @@
 //! The built-in functions, operators and mutating methods: their types and their meaning.
 
-use std::sync::Arc;
-
 use sparring_model::types::Type;
-use sparring_model::value::Value;
+use sparring_model::value::{Sequence, Value};
 
 use super::ir::Binary;
 
@@ -88,6 +86,15 @@ impl Builtin {
         })
     }
 
+    /// The items that it has to visit.
+    pub fn visits(self, receiver: &Value) -> usize {
+        use {Builtin::*, Value::*};
+        match (self, receiver) {
+            (Len | IsEmpty | First | Last | Get, _) | (Contains | Min | Max, Set(_) | Map(_)) => 0,
+            _ => size(receiver),
+        }
+    }
+
     pub fn apply(self, args: &[Value]) -> Outcome {
         use {Builtin::*, Value::*};
         let empty = || "the collection is empty".to_owned();
@@ -101,13 +108,15 @@ impl Builtin {
             (Last, [items]) => items.items().last().ok_or_else(empty)?.clone(),
             (Take, [Str(text), Int(n)]) => Value::str(&text.chars().take(amount(n)?).collect::<String>()),
             (Drop, [Str(text), Int(n)]) => Value::str(&text.chars().skip(amount(n)?).collect::<String>()),
-            (Take, [List(items), Int(n)]) => Value::list(items.iter().take(amount(n)?).cloned().collect()),
-            (Drop, [List(items), Int(n)]) => Value::list(items.iter().skip(amount(n)?).cloned().collect()),
+            (Take, [List(items), Int(n)]) => List(items.take(amount(n)?)),
+            (Drop, [List(items), Int(n)]) => List(items.skip(amount(n)?)),
             (Keys, [map]) => Set(map.items()),
             (Values, [Map(entries)]) => Value::list(entries.iter().map(|(_, value)| value.clone()).collect()),
             (Get, [collection, key, default]) => index(collection, key).unwrap_or(default).clone(),
             (Min, [a, b]) => a.min(b).clone(),
             (Max, [a, b]) => a.max(b).clone(),
+            (Min, [Set(items)]) => items.first().ok_or_else(empty)?.clone(),
+            (Max, [Set(items)]) => items.last().ok_or_else(empty)?.clone(),
             (Min, [items]) => items.items().iter().min().ok_or_else(empty)?.clone(),
             (Max, [items]) => items.items().iter().max().ok_or_else(empty)?.clone(),
             (Abs, [Int(n)]) => Int(n.checked_abs().ok_or_else(|| format!("abs({n}) {OVERFLOWS}"))?),
@@ -122,7 +131,7 @@ impl Builtin {
                 Value::list(items)
             }
             (Reversed, [Str(text)]) => Value::str(&text.chars().rev().collect::<String>()),
-            (Reversed, [items]) => Value::list(items.items().iter().rev().cloned().collect()),
+            (Reversed, [items]) => Value::list(items.items().to_vec().into_iter().rev().collect()),
             (ToList, [items]) => List(items.items()),
             (ToSet, [items]) => Value::set(items.items().to_vec()),
             (ToStr, [value]) => bounded(Value::str(&value.to_text()))?,
@@ -159,22 +168,15 @@ impl Mutator {
         match (self, target) {
             (Mutator::Assign | Mutator::Clear, _) => 0,
             (Mutator::Update(_), _) => size(target) / 64,
-            (_, Value::List(items) | Value::Set(items)) if Arc::strong_count(items) > 1 => items.len(),
-            (_, Value::Map(entries)) if entries.is_shared() => entries.len(),
+            (_, Value::List(items) | Value::Set(items)) => items.copies(),
+            (_, Value::Map(map)) => map.entries().copies(),
             _ => 0,
         }
     }
 
-    /// The items that it has to shift or to look through.
-    pub fn moves(self, target: &Value, args: &[Value]) -> usize {
-        use {Mutator::*, Value::*};
-        let later = |found: Result<usize, usize>| found.err().map_or(0, |at| size(target) - at);
-        match (self, target, args) {
-            (Add | Insert, Set(items), [item]) => later(items.binary_search(item)),
-            (Insert, Map(entries), [key, _]) => later(entries.search(key)),
-            (Insert | Remove | PopFront, ..) => size(target),
-            _ => 0,
-        }
+    /// The items that it has to look through.
+    pub fn searches(self, target: &Value) -> usize {
+        if let (Mutator::Remove, Value::List(items)) = (self, target) { items.len() } else { 0 }
     }
 
     pub fn apply(self, target: &mut Value, args: &[Value]) -> Outcome<()> {
@@ -182,46 +184,65 @@ impl Mutator {
         match (self, &mut *target, args) {
             (Assign, _, [value]) => *target = value.clone(),
             (Update(operator), _, [value]) => *target = binary(operator, target, value)?,
-            (Add | Insert, Set(items), [item]) => {
-                if let Err(at) = items.binary_search(item) {
-                    with_room(items).insert(at, item.clone());
-                }
-            }
-            (Add | Push, List(items), [item]) => with_room(items).push(item.clone()),
+            (Add | Insert, Set(items), [item]) => add_to_set(items, item),
+            (Add | Push, List(items), [item]) => items.push(item.clone()),
             (Insert, List(items), [Int(at), item]) => {
                 let position = usize::try_from(*at).ok().filter(|at| *at <= items.len());
                 let position =
                     position.ok_or_else(|| format!("position {at} is outside a list of {}", items.len()))?;
-                with_room(items).insert(position, item.clone());
+                items.insert(position, item.clone());
             }
-            (Insert, Map(entries), [key, value]) => entries.insert(key.clone(), value.clone()),
-            (Remove, List(items) | Set(items), [item]) => {
-                if let Some(at) = items.iter().position(|each| each == item) {
-                    Arc::make_mut(items).remove(at);
+            (Insert, Map(map), [key, value]) => map.insert(key.clone(), value.clone()),
+            (Remove, List(items), [item]) => {
+                if let Some(at) = items.position(item) {
+                    items.remove(at..at + 1);
                 }
             }
-            (Remove, Map(entries), [key]) => entries.remove(key),
+            (Remove, Set(items), [item]) => remove_from_set(items, item),
+            (Remove, Map(map), [key]) => map.remove(key),
             (Pop | PopFront, List(items), []) if items.is_empty() => {
                 return Err("the list is empty".to_owned());
             }
-            (Pop, List(items), []) => drop(Arc::make_mut(items).pop()),
-            (PopFront, List(items), []) => drop(Arc::make_mut(items).remove(0)),
-            (Clear, List(items) | Set(items), []) => *items = Arc::default(),
-            (Clear, Map(entries), []) => *entries = Default::default(),
+            (Pop, List(items), []) => items.remove(items.len() - 1..items.len()),
+            (PopFront, List(items), []) => items.remove(0..1),
+            (Clear, List(items) | Set(items), []) => *items = Default::default(),
+            (Clear, Map(map), []) => *map = Default::default(),
             _ => return Err(ill_typed()),
         }
         if size(target) > MAX_SIZE { Err(too_large()) } else { Ok(()) }
     }
 }
 
-/// Like [`Arc::make_mut`] before one more item. A copy would otherwise grow to twice the size that it needs.
-fn with_room<T: Clone>(items: &mut Arc<Vec<T>>) -> &mut Vec<T> {
-    if Arc::strong_count(items) > 1 {
-        let mut copy = Vec::with_capacity(items.len() + 1);
-        copy.extend_from_slice(items);
-        *items = Arc::new(copy);
+fn add_to_set(items: &mut Sequence<Value>, item: &Value) {
+    if let Err(at) = items.search(item) {
+        items.insert(at, item.clone());
     }
-    Arc::make_mut(items)
+}
+
+fn remove_from_set(items: &mut Sequence<Value>, item: &Value) {
+    if let Ok(at) = items.search(item) {
+        items.remove(at..at + 1);
+    }
+}
+
+/// The union, difference or intersection. Where one set is far smaller, only that one is walked.
+fn combine_sets(operator: Binary, a: &Sequence<Value>, b: &Sequence<Value>) -> Value {
+    let changed = |change: fn(&mut Sequence<Value>, &Value)| {
+        let mut items = a.clone();
+        b.iter().for_each(|item| change(&mut items, item));
+        Value::Set(items)
+    };
+    match operator {
+        Binary::Add if a.dwarfs(b) => changed(add_to_set),
+        Binary::Add if b.dwarfs(a) => combine_sets(operator, b, a),
+        Binary::Add => Value::set(a.iter().chain(b).cloned().collect()),
+        Binary::Sub if a.dwarfs(b) => changed(remove_from_set),
+        Binary::Mul if a.dwarfs(b) => combine_sets(operator, b, a),
+        _ => {
+            let stays = |item: &&Value| b.search(item).is_ok() == (operator == Binary::Mul);
+            Value::Set(a.iter().filter(stays).cloned().collect())
+        }
+    }
 }
 
 /// The items that an operator may have to look at.
@@ -259,26 +280,30 @@ pub fn size(value: &Value) -> usize {
 fn contains(collection: &Value, item: &Value) -> bool {
     match (collection, item) {
         (Value::Str(text), Value::Str(part)) => text.contains(&**part),
-        (Value::Set(items), _) => items.binary_search(item).is_ok(),
-        (Value::List(items), _) => items.contains(item),
-        _ => position(collection, item).is_some(),
-    }
-}
-
-/// Where a list or map holds `key`.
-pub fn position(collection: &Value, key: &Value) -> Option<usize> {
-    match (collection, key) {
-        (Value::List(items), Value::Int(at)) => usize::try_from(*at).ok().filter(|at| *at < items.len()),
-        (Value::Map(entries), _) => entries.search(key).ok(),
-        _ => None,
+        (Value::Set(items), _) => items.search(item).is_ok(),
+        (Value::List(items), _) => items.position(item).is_some(),
+        _ => index(collection, item).is_some(),
     }
 }
 
 pub fn index<'a>(collection: &'a Value, key: &Value) -> Option<&'a Value> {
-    let at = position(collection, key)?;
-    match collection {
-        Value::List(items) => Some(&items[at]),
-        Value::Map(entries) => entries.get(key),
+    match (collection, key) {
+        (Value::List(items), Value::Int(at)) => items.get(usize::try_from(*at).ok()?),
+        (Value::Map(map), _) => map.get(key),
+        _ => None,
+    }
+}
+
+/// Like [`index`], and takes the number of a record's field too.
+pub fn index_mut<'a>(collection: &'a mut Value, key: &Value) -> Option<&'a mut Value> {
+    match (collection, key) {
+        (Value::List(items), Value::Int(at)) => {
+            usize::try_from(*at).ok().filter(|at| *at < items.len()).map(|at| &mut items[at])
+        }
+        (Value::Record(fields), Value::Int(at)) => {
+            Some(&mut std::sync::Arc::make_mut(fields)[*at as usize].1)
+        }
+        (Value::Map(map), _) => map.get_mut(key),
         _ => None,
     }
 }
@@ -293,7 +318,6 @@ pub fn missing(collection: &Value, key: &Value) -> String {
 /// Division truncates towards zero, as in Rust and C.
 pub fn binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
     use {Binary::*, Value::*};
-    let joined = |a: &[Value], b: &[Value]| a.iter().chain(b).cloned().collect();
     Ok(match (operator, left, right) {
         (Eq, ..) => Bool(left == right),
         (Ne, ..) => Bool(left != right),
@@ -314,11 +338,8 @@ pub fn binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
             Int(result.ok_or_else(|| format!("{a} {mark} {b} {OVERFLOWS}"))?)
         }
         (Add, Str(a), Str(b)) => bounded(Value::str(&format!("{a}{b}")))?,
-        (Add, List(a), List(b)) => bounded(Value::list(joined(a, b)))?,
-        (Add, Set(a), Set(b)) => bounded(Value::set(joined(a, b)))?,
-        (Sub | Mul, Set(a), Set(b)) => Value::set(
-            a.iter().filter(|item| b.binary_search(item).is_ok() == (operator == Mul)).cloned().collect(),
-        ),
+        (Add, List(a), List(b)) => bounded(List(a.concat(b)))?,
+        (Add | Sub | Mul, Set(a), Set(b)) => bounded(combine_sets(operator, a, b))?,
         _ => return Err(ill_typed()),
     })
 }

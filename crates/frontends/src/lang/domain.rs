@@ -3,11 +3,12 @@
 //! The result is a superset of the solutions, so an empty domain proves that there is none.
 
 use sparring_model::types::Type;
-use sparring_model::value::Value;
+use sparring_model::value::{FEW, Value};
 
-use super::builtins::Builtin;
+use super::builtins::{Builtin, size};
 use super::eval::Env;
 use super::ir::{Binary, Expr, Op, Slot, Slots};
+use super::sieve::{Sieve, member, rank};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Domain {
@@ -16,6 +17,10 @@ pub enum Domain {
     /// Inclusive intervals, sorted and disjoint.
     Ints(Vec<(i64, i64)>),
     Among(Vec<Value>),
+    /// More than [`FEW`] ints, which depend on a large set or map.
+    Sieved(Sieve),
+    /// What a large set or map holds, where that is not ints.
+    Members(Value),
 }
 
 impl Domain {
@@ -34,6 +39,35 @@ impl Domain {
         match points {
             Some(points) if !points.is_empty() => Domain::Ints(points).or(Domain::Ints(Vec::new())),
             _ => Domain::Among(Value::set(values.to_vec()).items().to_vec()),
+        }
+    }
+
+    /// The members of a collection, or if `wanted` is false the other values.
+    fn of_collection(collection: Value, wanted: bool) -> Domain {
+        match member(&collection, FEW) {
+            Some(Value::Int(_)) => {
+                Domain::Sieved(Sieve { within: vec![(i64::MIN, i64::MAX)], collection, members: wanted })
+            }
+            Some(_) if wanted => Domain::Members(collection),
+            Some(_) => Domain::All,
+            None if wanted => Domain::among(&collection.items().to_vec()),
+            None => Domain::among(&collection.items().to_vec()).complement(),
+        }
+    }
+
+    /// The same values without a collection behind them. This takes time for each.
+    fn listed(self) -> Domain {
+        match self {
+            Domain::Sieved(sieve) => {
+                let stretches: Vec<_> = sieve.stretches(i64::MIN).collect();
+                if stretches.is_empty() {
+                    Domain::EMPTY
+                } else {
+                    Domain::Ints(stretches).or(Domain::Ints(Vec::new()))
+                }
+            }
+            Domain::Members(collection) => Domain::Among(collection.items().to_vec()),
+            other => other,
         }
     }
 
@@ -58,6 +92,29 @@ impl Domain {
             (Domain::Among(a), Domain::Among(b)) => {
                 Domain::Among(a.into_iter().filter(|value| b.binary_search(value).is_ok()).collect())
             }
+            (Domain::Sieved(mut sieve), ints @ Domain::Ints(_))
+            | (ints @ Domain::Ints(_), Domain::Sieved(mut sieve)) => {
+                let Domain::Ints(within) = Domain::Ints(sieve.within).and(ints) else { return Domain::EMPTY };
+                sieve.within = within;
+                if sieve.count() > FEW as u128 {
+                    Domain::Sieved(sieve)
+                } else {
+                    Domain::Sieved(sieve).listed()
+                }
+            }
+            (Domain::Members(collection), Domain::Among(mut values))
+            | (Domain::Among(mut values), Domain::Members(collection)) => {
+                values.retain(|value| rank(&collection, value).is_ok());
+                Domain::Among(values)
+            }
+            (Domain::Sieved(a), Domain::Sieved(b)) => {
+                let (small, large) = if size(&a.collection) <= size(&b.collection) { (a, b) } else { (b, a) };
+                Domain::Sieved(small).listed().and(Domain::Sieved(large))
+            }
+            (Domain::Members(a), Domain::Members(b)) => {
+                let (small, large) = if size(&a) <= size(&b) { (a, b) } else { (b, a) };
+                Domain::Members(small).listed().and(Domain::Members(large))
+            }
             _ => Domain::EMPTY,
         }
     }
@@ -65,6 +122,13 @@ impl Domain {
     fn or(self, other: Domain) -> Domain {
         match (self, other) {
             (Domain::All, _) | (_, Domain::All) => Domain::All,
+            (Domain::Among(none), other) | (other, Domain::Among(none))
+                if none.is_empty() && matches!(other, Domain::Sieved(_) | Domain::Members(_)) =>
+            {
+                other
+            }
+            (large @ (Domain::Sieved(_) | Domain::Members(_)), other)
+            | (other, large @ (Domain::Sieved(_) | Domain::Members(_))) => large.listed().or(other),
             (Domain::Ints(mut all), Domain::Ints(more)) => {
                 all.extend(more);
                 all.sort_unstable();
@@ -99,6 +163,10 @@ impl Domain {
         match self {
             Domain::All => ty.values(most),
             Domain::Among(values) => (values.len() <= most).then(|| values.clone()),
+            Domain::Members(collection) => (size(collection) <= most).then(|| collection.items().to_vec()),
+            Domain::Sieved(sieve) => (sieve.count() <= most as u128).then(|| {
+                sieve.stretches(i64::MIN).flat_map(|(low, high)| low..=high).map(Value::Int).collect()
+            }),
             Domain::Ints(intervals) => {
                 let size: u128 =
                     intervals.iter().map(|(low, high)| u128::from(high.abs_diff(*low)) + 1).sum();
@@ -120,6 +188,10 @@ pub struct Narrowing<'a, 'e> {
 impl Narrowing<'_, '_> {
     pub fn domain(&mut self, ty: &Type, guard: Option<&Expr>) -> Domain {
         let by_guard = guard.map_or(Domain::All, |guard| self.allowed(guard, true));
+        let by_guard = match by_guard {
+            Domain::Members(_) if ty.has_bounds() => by_guard.listed(),
+            _ => by_guard,
+        };
         match (ty, by_guard) {
             (Type::Int(low, high), by_guard) => by_guard.and(Domain::Ints(vec![(*low, *high)])),
             (_, Domain::Among(values)) => {
@@ -161,8 +233,7 @@ impl Narrowing<'_, '_> {
             {
                 match self.known(collection) {
                     None | Some(Value::Str(_)) => Domain::All,
-                    Some(collection) if wanted => Domain::among(&collection.items()),
-                    Some(collection) => Domain::among(&collection.items()).complement(),
+                    Some(collection) => Domain::of_collection(collection, wanted),
                 }
             }
             (Op::Binary(operator), [left, right]) if operator.is_comparison() => {

@@ -1,7 +1,6 @@
 //! Evaluates expressions and runs updates on concrete values.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 use sparring_model::diagnostic::{Diagnostic, clip};
@@ -211,12 +210,7 @@ impl<'a> Env<'a> {
                 .ok_or_else(|| here(builtins::missing(collection, key)))?
                 .clone(),
             (Op::Builtin(builtin), _) => {
-                if !matches!(
-                    builtin,
-                    Builtin::Len | Builtin::IsEmpty | Builtin::First | Builtin::Last | Builtin::Get
-                ) {
-                    self.burn(builtins::size(&operands[0]), expr.span)?;
-                }
+                self.burn(builtin.visits(&operands[0]), expr.span)?;
                 match (builtin, builtin.apply(&operands).map_err(here)?) {
                     (Builtin::First | Builtin::Last | Builtin::Get, part) => part,
                     (_, value) => self.built(value, expr.span)?,
@@ -340,7 +334,7 @@ impl<'a> Env<'a> {
         self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), 0, span)
     }
 
-    /// Gives the operations that it took to copy and move items.
+    /// Gives the operations that it took to copy and search items.
     fn change_part(
         &mut self,
         variable: usize,
@@ -350,7 +344,7 @@ impl<'a> Env<'a> {
         span: Span,
     ) -> Eval<usize> {
         let apply = |how: Mutator, target: &mut Value, args: &[Value]| {
-            let work = how.copies(target) + how.moves(target, args) / ITEMS_PER_OPERATION / 4;
+            let work = how.copies(target) + how.searches(target) / ITEMS_PER_OPERATION / 4;
             how.apply(target, args).map(|()| work).map_err(|message| fault(span, message))
         };
         let (mut target, mut copied) = (&mut self.variables.to_mut()[variable], 0);
@@ -360,17 +354,10 @@ impl<'a> Env<'a> {
                 return Ok(copied + apply(Mutator::Insert, target, &[key.clone(), args[0].clone()])?);
             }
             copied += Mutator::Insert.copies(target);
-            let at = match (&*target, key) {
-                (Value::Record(_), Value::Int(field)) => *field as usize,
-                _ => builtins::position(target, key)
-                    .ok_or_else(|| fault(span, builtins::missing(target, key)))?,
-            };
-            target = match target {
-                Value::Record(fields) => &mut Arc::make_mut(fields)[at].1,
-                Value::List(items) => &mut Arc::make_mut(items)[at],
-                Value::Map(entries) => entries.get_mut(key).expect("it has a position"),
-                _ => return Err(fault(span, builtins::ill_typed())),
-            };
+            if !matches!(target, Value::Record(_)) && builtins::index(target, key).is_none() {
+                return Err(fault(span, builtins::missing(target, key)));
+            }
+            target = builtins::index_mut(target, key).ok_or_else(|| fault(span, builtins::ill_typed()))?;
         }
         Ok(copied + apply(how, target, args)?)
     }

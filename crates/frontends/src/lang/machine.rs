@@ -252,7 +252,7 @@ impl Machine {
             env.run(&rule.finally)?;
         }
         let variables = match env.variables {
-            Cow::Owned(changed) if changed != state.variables.values() => Frame::new(changed),
+            Cow::Owned(changed) if changed != state.variables.values() => Frame::after(changed, state),
             _ => state.variables.clone(),
         };
         let Some((at, live)) = next else {
@@ -262,8 +262,10 @@ impl Machine {
         };
         // Dead names are dropped, so that states which behave alike are equal.
         let kept = env.locals.into_iter().take((u64::BITS - live.leading_zeros()) as usize).enumerate();
-        let locals =
-            Frame::new(kept.map(|(slot, value)| if live & 1 << slot != 0 { value } else { UNSET }).collect());
+        let locals = Frame::after(
+            kept.map(|(slot, value)| if live & 1 << slot != 0 { value } else { UNSET }).collect(),
+            state,
+        );
         let target = State { location: self.first_then[index] + at as u32 - 1, variables, locals, mark: 0 };
         Ok(Step { target, completes: None, probability: None })
     }
@@ -317,7 +319,7 @@ fn comes_up(env: &mut Env, stage: &Stage, again: bool) -> Eval<bool> {
     for (i, item) in items.iter().enumerate() {
         env.bind(each.item, item.clone());
         if env.holds(stage.when.as_ref())? {
-            env.bind(each.rest, Value::list(items[i + 1..].to_vec()));
+            env.bind(each.rest, Value::List(items.skip(i + 1)));
             return Ok(true);
         }
     }

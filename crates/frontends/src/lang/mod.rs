@@ -15,6 +15,7 @@ mod purpose;
 mod rewrite;
 mod sample;
 mod search;
+mod sieve;
 mod source;
 pub mod stg;
 pub mod symbolic;

@@ -5,11 +5,12 @@ use sparring_model::action::Wire;
 use sparring_model::chooser::Chooser;
 use sparring_model::pattern::Pattern;
 use sparring_model::types::Type;
-use sparring_model::value::Value;
+use sparring_model::value::{FEW, Value};
 
-use super::builtins::Builtin;
+use super::builtins::{Builtin, size};
 use super::domain::{Domain, Narrowing};
 use super::ir::{Expr, Op};
+use super::sieve::{Sieve, member, rank};
 
 /// Strings that test quoting. They are only sent where the wire format quotes strings.
 const AWKWARD: [&str; 4] = ["", "two words", "é", "a\"b"];
@@ -20,6 +21,9 @@ const AWKWARD_IN_URLS: [&str; 4] = ["a/b", "a?b#c", "a&b=c+d", "%41"];
 /// A larger number is only favoured where the model spells it out. Otherwise a sum that is sent back as an
 /// input would double until it overflows.
 const TAME: u64 = 1 << 40;
+
+/// How many items of a large collection in a guard give hints for one draw.
+const SAMPLED_ITEMS: usize = 8;
 
 /// What suggests itself for one name.
 #[derive(Default)]
@@ -36,7 +40,11 @@ pub struct Hints<'a> {
 }
 
 impl<'a> Hints<'a> {
-    pub fn gather<'e: 'a>(narrowing: &mut Narrowing<'_, 'e>, guard: Option<&'a Expr>) -> Hints<'a> {
+    pub fn gather<'e: 'a>(
+        narrowing: &mut Narrowing<'_, 'e>,
+        guard: Option<&'a Expr>,
+        chooser: &mut Chooser,
+    ) -> Hints<'a> {
         let program = narrowing.env.program;
         let mut hints = Hints {
             awkward: program
@@ -50,25 +58,45 @@ impl<'a> Hints<'a> {
         };
         for variable in narrowing.env.variables.iter() {
             let most = hints.context.len() + 16;
-            variable.for_each_scalar(&mut |value| {
-                if hints.context.len() < most {
-                    hints.context.push(value.clone());
-                }
+            variable.all_scalars(&mut |value| {
+                hints.context.push(value.clone());
+                hints.context.len() < most
             });
         }
         if let Some(guard) = guard {
-            hints.read(narrowing, guard);
+            hints.read(narrowing, guard, chooser);
         }
         hints
     }
 
-    fn read(&mut self, narrowing: &mut Narrowing, expr: &'a Expr) {
+    /// Notes the scalars of a value in the guard. Of a large collection, a few random items stand for all.
+    fn note(&mut self, value: &Value, chooser: &mut Chooser) {
+        let positions = |length: usize, chooser: &mut Chooser| -> Vec<usize> {
+            if length <= FEW {
+                return (0..length).collect();
+            }
+            (0..SAMPLED_ITEMS).map(|_| chooser.random.random_range(0..length)).collect()
+        };
+        match value {
+            Value::List(items) | Value::Set(items) => {
+                positions(items.len(), chooser).into_iter().for_each(|at| self.note(&items[at], chooser))
+            }
+            Value::Map(map) => {
+                let parts = positions(map.len(), chooser).into_iter().flat_map(|at| &map.entries()[at]);
+                parts.for_each(|part| self.note(part, chooser))
+            }
+            Value::Record(fields) => fields.iter().for_each(|(_, field)| self.note(field, chooser)),
+            scalar => self.guard.push(scalar.clone()),
+        }
+    }
+
+    fn read(&mut self, narrowing: &mut Narrowing, expr: &'a Expr, chooser: &mut Chooser) {
         if let Some(value) = narrowing.known(expr) {
-            return value.for_each_scalar(&mut |scalar| self.guard.push(scalar.clone()));
+            return self.note(&value, chooser);
         }
         match (&expr.op, &expr.args[..]) {
             // Names bound inside the guard have no value here.
-            (Op::Let(_) | Op::For(_), [source, _]) => return self.read(narrowing, source),
+            (Op::Let(_) | Op::For(_), [source, _]) => return self.read(narrowing, source, chooser),
             (Op::Matches(pattern), [subject]) if subject.reads & 1 << narrowing.slot != 0 => {
                 self.patterns.push(pattern)
             }
@@ -89,7 +117,7 @@ impl<'a> Hints<'a> {
             }
             _ => {}
         }
-        expr.args.iter().for_each(|arg| self.read(narrowing, arg));
+        expr.args.iter().for_each(|arg| self.read(narrowing, arg, chooser));
     }
 
     /// A hinted value that `convert` accepts.
@@ -114,7 +142,28 @@ impl<'a> Hints<'a> {
                 let &(low, high) = chooser.pick(intervals)?;
                 Some(Value::Int(self.int(ty, low, high, chooser)))
             }
+            Domain::Sieved(sieve) => self.sieved(ty, sieve, chooser),
+            Domain::Members(collection) => {
+                let held = |value: &Value| rank(collection, value).ok();
+                let hinted = if chooser.chance(0.4) { self.hinted(chooser, held) } else { None };
+                let at = hinted.unwrap_or_else(|| chooser.random.random_range(0..size(collection)));
+                member(collection, at).cloned()
+            }
         }
+    }
+
+    /// An int is drawn as if there were no sieve, and moves on to the next that passes. Since that favours what
+    /// follows a gap, half of the members are picked evenly.
+    fn sieved(&self, ty: &Type, sieve: &Sieve, chooser: &mut Chooser) -> Option<Value> {
+        if sieve.members && chooser.chance(0.5) {
+            return sieve.nth_member(chooser.random.random_range(0..sieve.count() as usize)).cloned();
+        }
+        let &(low, high) = chooser.pick(&sieve.within)?;
+        let start = self.int(ty, low, high, chooser);
+        Some(Value::Int(match sieve.stretches(start).next() {
+            Some((next, _)) => next,
+            None => sieve.stretches(i64::MIN).next().map(|(low, high)| self.int(ty, low, high, chooser))?,
+        }))
     }
 
     /// The ends of `int` itself are no boundary to test: nearly all arithmetic overflows there.

@@ -123,7 +123,7 @@ impl<'e> Search<'_, 'e> {
         for (index, &(slot, ty)) in self.unknowns.iter().enumerate() {
             let mut narrowing = self.narrowing(index);
             let domain = narrowing.domain(ty, guard);
-            let Some(value) = Hints::gather(&mut narrowing, guard).draw(ty, &domain, chooser) else {
+            let Some(value) = Hints::gather(&mut narrowing, guard, chooser).draw(ty, &domain, chooser) else {
                 return Ok(None);
             };
             self.env.bind(slot, value);

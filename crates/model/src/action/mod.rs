@@ -14,7 +14,7 @@ use crate::diagnostic::{clip, nearest};
 use crate::notation;
 use crate::template::Template;
 use crate::types::Type;
-use crate::value::{Digest, Value, write_list};
+use crate::value::{Digest, Stamp, Value, write_list};
 use http::Http;
 
 pub const MAX_CHANNELS: usize = 64;
@@ -107,7 +107,7 @@ impl Action {
 
     /// About the words of memory that its values take.
     pub fn weight(&self) -> usize {
-        Digest::of(self.args()).weight as usize
+        Digest::of(self.args(), Stamp::default()).weight as usize
     }
 
     #[inline]

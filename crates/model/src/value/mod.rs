@@ -1,14 +1,20 @@
 //! The values of the language. They are immutable, cheap to clone, and print as they are written.
 
 mod map;
+mod measure;
+mod sequence;
+#[cfg(test)]
+mod tests;
+mod tree;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::FxHasher;
-
 pub use map::Map;
+pub use measure::fresh_bytes;
+pub(crate) use measure::{Digest, Stamp};
+pub use sequence::{FEW, Sequence};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
@@ -16,9 +22,9 @@ pub enum Value {
     Int(i64),
     Enum(Arc<Variant>),
     Str(Arc<str>),
-    List(Arc<Vec<Value>>),
+    List(Sequence<Value>),
     /// Sorted, without duplicates.
-    Set(Arc<Vec<Value>>),
+    Set(Sequence<Value>),
     Map(Map),
     /// In the order of the declaration.
     Record(Arc<Vec<(Arc<str>, Value)>>),
@@ -43,13 +49,13 @@ impl Value {
     }
 
     pub fn list(items: Vec<Value>) -> Value {
-        Value::List(Arc::new(items))
+        Value::List(items.into())
     }
 
     pub fn set(mut items: Vec<Value>) -> Value {
         items.sort();
         items.dedup();
-        Value::Set(Arc::new(items))
+        Value::Set(items.into())
     }
 
     /// Of two entries with one key, the later wins.
@@ -62,11 +68,11 @@ impl Value {
     }
 
     /// What `for` visits: the items of a list or set, or the keys of a map.
-    pub fn items(&self) -> Arc<Vec<Value>> {
+    pub fn items(&self) -> Sequence<Value> {
         match self {
             Value::List(items) | Value::Set(items) => items.clone(),
-            Value::Map(Map(entries)) => Arc::new(entries.iter().map(|(key, _)| key.clone()).collect()),
-            _ => Arc::default(),
+            Value::Map(map) => map.iter().map(|(key, _)| key.clone()).collect(),
+            _ => Sequence::default(),
         }
     }
 
@@ -80,136 +86,19 @@ impl Value {
 
     /// Calls `visit` on each bool, int, enum and string inside this value.
     pub fn for_each_scalar(&self, visit: &mut impl FnMut(&Value)) {
+        self.all_scalars(&mut |scalar| (visit(scalar), true).1);
+    }
+
+    /// Like [`Value::for_each_scalar`], but stops at the first for which `test` is false.
+    pub fn all_scalars(&self, test: &mut impl FnMut(&Value) -> bool) -> bool {
         match self {
-            Value::List(items) | Value::Set(items) => {
-                items.iter().for_each(|item| item.for_each_scalar(visit))
+            Value::List(items) | Value::Set(items) => items.iter().all(|item| item.all_scalars(test)),
+            Value::Map(map) => {
+                map.iter().all(|(key, value)| key.all_scalars(test) && value.all_scalars(test))
             }
-            Value::Map(Map(entries)) => entries.iter().for_each(|(key, value)| {
-                key.for_each_scalar(visit);
-                value.for_each_scalar(visit);
-            }),
-            Value::Record(fields) => fields.iter().for_each(|(_, value)| value.for_each_scalar(visit)),
-            scalar => visit(scalar),
+            Value::Record(fields) => fields.iter().all(|(_, value)| value.all_scalars(test)),
+            scalar => test(scalar),
         }
-    }
-}
-
-/// What a heap block costs beyond its content: the counts of an `Arc`, a `Vec`, and the allocator's own words.
-const BLOCK: usize = 64;
-const CELL: usize = size_of::<Value>();
-/// A shared part of a changed value counts at least as this fraction, since hashing it still takes time.
-const MOST_OWNERS: usize = 16;
-
-impl Value {
-    fn is_flat(&self) -> bool {
-        matches!(self, Value::Bool(_) | Value::Int(_) | Value::Enum(_))
-    }
-
-    /// The address of what it holds, the bytes of that without its parts, and how many values share it.
-    fn block(&self) -> Option<(*const (), usize, usize)> {
-        fn of<T>(items: &Arc<Vec<T>>) -> (*const (), usize, usize) {
-            (Arc::as_ptr(items).cast(), BLOCK + items.capacity() * size_of::<T>(), Arc::strong_count(items))
-        }
-        Some(match self {
-            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return None,
-            // A string is made by a copy, which leaves a hole of its size that a longer one cannot use.
-            Value::Str(text) => {
-                (Arc::as_ptr(text).cast(), BLOCK / 2 + 2 * text.len(), Arc::strong_count(text))
-            }
-            Value::List(items) | Value::Set(items) => of(items),
-            Value::Map(Map(entries)) => of(entries),
-            Value::Record(fields) => of(fields),
-        })
-    }
-
-    /// The sum of `measure` over its parts. Items have one type, so one look tells if all are flat, and measure 0.
-    fn sum_of_parts(&self, measure: impl Fn(&Value) -> usize) -> usize {
-        match self {
-            Value::List(items) | Value::Set(items) if !items.first().is_none_or(Value::is_flat) => {
-                items.iter().map(measure).sum()
-            }
-            Value::Map(Map(entries))
-                if entries.first().is_some_and(|(k, v)| !k.is_flat() || !v.is_flat()) =>
-            {
-                entries.iter().map(|(key, value)| measure(key) + measure(value)).sum()
-            }
-            Value::Record(fields) => fields.iter().map(|(_, value)| measure(value)).sum(),
-            _ => 0,
-        }
-    }
-
-    /// The bytes of all that it holds, as if no part were shared. This bounds the time of any walk over it.
-    pub fn bulk(&self) -> usize {
-        let own = match self {
-            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return 0,
-            Value::Str(text) => return text.len(),
-            Value::List(items) | Value::Set(items) => items.len(),
-            Value::Map(Map(entries)) => 2 * entries.len(),
-            Value::Record(fields) => fields.len(),
-        };
-        own * CELL + self.sum_of_parts(Value::bulk)
-    }
-
-    /// Its bytes, where each part that has several owners counts with its share.
-    fn share(&self) -> usize {
-        match self.block() {
-            None => 0,
-            Some((_, bytes, 1)) => bytes + self.sum_of_parts(Value::share),
-            Some((_, _, owners)) => (BLOCK + self.bulk()) / owners.min(MOST_OWNERS),
-        }
-    }
-}
-
-/// About the bytes that it takes to keep a row of values, if the row that it was made from is kept anyway.
-pub fn fresh_bytes(row: &[Value], before: &[Value]) -> usize {
-    if row.is_empty() || std::ptr::eq(row, before) {
-        return 0;
-    }
-    let changed = row.iter().enumerate().filter_map(|(at, value)| {
-        let (address, bytes, _) = value.block()?;
-        let is_kept = before.get(at).and_then(Value::block).is_some_and(|(old, ..)| old == address);
-        (!is_kept).then(|| bytes + value.sum_of_parts(Value::share))
-    });
-    BLOCK + size_of_val(row) + changed.sum::<usize>()
-}
-
-/// A hash of some values, and about the words of memory that they take.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Digest {
-    pub hash: u32,
-    pub weight: u32,
-}
-
-impl Digest {
-    /// Most items are ints, which are not worth a call.
-    #[inline(always)]
-    fn add(value: &Value, hasher: &mut FxHasher) -> usize {
-        if let Value::Int(n) = value { (hasher.write_i64(*n), 3).1 } else { Digest::add_any(value, hasher) }
-    }
-
-    fn add_any(value: &Value, hasher: &mut FxHasher) -> usize {
-        let add = Digest::add;
-        3 + match value {
-            Value::Bool(value) => (hasher.write_u8((*value).into()), 0).1,
-            Value::Int(value) => (hasher.write_i64(*value), 0).1,
-            Value::Enum(variant) => (hasher.write_u32(variant.index), 0).1,
-            Value::Str(text) => (text.hash(hasher), text.len() / 8).1,
-            Value::List(items) | Value::Set(items) => {
-                hasher.write_usize(items.len());
-                items.iter().map(|item| add(item, hasher)).sum()
-            }
-            Value::Map(Map(entries)) => {
-                hasher.write_usize(entries.len());
-                entries.iter().map(|(key, value)| add(key, hasher) + add(value, hasher)).sum()
-            }
-            Value::Record(fields) => fields.iter().map(|(_, value)| add(value, hasher)).sum(),
-        }
-    }
-
-    pub fn of(values: &[Value]) -> Digest {
-        let mut hasher = FxHasher::default();
-        let weight: usize = values.iter().map(|value| Digest::add(value, &mut hasher)).sum();
-        Digest { hash: hasher.finish() as u32, weight: weight.try_into().unwrap_or(u32::MAX) }
     }
 }
 
@@ -217,11 +106,11 @@ impl Digest {
 pub(crate) fn write_list<T>(
     f: &mut fmt::Formatter<'_>,
     [open, close]: [&str; 2],
-    items: &[T],
-    write: impl Fn(&mut fmt::Formatter<'_>, &T) -> fmt::Result,
+    items: impl IntoIterator<Item = T>,
+    write: impl Fn(&mut fmt::Formatter<'_>, T) -> fmt::Result,
 ) -> fmt::Result {
     f.write_str(open)?;
-    for (i, item) in items.iter().enumerate() {
+    for (i, item) in items.into_iter().enumerate() {
         if i > 0 {
             f.write_str(", ")?;
         }
@@ -239,8 +128,8 @@ impl fmt::Display for Value {
             Value::Str(text) => write!(f, "{}", serde_json::Value::from(&**text)),
             Value::List(items) => write_list(f, ["[", "]"], items, |f, item| item.fmt(f)),
             Value::Set(items) => write_list(f, ["{", "}"], items, |f, item| item.fmt(f)),
-            Value::Map(Map(entries)) => write_list(f, ["{", "}"], entries, |f, (k, v)| write!(f, "{k}: {v}")),
-            Value::Record(fields) => write_list(f, ["{", "}"], fields, |f, (k, v)| write!(f, "{k}: {v}")),
+            Value::Map(map) => write_list(f, ["{", "}"], map.iter(), |f, (k, v)| write!(f, "{k}: {v}")),
+            Value::Record(fields) => write_list(f, ["{", "}"], &**fields, |f, (k, v)| write!(f, "{k}: {v}")),
         }
     }
 }

@@ -42,10 +42,10 @@ pub fn simpler(value: &Value, ty: &Type) -> Vec<Value> {
             texts.map(|chars| Value::str(&String::from_iter(chars))).collect()
         }
         (Value::List(items), Type::List(item)) => {
-            edits(items, |each| simpler(each, item)).into_iter().map(Value::list).collect()
+            edits(&items.to_vec(), |each| simpler(each, item)).into_iter().map(Value::list).collect()
         }
         (Value::Set(items), Type::Set(item)) => {
-            edits(items, |each| simpler(each, item)).into_iter().map(Value::set).collect()
+            edits(&items.to_vec(), |each| simpler(each, item)).into_iter().map(Value::set).collect()
         }
         (Value::Map(entries), Type::Map(key, value)) => {
             let entry = |(k, v): &(Value, Value)| {

@@ -263,7 +263,8 @@ impl Partition for Slots<'_> {
             let (slot, own) = (&self.slots[*slot as usize], self.value(*slot, *value));
             match &slot.content {
                 Content::Item(key) => {
-                    *item_mut(&mut variables[slot.variables.start], key) = own.variables.values()[0].clone();
+                    *builtins::index_mut(&mut variables[slot.variables.start], key).expect(HAS_ITEM) =
+                        own.variables.values()[0].clone();
                 }
                 _ => variables[slot.variables.clone()].clone_from_slice(own.variables.values()),
             }
@@ -300,15 +301,6 @@ fn contents<'a>(initial: &Value, mut writes: impl Iterator<Item = &'a Shared>) -
 }
 
 const HAS_ITEM: &str = "a split collection keeps its keys";
-
-fn item_mut<'v>(collection: &'v mut Value, key: &Value) -> &'v mut Value {
-    let at = builtins::position(collection, key).expect(HAS_ITEM);
-    match collection {
-        Value::List(items) => &mut std::sync::Arc::make_mut(items)[at],
-        Value::Map(entries) => entries.get_mut(key).expect(HAS_ITEM),
-        _ => unreachable!("{HAS_ITEM}"),
-    }
-}
 
 impl Slot {
     /// The number of this slot's share of `state`, which follows the value `before`; and the bytes that it adds.
