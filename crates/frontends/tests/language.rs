@@ -349,3 +349,37 @@ fn samples_meet_boundaries_patterns_and_earlier_values() {
         assert!(texts.iter().any(|text| text == wanted), "{wanted}");
     }
 }
+
+#[test]
+fn large_collections_behave_like_small_ones() {
+    for size in [10, 64, 65, 3_000] {
+        let declarations =
+            format!("const N = {size}  const L = 0..N  const S = to_set(L)  const M = {{k: -k for k in L}}");
+        for claim in [
+            "L + [N] == 0..=N && [-1] + L == -1..N && L.take(3) + L.drop(3) == L",
+            "L.drop(N - 1) == [N - 1] && L.take(N + 1) == L && L.drop(N + 1) == []",
+            "reversed(L) == [N - 1 - k for k in L] && sorted(reversed(L)) == L && L != reversed(L)",
+            "S + {N, 0} == to_set(0..=N) && {-1} + S == to_set(-1..N) && S - {0, N} == to_set(1..N)",
+            "S * {1, N} == {1} && {1, N} * S == {1} && {1, N} - S == {N} && S - S == {}",
+            "min(S) == 0 && max(S) == N - 1 && last(L) == N - 1 && N - 1 in L && !(N in S)",
+            "keys(M) == S && sum(values(M)) == -sum(L) && M[N - 1] == 1 - N && M.get(N, 7) == 7",
+            "to_list({L + [0], L, L.take(N - 1) + [N], [1]}) == [L, L + [0], L.take(N - 1) + [N], [1]]",
+        ] {
+            assert_eq!(value(&declarations, claim).unwrap(), "true", "{claim} for {size}");
+        }
+    }
+}
+
+#[test]
+fn a_change_deep_in_a_large_collection_keeps_its_bounds() {
+    let text = "input set(k: int, n: int)  output was(n: int)
+        var rows: map<0..500, list<0..=9>> = {k: [0 for _ in 0..100] for k in 0..500}
+        state S { set?(k, n) { let old = rows; rows[k][50] = n } then was!(old[k][50]) }";
+    assert_eq!(
+        run(text, &["set(300, 9)", "set(301, 1)", "set(300, 2)"]).unwrap().0,
+        ["was(0)", "was(0)", "was(9)"]
+    );
+    assert!(
+        run(text, &["set(300, 9)", "set(300, 10)"]).unwrap_err().to_string().contains("the value {0: [0, 0")
+    );
+}

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::value::{FEW, Value};
+use rustc_hash::FxHashMap;
+
+use crate::value::{FEW, Value, Variant};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -24,11 +26,21 @@ pub enum Type {
 pub struct EnumType {
     pub name: String,
     pub variants: Vec<Value>,
+    by_name: FxHashMap<String, usize>,
 }
 
 impl EnumType {
+    pub fn new(name: String, variants: impl IntoIterator<Item = String>) -> EnumType {
+        let mut own = EnumType { name, variants: Vec::new(), by_name: FxHashMap::default() };
+        for (name, index) in variants.into_iter().zip(0..) {
+            own.by_name.entry(name.clone()).or_insert(own.variants.len());
+            own.variants.push(Value::Enum(Arc::new(Variant { index, name })));
+        }
+        own
+    }
+
     pub fn variant(&self, name: &str) -> Option<&Value> {
-        self.variants.iter().find(|value| matches!(value, Value::Enum(variant) if variant.name == name))
+        self.by_name.get(name).map(|at| &self.variants[*at])
     }
 }
 

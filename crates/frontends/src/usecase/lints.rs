@@ -88,19 +88,24 @@ fn spellings(case: &UseCase, warnings: &mut Vec<Diagnostic>) -> Result<IndexSet<
         first.is_checked |= is_checked;
         first.cells += 1;
     }
-    warnings.extend(names.iter().filter_map(|(key, own)| slip(key, own, &names)));
+    // Names with different numbers are no slips of each other.
+    let digits = |key: &str| key.matches(char::is_numeric).collect::<String>();
+    let mut checked: IndexMap<String, Vec<(&String, &Usage)>> = IndexMap::new();
+    for (key, usage) in names.iter().filter(|(_, usage)| usage.is_checked) {
+        checked.entry(digits(key)).or_default().push((key, usage));
+    }
+    warnings.extend(names.iter().filter_map(|(key, own)| slip(key, own, checked.get(&digits(key))?)));
     Ok(names.into_values().map(|own| own.spelling).collect())
 }
 
 /// A name that has no value or occurs only once may be a slip for a like one that is better established.
-fn slip(key: &str, own: &Usage, names: &IndexMap<String, Usage>) -> Option<Diagnostic> {
+fn slip(key: &str, own: &Usage, others: &[(&String, &Usage)]) -> Option<Diagnostic> {
     if own.is_declared || own.is_stored && own.cells > 1 {
         return None;
     }
     let standing = |usage: &Usage| (usage.is_declared, usage.is_stored, usage.is_checked, usage.cells);
-    let (_, meant) = names.iter().find(|(other, usage)| {
-        usage.is_checked && standing(usage) > standing(own) && are_close(key, other)
-    })?;
+    let (_, meant) =
+        others.iter().find(|(other, usage)| standing(usage) > standing(own) && are_close(key, other))?;
     let message = match own.is_stored {
         true => format!("nothing else uses `<{}>`", own.spelling),
         false => format!("no step gives `<{}>` a value", own.spelling),
@@ -112,12 +117,11 @@ fn slip(key: &str, own: &Usage, names: &IndexMap<String, Usage>) -> Option<Diagn
     Some(Diagnostic::warning(message).at(own.place.clone()).help(help))
 }
 
-/// Whether two names in lower case differ by a slip or two, or one is the other cut short. Numbers must agree.
+/// Whether two names in lower case differ by a slip or two, or one is the other cut short.
 fn are_close(one: &str, other: &str) -> bool {
-    let digits = |text: &str| text.matches(char::is_numeric).collect::<String>();
     let (short, long) = if one.len() <= other.len() { (one, other) } else { (other, one) };
     let length = long.chars().count();
-    if !(3..=100).contains(&length) || digits(one) != digits(other) {
+    if !(3..=100).contains(&length) {
         return false;
     }
     let starts_alike = one.chars().next() == other.chars().next();

@@ -3,7 +3,10 @@
 //! There is a state after each step. A flow leaves from the states after its From Steps, and ends in the state
 //! before its To Step, where the alternatives to that step are open again.
 
+use std::sync::LazyLock;
+
 use indexmap::{IndexMap, IndexSet};
+use regex::{Captures, Regex};
 use sparring_model::diagnostic::{Diagnostic, Error, Place, Result};
 
 use super::flows::{Flow, Kind, Placed, Step, UseCase};
@@ -37,11 +40,15 @@ type Lines = Vec<Placed>;
 struct Writer<'a> {
     case: &'a UseCase,
     kinds: Vec<Kind>,
+    /// By flow: the interruption that it belongs to.
+    features: Vec<Option<usize>>,
     /// By id in capitals: the flow and the position in it.
     steps: IndexMap<String, (usize, usize)>,
     names: IndexMap<String, Name>,
     /// By direction mark and text.
     actions: IndexMap<(char, &'a str), (String, Place)>,
+    /// The names of those actions, each with the last number that was put after it to make another.
+    taken: IndexMap<(char, String), usize>,
 }
 
 fn error(message: String, place: &Place) -> Diagnostic {
@@ -60,9 +67,11 @@ pub fn translate(case: &UseCase) -> Result<(String, Vec<Place>)> {
     let mut writer = Writer {
         case,
         kinds: Vec::new(),
+        features: Vec::new(),
         steps: IndexMap::new(),
         names: IndexMap::new(),
         actions: IndexMap::new(),
+        taken: IndexMap::new(),
     };
     for (index, flow) in case.flows.iter().enumerate() {
         let resumes = ids(&flow.to).iter().any(|(id, _)| id == "RESUME");
@@ -84,6 +93,7 @@ pub fn translate(case: &UseCase) -> Result<(String, Vec<Place>)> {
             }
         }
     }
+    writer.features = writer.find_features();
     writer.declare_names();
     let sections = writer.sections()?;
     let mut lines: Lines = case
@@ -145,6 +155,10 @@ impl<'a> Writer<'a> {
 
     /// A name that is not declared gets its type and role from how it is used.
     fn declare_names(&mut self) {
+        let stored: IndexSet<String> = self
+            .all_steps()
+            .flat_map(|step| [variables(&step.action), changed(&step.update)].concat())
+            .collect();
         for declared in &self.case.variables {
             let value = [&declared.initial, &declared.default]
                 .into_iter()
@@ -159,48 +173,41 @@ impl<'a> Writer<'a> {
             };
             let value = value
                 .map(|text| if ty == "str" && !text.starts_with('"') { format!("{text:?}") } else { text });
-            let is_changed = self.all_steps().any(|step| {
-                variables(&step.action).contains(&name(&declared.name))
-                    || changed(&step.update).contains(&name(&declared.name))
-            });
-            let role = if is_changed || !declared.initial.is_empty() {
+            let role = if stored.contains(&name(&declared.name)) || !declared.initial.is_empty() {
                 Role::Variable(value.unwrap_or_else(|| nothing(&ty)))
             } else {
                 Role::Parameter(value)
             };
             self.names.insert(name(&declared.name), Name { ty, role, place: declared.place.clone() });
         }
-        let guards: Vec<(String, Vec<String>)> =
-            self.all_steps().filter_map(|step| self.guard(step)).collect();
-        let codes: Vec<String> = guards
-            .iter()
-            .map(|(guard, _)| guard.clone())
-            .chain(self.all_steps().map(|step| code(&step.update, false)))
-            .collect();
-        let stored: IndexSet<String> = self
-            .all_steps()
-            .flat_map(|step| [variables(&step.action), changed(&step.update)].concat())
-            .collect();
+        let guards = self.all_steps().filter_map(|step| Some(self.guard(step)?.0));
+        let codes: IndexSet<String> =
+            guards.chain(self.all_steps().map(|step| code(&step.update, false))).collect();
+        let mut uses: IndexMap<&str, IndexSet<&str>> = IndexMap::new();
+        for code in &codes {
+            for word in WORD.find_iter(code) {
+                uses.entry(word.as_str()).or_default().insert(code);
+            }
+        }
+        let shown: IndexSet<String> = self.all_steps().flat_map(|step| variables(&step.response)).collect();
         for step in self.all_steps() {
             let read = self.guard(step).map(|(_, names)| names).unwrap_or_default();
             let texts = [&step.action, &step.condition, &step.response, &step.update];
             for each in
                 texts.into_iter().flat_map(|text| variables(text)).chain(read).chain(changed(&step.update))
             {
-                let ty = inferred(&each, &codes);
+                if self.names.contains_key(&each) {
+                    continue;
+                }
+                let ty = uses.get(each.as_str()).map(|codes| inferred(&each, codes));
                 let role = match ty {
                     _ if stored.contains(&each) => Role::Variable(nothing(ty.unwrap_or("str"))),
                     Some(_) => Role::Parameter(None),
-                    None if self.all_steps().any(|step| variables(&step.response).contains(&each)) => {
-                        Role::Open
-                    }
+                    None if shown.contains(&each) => Role::Open,
                     None => Role::Parameter(Some(format!("\"<{each}>\""))),
                 };
-                self.names.entry(each).or_insert(Name {
-                    ty: ty.unwrap_or("str").to_owned(),
-                    role,
-                    place: step.place.clone(),
-                });
+                let ty = ty.unwrap_or("str").to_owned();
+                self.names.insert(each, Name { ty, role, place: step.place.clone() });
             }
         }
     }
@@ -217,21 +224,29 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// The interruption that a flow belongs to: itself, or that of the flow which it leaves from.
-    fn feature(&self, mut index: usize) -> Option<usize> {
-        for _ in 0..self.kinds.len() {
+    /// A flow belongs to the interruption that it is, or to that of the flow which it leaves from.
+    fn find_features(&self) -> Vec<Option<usize>> {
+        let mut branches = vec![Vec::new(); self.kinds.len()];
+        let mut open = Vec::new();
+        for (index, flow) in self.case.flows.iter().enumerate() {
             if self.kinds[index] == Kind::Interruption {
-                return Some(index);
+                open.push((index, index));
+            } else if let Some((trunk, _)) = ids(&flow.from).first().and_then(|(id, _)| self.steps.get(id)) {
+                branches[*trunk].push(index);
             }
-            index = self.steps.get(&ids(&self.case.flows[index].from).first()?.0)?.0;
         }
-        None
+        let mut features = vec![None; self.kinds.len()];
+        while let Some((index, feature)) = open.pop() {
+            features[index] = Some(feature);
+            open.extend(branches[index].iter().map(|branch| (*branch, feature)));
+        }
+        features
     }
 
     /// `depth` bounds the hops from the end of one flow to the start of another.
     fn after(&self, (index, at): (usize, usize), depth: usize) -> Result<String> {
         let flow = &self.case.flows[index];
-        let end = if self.feature(index).is_some() { RESUME } else { END };
+        let end = if self.features[index].is_some() { RESUME } else { END };
         match &ids(&flow.to)[..] {
             _ if at + 1 < flow.steps.len() => {
                 Ok(format!("After_{}", name(&flow.steps[at].id).trim_start_matches("n_")))
@@ -239,7 +254,7 @@ impl<'a> Writer<'a> {
             [_, (_, place), ..] => Err(error("a flow has only one To Step".to_owned(), place).into()),
             [(id, _)] if id == "START" => Ok(START.to_owned()),
             [(id, place)] if !["END", "RESUME"].contains(&id.as_str()) => match self.find(id, place)? {
-                (other, _) if self.feature(other) != self.feature(index) => {
+                (other, _) if self.features[other] != self.features[index] => {
                     Err(error(format!("`{id}` is across the border of an interruption"), place)
                         .help("an interruption ends with To Step: RESUME")
                         .into())
@@ -266,8 +281,8 @@ impl<'a> Writer<'a> {
         }
         let source = |(id, place): &(String, &Place)| match id.as_str() {
             "START" => Ok(START.to_owned()),
-            _ => match (self.find(id, place)?, self.feature(index)) {
-                (step, own) if self.feature(step.0) == own && self.after(step, depth)? != RESUME => {
+            _ => match (self.find(id, place)?, self.features[index]) {
+                (step, own) if self.features[step.0] == own && self.after(step, depth)? != RESUME => {
                     self.after(step, depth)
                 }
                 _ => Err(error(format!("`{id}` is across the border of an interruption"), place).into()),
@@ -302,17 +317,25 @@ impl<'a> Writer<'a> {
         place: &Place,
         argument: impl Fn(&Self, &String) -> String,
     ) -> String {
-        let wanted = name(text).to_lowercase();
-        let is_free =
-            |name: &String| self.actions.iter().all(|((own, _), (other, _))| *own != mark || other != name);
-        let fresh = [wanted.clone()]
-            .into_iter()
-            .chain((2..).map(|n| format!("{wanted}_{n}")))
-            .find(is_free)
-            .unwrap_or(wanted);
+        if !self.actions.contains_key(&(mark, text)) {
+            let fresh = self.fresh_name(mark, name(text).to_lowercase());
+            self.actions.insert((mark, text), (fresh, place.clone()));
+        }
         let args: Vec<String> = variables(text).iter().map(|each| argument(self, each)).collect();
         let args = if args.is_empty() { String::new() } else { format!("({})", args.join(", ")) };
-        format!("{}{mark}{args}", self.actions.entry((mark, text)).or_insert((fresh, place.clone())).0)
+        format!("{}{mark}{args}", self.actions[&(mark, text)].0)
+    }
+
+    /// Takes `wanted` as the name of an action, or else the first of `wanted_2`, `wanted_3`, … that is free.
+    fn fresh_name(&mut self, mark: char, wanted: String) -> String {
+        let wanted = (mark, wanted);
+        let mut fresh = wanted.clone();
+        while self.taken.contains_key(&fresh) {
+            self.taken[&wanted] += 1;
+            fresh.1 = format!("{}_{}", wanted.1, self.taken[&wanted]);
+        }
+        self.taken.insert(fresh.clone(), 1);
+        fresh.1
     }
 
     /// The step without its target, and its guard unless that depends on the values which the user gives.
@@ -365,7 +388,7 @@ impl<'a> Writer<'a> {
         // By interruption, then by state.
         let mut sections: IndexMap<Option<usize>, IndexMap<String, State>> = IndexMap::new();
         for (index, flow) in self.case.flows.iter().enumerate() {
-            let states = sections.entry(self.feature(index)).or_default();
+            let states = sections.entry(self.features[index]).or_default();
             states.entry(START.to_owned()).or_insert(State::new(&flow.steps[0].place));
             let mut sources = self.sources(index, 0)?;
             for (at, step) in flow.steps.iter().enumerate() {
@@ -399,7 +422,7 @@ impl<'a> Writer<'a> {
 
     /// From Steps that are in another file name its states after them.
     fn heading(&self, index: usize, flow: &Flow) -> Result<String> {
-        let has_main = (0..self.kinds.len()).any(|other| self.feature(other).is_none());
+        let has_main = self.features.contains(&None);
         let mut points = IndexSet::new();
         for (id, place) in ids(&flow.from)
             .into_iter()
@@ -409,7 +432,7 @@ impl<'a> Writer<'a> {
                 Err(_) if !has_main => format!("After_{}", name(&id).trim_start_matches("n_")),
                 step => {
                     let step = step?;
-                    self.feature(step.0)
+                    self.features[step.0]
                         .map(|outer| format!("{}.", self.feature_name(outer)))
                         .unwrap_or_default()
                         + &self.after(step, 0)?
@@ -425,33 +448,32 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// A string, a name, or a dot with the name of a field or method.
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|\.?\w+"#).expect("the pattern is valid"));
+
 /// `code` with one name replaced, outside strings.
 fn renamed(code: &str, old: &str, new: &str) -> String {
-    let word = regex::Regex::new(r#""(?:[^"\\]|\\.)*"|\.?\w+"#).expect("the pattern is valid");
-    word.replace_all(code, |found: &regex::Captures| {
-        if &found[0] == old { new } else { &found[0] }.to_owned()
-    })
-    .into_owned()
+    WORD.replace_all(code, |found: &Captures| if &found[0] == old { new } else { &found[0] }.to_owned())
+        .into_owned()
 }
 
-/// The type that the conditions and updates imply for a name. `None` if they do not use it.
-fn inferred(name: &str, codes: &[String]) -> Option<&'static str> {
-    let uses: Vec<String> =
-        codes.iter().map(|code| renamed(code, name, "§")).filter(|code| code.contains('§')).collect();
+/// The type that the conditions and updates which use a name imply for it.
+fn inferred(name: &str, codes: &IndexSet<&str>) -> &'static str {
+    let uses: Vec<String> = codes.iter().map(|code| renamed(code, name, "§")).collect();
     let clauses =
         || uses.iter().flat_map(|code| code.split(['&', '|', ';'])).filter(|clause| clause.contains('§'));
     match () {
-        _ if uses.is_empty() => None,
-        _ if clauses().any(|clause| clause.contains('"') || clause.contains("§.")) => Some("str"),
+        _ if clauses().any(|clause| clause.contains('"') || clause.contains("§.")) => "str",
         _ if clauses().any(|clause| {
             clause.trim_matches(['!', ' ', '(', ')']) == "§"
                 || clause.contains("true")
                 || clause.contains("false")
         }) =>
         {
-            Some("bool")
+            "bool"
         }
-        _ => Some("int"),
+        _ => "int",
     }
 }
 

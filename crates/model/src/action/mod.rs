@@ -288,17 +288,30 @@ impl Alphabet {
 
     /// Reads an action without its mark, or says why `text` is none of this alphabet.
     pub fn parse(&self, direction: Direction, text: &str) -> Result<Action, String> {
+        let (name, args) = self.split(text);
+        self.with_arguments(self.lookup(direction, name)?, args)
+    }
+
+    /// Like [`Alphabet::parse`] without the reason, for which all names would be searched.
+    pub fn recognise(&self, direction: Direction, text: &str) -> Option<Action> {
+        let (name, args) = self.split(text);
+        self.with_arguments(self.find(direction, name)?, args).ok()
+    }
+
+    /// The name of an action, and its arguments.
+    fn split<'t>(&self, text: &'t str) -> (&'t str, &'t str) {
         let text = text.trim();
-        let split = if self.opaque { text.len() } else { text.find('(').unwrap_or(text.len()) };
-        let (name, args) = text.split_at(split);
-        let id = self.lookup(direction, name.trim_end())?;
-        let args = notation::parse_arguments(args, self.signature(id).types())?;
-        Ok(Action::new(id, &args))
+        let (name, args) = text.split_at(text.find('(').filter(|_| !self.opaque).unwrap_or(text.len()));
+        (name.trim_end(), args)
+    }
+
+    fn with_arguments(&self, id: ActionId, args: &str) -> Result<Action, String> {
+        Ok(Action::new(id, &notation::parse_arguments(args, self.signature(id).types())?))
     }
 
     /// Like [`Alphabet::parse`], but other text becomes a foreign action.
     pub fn parse_or_foreign(&self, direction: Direction, text: &str) -> Action {
-        self.parse(direction, text).unwrap_or_else(|_| Action::foreign(text.trim(), 0))
+        self.recognise(direction, text).unwrap_or_else(|| Action::foreign(text.trim(), 0))
     }
 
     /// Whether `text` opens the arguments of a declared action and never closes them.

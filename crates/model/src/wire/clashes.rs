@@ -111,7 +111,7 @@ impl Sample {
     /// The output that it is the default line of.
     fn as_line(&self, alphabet: &Alphabet) -> Option<ActionId> {
         let Sample::Bytes(bytes, _) = self else { return None };
-        let action = alphabet.parse(Direction::Output, std::str::from_utf8(bytes).ok()?).ok()?;
+        let action = alphabet.recognise(Direction::Output, std::str::from_utf8(bytes).ok()?)?;
         matches!(alphabet.signature(action.id).wire, Wire::Line).then_some(action.id)
     }
 

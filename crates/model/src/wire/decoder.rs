@@ -147,7 +147,7 @@ impl<'a> Decoder<'a> {
 
     fn parse_line(&self, line: &[u8]) -> Option<Action> {
         let line = Some(line).filter(|_| self.has_lines)?;
-        let action = self.alphabet.parse(self.direction, std::str::from_utf8(line).ok()?).ok()?;
+        let action = self.alphabet.recognise(self.direction, std::str::from_utf8(line).ok()?)?;
         let on_channel = self.channel.is_none_or(|channel| channel == self.alphabet.channel(&action));
         (on_channel && is_line(&self.alphabet.signature(action.id).wire)).then_some(action)
     }
@@ -168,7 +168,7 @@ impl<'a> Decoder<'a> {
             _ => clip(&escape(message), 400),
         };
         // In a saved trace, the text must read back as foreign again.
-        let legal = self.alphabet.parse(self.direction, &text).is_ok();
+        let legal = self.alphabet.recognise(self.direction, &text).is_some();
         let text = match (legal, self.alphabet.is_cut_short(self.direction, &text)) {
             (true, _) => format!("<misplaced {text}>"),
             (_, true) => format!("<malformed {text}>"),

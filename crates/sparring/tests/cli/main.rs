@@ -12,6 +12,7 @@ mod graphwalker;
 mod harness;
 mod http;
 mod judge;
+mod large;
 mod limits;
 mod mqtt;
 mod output;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparring_model::types::{EnumType, RecordType, Type};
-use sparring_model::value::{Value, Variant};
+use sparring_model::value::Value;
 
 use super::Checker;
 use crate::lang::ast::{self, Item, ItemKind, Name};
@@ -119,11 +119,8 @@ impl<'a> Checker<'a> {
             }
             ItemKind::Enum(variants) => {
                 self.distinct(variants, "variant");
-                let value = |(variant, index): (&Name, u32)| {
-                    Value::Enum(Arc::new(Variant { index, name: variant.text.clone() }))
-                };
                 let enumeration =
-                    Arc::new(EnumType { name, variants: variants.iter().zip(0..).map(value).collect() });
+                    Arc::new(EnumType::new(name, variants.iter().map(|each| each.text.clone())));
                 self.program.enums.push(enumeration.clone());
                 Type::Enum(enumeration)
             }

@@ -104,16 +104,18 @@ impl Chain<'_> {
             false => each.source.clone(),
         };
         let has_item = || not(call(Builtin::IsEmpty, rest));
+        let go_on = Statement::If(has_item(), arrive, self.advance(done, next + 1));
         let keep = vec![change(rest, Mutator::Push, [node(Op::Local(each.item), [])])];
         let keep = match &stage.when {
             Some(when) => vec![Statement::If(any([has_item(), when.clone()]), keep, Vec::new())],
+            None if next == done => return vec![change(rest, Mutator::PopFront, []), go_on],
             None => keep,
         };
         vec![
             Statement::Let(each.rest, items, None),
             change(rest, Mutator::Clear, []),
             Statement::For(each.item, node(Op::Local(each.rest), []), keep),
-            Statement::If(has_item(), arrive, self.advance(done, next + 1)),
+            go_on,
         ]
     }
 
