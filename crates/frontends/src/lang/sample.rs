@@ -1,7 +1,6 @@
 //! Draws a value from a domain too large to list, favouring boundaries and values seen before.
 
 use rand::Rng;
-use sparring_model::action::Wire;
 use sparring_model::chooser::Chooser;
 use sparring_model::pattern::Pattern;
 use sparring_model::types::Type;
@@ -47,12 +46,8 @@ impl<'a> Hints<'a> {
     ) -> Hints<'a> {
         let program = narrowing.env.program;
         let mut hints = Hints {
-            awkward: program
-                .alphabet
-                .signatures()
-                .all(|(_, signature)| !matches!(signature.wire, Wire::Template(_))),
-
-            has_urls: program.alphabet.signatures().any(|(_, each)| matches!(each.wire, Wire::Http(_))),
+            awkward: !program.alphabet.has_templates(),
+            has_urls: program.alphabet.has_http(),
             literals: &program.literals,
             ..Hints::default()
         };

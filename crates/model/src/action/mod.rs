@@ -215,6 +215,8 @@ pub struct Alphabet {
     opaque: bool,
     /// Whether a `-` in the name of an output stands for either bit.
     pub has_cubes: bool,
+    has_templates: bool,
+    has_http: bool,
 }
 
 impl Alphabet {
@@ -228,11 +230,23 @@ impl Alphabet {
         self.opaque
     }
 
+    /// Whether some action has a [`Wire::Template`].
+    pub fn has_templates(&self) -> bool {
+        self.has_templates
+    }
+
+    /// Whether some action has a [`Wire::Http`].
+    pub fn has_http(&self) -> bool {
+        self.has_http
+    }
+
     /// Adds `signature`, unless its name and direction are known already.
     pub fn add(&mut self, signature: Signature) -> ActionId {
         let next = ActionId(self.signatures.len() as u32);
         let id = *self.by_name[signature.direction as usize].entry(signature.name.clone()).or_insert(next);
         if id == next {
+            self.has_templates |= matches!(signature.wire, Wire::Template(_));
+            self.has_http |= matches!(signature.wire, Wire::Http(_));
             self.signatures.push(signature);
         }
         id

@@ -77,3 +77,26 @@ fn a_long_table_is_read_with_its_variables_and_like_sentences() {
     let found: Value = serde_json::from_str(&outcome.out).unwrap();
     assert_eq!([&found["inputs"], &found["outputs"], &found["states"]], [6_000, 6_000, 6_001]);
 }
+
+#[test]
+fn the_planner_finds_the_one_key_of_a_large_table_that_opens_the_way() {
+    let model = |guard: &str| {
+        format!(
+            "input a(key: int)  output x
+            var table = {{key: if key == 7777 {{ 1 }} else {{ 0 }} for key in 0..20000 if key != 12345}}
+            var row = values(table)  var held = keys(table)
+            state S {{ a?(key) if {guard} then x! -> Found }}  state Found {{}}"
+        )
+    };
+    for (guard, key) in [
+        ("table.get(3 * key - 2, 0) == 1", 2593),
+        ("key in 0..3000 && row[3 * key + 1] == 1", 2592),
+        ("key in 0..3000 && !(5 * key in held)", 2469),
+    ] {
+        // Without the answer the test fails, and so shows its input.
+        let mute = model("key == 0 || key != 0").replace("then x! -> Found", "");
+        let folder = Folder::new().with("m.spar", model(guard)).with("mute.spar", mute);
+        let failure = folder.json("test m.spar --against mute.spar --goal Found --seed 1", 1);
+        assert_eq!(strings(&failure["trace"])[0], format!("?a({key})"));
+    }
+}

@@ -1,11 +1,11 @@
 //! The built-in functions on symbolic values. `None` means that the result is opaque.
 
 use sparring_model::solve::terms::{FALSE, Function, Sort, TRUE, Term};
-use sparring_model::value::Value;
+use sparring_model::value::{FEW, Value};
 
 use super::execute::Executor;
 use super::{Entry, Sym};
-use crate::lang::builtins::{Builtin, Mutator};
+use crate::lang::builtins::{self, Builtin, Mutator};
 use crate::lang::ir::{Binary, Collection, Expr};
 
 fn known(n: i64) -> Sym {
@@ -14,6 +14,9 @@ fn known(n: i64) -> Sym {
 
 impl Executor<'_> {
     fn entries(&mut self, value: &Sym) -> Option<(Collection, Vec<Entry>)> {
+        if matches!(value, Sym::Known(value) if builtins::size(value) > self.fuel) {
+            return None;
+        }
         let Sym::Many(kind, entries) = value.opened() else { return None };
         self.afford(entries.len()).then(|| (kind, entries.to_vec()))
     }
@@ -118,7 +121,50 @@ impl Executor<'_> {
         options.iter().rev().fold(last, |otherwise, (hit, value)| self.choose(*hit, value, &otherwise))
     }
 
+    /// For a large known collection and an unknown int: the values, each with the condition that `key` is in a
+    /// stretch of keys that have it. A set's items count as keys with one value.
+    fn stretches(&mut self, collection: &Sym, key: &Sym) -> Option<Vec<(Term, Sym)>> {
+        let (Sym::Known(collection), Some(Sort::Int)) = (collection, self.sort(key)) else { return None };
+        if builtins::size(collection) <= FEW || !self.afford(builtins::size(collection)) {
+            return None;
+        }
+        let int = |key: &Value| if let Value::Int(n) = key { Some(*n) } else { None };
+        let pairs: Vec<(i64, &Value)> = match collection {
+            Value::List(items) => (0..).zip(items).collect(),
+            Value::Set(items) => {
+                items.iter().map(|item| Some((int(item)?, &Value::Bool(true)))).collect::<Option<_>>()?
+            }
+            Value::Map(map) => {
+                map.iter().map(|(key, value)| Some((int(key)?, value))).collect::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        let option = |stretch: &[(i64, &Value)]| {
+            let (low, high) = (known(stretch[0].0), known(stretch[stretch.len() - 1].0));
+            let inside = match stretch {
+                [_] => self.equal(&low, key),
+                _ => {
+                    let [above, below] = [[&low, key], [key, &high]].map(|pair| {
+                        let holds = self.apply(Function::AtMost, &pair, Sort::Int);
+                        self.term(&holds, Sort::Bool)
+                    });
+                    self.terms.and(above, below)
+                }
+            };
+            (inside, Sym::Known(stretch[0].1.clone()))
+        };
+        Some(pairs.chunk_by(|a, b| a.0 + 1 == b.0 && a.1 == b.1).map(option).collect())
+    }
+
     pub fn lookup(&mut self, collection: &Sym, key: &Sym, default: Option<&Sym>) -> Option<Sym> {
+        if let (Sym::Known(collection), Sym::Known(key)) = (collection, key)
+            && let Some(value) = builtins::index(collection, key)
+        {
+            return Some(Sym::Known(value.clone()));
+        }
+        if let Some(options) = self.stretches(collection, key) {
+            return Some(self.first_of(options, default));
+        }
         let (kind, entries) = self.entries(collection)?;
         let hits = if kind == Collection::List {
             self.placed(&entries, Binary::Eq, key)
@@ -131,6 +177,17 @@ impl Executor<'_> {
     }
 
     pub fn store(&mut self, collection: &Sym, key: &Sym, new: &Sym) -> Option<Sym> {
+        if let (Sym::Known(collection), Sym::Known(key), Sym::Known(new)) = (collection, key, new) {
+            let mut changed = collection.clone();
+            match &mut changed {
+                Value::Map(map) => map.insert(key.clone(), new.clone()),
+                list => match builtins::index_mut(list, key) {
+                    Some(item) => *item = new.clone(),
+                    None => return Some(self.fault()),
+                },
+            }
+            return Some(Sym::Known(changed));
+        }
         let (kind, mut entries) = self.entries(collection)?;
         if kind == Collection::List {
             self.lookup(collection, key, None);
@@ -223,6 +280,12 @@ impl Executor<'_> {
     pub fn builtin(&mut self, builtin: Builtin, operands: &[Sym]) -> Option<Sym> {
         use Builtin::*;
         let subject = &operands[0];
+        if let (Contains, [Sym::Known(Value::Set(_) | Value::Map(_)), item]) = (builtin, operands)
+            && let Some(stretches) = self.stretches(subject, item)
+        {
+            let is_there = self.any(stretches.into_iter().map(|(inside, _)| inside).collect());
+            return Some(self.scalar(is_there));
+        }
         let truth = |this: &mut Self, value: Sym| this.term(&value, Sort::Bool);
         Some(match (builtin, self.sort(subject), &operands[1..]) {
             (IsEmpty, ..) => {

@@ -404,14 +404,15 @@ impl<'p> Executor<'p> {
     }
 
     fn change(&mut self, target: &Sym, path: &[Access], how: Mutator, args: &[Sym]) -> Option<Sym> {
-        match (path.split_first(), target.opened()) {
-            (None, _) => self.mutate(target, how, args),
-            (Some((Access::Field(index), rest)), Sym::Record(fields)) => {
+        match path.split_first() {
+            None => self.mutate(target, how, args),
+            Some((Access::Field(index), rest)) => {
+                let Sym::Record(fields) = target.opened() else { return None };
                 let mut fields = fields.to_vec();
                 fields[*index] = self.change(&fields[*index].clone(), rest, how, args)?;
                 Some(Sym::Record(fields.into()))
             }
-            (Some((Access::Index(key), rest)), _) => {
+            Some((Access::Index(key), rest)) => {
                 let key = self.eval(key);
                 let adds = rest.is_empty() && how == Mutator::Assign;
                 let new = if adds {
@@ -421,7 +422,6 @@ impl<'p> Executor<'p> {
                 };
                 self.store(target, &key, &new)
             }
-            _ => None,
         }
     }
 }
