@@ -18,15 +18,20 @@ use sparring_model::solve::Answer;
 use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
 use sparring_model::value::{Value, fresh_bytes};
 
+use super::conditions::Conditions;
 use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
-use super::ir::{Argument, Program, Rule, Stage, Target, Trigger};
+use super::ir::{Argument, Op, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
+use super::requests;
 use super::search::Search;
 
 /// The bytes of the states that the values of one action lead to.
 const MAX_OFFERED: usize = 256 << 20;
 /// States up to this weight cannot add up to that, and are not measured.
 const LIGHT: usize = 256;
+
+/// With more transitions for one input, it is not checked whether their guards leave a gap.
+const MAX_GUARDS: usize = 32;
 
 /// A rule, and one of its stages.
 pub(super) type Position = (usize, usize);
@@ -42,6 +47,7 @@ pub struct Machine {
     /// The rules that count as transitions: all but a plain `quiet`.
     pub(super) transitions: Vec<usize>,
     never_refuses: bool,
+    pub(super) requests: Option<requests::Analysis>,
     has_times: bool,
     requirements: Vec<Requirement>,
 }
@@ -112,6 +118,7 @@ impl Machine {
             first_then,
             transitions,
             never_refuses: false,
+            requests: None,
             requirements: Vec::new(),
         };
         machine.requirements = machine.list_requirements();
@@ -119,6 +126,7 @@ impl Machine {
             Some(_) => machine.program.alphabet.directed(Direction::Input).next().is_none(),
             None => (0..machine.locations.len()).all(|location| machine.speaks_or_takes_all(location)),
         };
+        machine.requests = machine.never_refuses.then(|| requests::analyse(&machine)).flatten();
         Ok((machine, picked))
     }
 
@@ -182,19 +190,28 @@ impl Machine {
         })
     }
 
+    fn must_speak(&self, state: &State) -> bool {
+        self.directed(state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
+            && self.stages(state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
+            && !self.listens(state)
+    }
+
     fn speaks_or_takes_all(&self, location: usize) -> bool {
         let state = State::at(location as u32);
-        let speaks = self.directed(&state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
-            && self.stages(&state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
-            && !self.listens(&state);
         let takes = |input: ActionId| {
-            self.directed(&state, Direction::Input).any(|(_, stage, id)| {
-                id == input
-                    && stage.guard.is_none()
-                    && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
-            })
+            let stages =
+                || self.directed(&state, Direction::Input).filter(|own| own.2 == input).map(|own| own.1);
+            let is_free = |stage: &Stage| {
+                stage.guard.is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+            };
+            let mut conditions = Conditions::default();
+            stages().any(is_free)
+                || stages().count() <= MAX_GUARDS && {
+                    stages().for_each(|stage| conditions.add_intake(stage));
+                    conditions.always(|holding| holding > 0)
+                }
         };
-        speaks || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
+        self.must_speak(&state) || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
     }
 
     pub(super) fn env<'a>(&'a self, state: &'a State) -> Env<'a> {
@@ -402,6 +419,7 @@ impl Model for Machine {
             variables: Some(self),
             symbolic: Some(self),
             timing: self.has_times.then_some(self),
+            requests: self.requests.as_ref().map(|_| self as _),
             requirements: &self.requirements,
         }
     }
@@ -474,6 +492,26 @@ impl Explain for Machine {
 }
 
 impl Variables for Machine {
+    fn always_takes(&self, input: &Action) -> bool {
+        let takes = |state: &State| {
+            let mut stages = self.directed(state, Direction::Input).filter(|(.., id)| *id == input.id);
+            stages.any(|(_, stage, _)| {
+                let mut reads_state = false;
+                stage
+                    .guard
+                    .iter()
+                    .for_each(|own| own.walk(&mut |part| reads_state |= matches!(part.op, Op::Variable(_))));
+                let mut env = Env::new(&self.program, &self.parameters, &[]);
+                Machine::bind_arguments(&mut env, stage, input);
+                !reads_state
+                    && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
+                    && env.holds(stage.guard.as_ref()).unwrap_or(false)
+            })
+        };
+        let mut states = (0..self.locations.len() as u32).map(State::at);
+        self.composition().is_none() && states.all(|state| self.must_speak(&state) || takes(&state))
+    }
+
     fn meets_condition(&self, state: &State) -> Result<bool> {
         self.report(state, self.env(state).holds(self.program.condition.as_ref()))
     }
@@ -591,6 +629,6 @@ impl Machine {
         {
             return ChannelSet::of(*channel);
         }
-        signature.channels()
+        signature.channel_set()
     }
 }

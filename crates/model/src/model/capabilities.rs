@@ -23,6 +23,8 @@ pub struct Capabilities<'m> {
     pub symbolic: Option<&'m dyn Symbolic>,
     /// `None` if the tester's default holds in every state.
     pub timing: Option<&'m dyn Timing>,
+    /// `Some` if every input is a request with one reply.
+    pub requests: Option<&'m dyn super::Requests>,
     pub requirements: &'m [Requirement],
 }
 
@@ -36,6 +38,9 @@ pub trait Variables {
 
     /// The variables of `state` with their values, for people.
     fn valuation(&self, state: &State) -> Vec<String>;
+
+    /// True only if every state that takes any input takes this one, and the others must speak.
+    fn always_takes(&self, input: &Action) -> bool;
 
     /// Why each transition of `state` that names `action` rejects it.
     fn objections(&self, state: &State, action: &Action) -> Vec<Objection>;

@@ -1,6 +1,7 @@
 //! The parts that the results of several jobs share.
 
 mod actions;
+mod conflict;
 mod coverage;
 mod curve;
 mod failure;
@@ -14,6 +15,7 @@ use serde::{Serialize, Serializer};
 use sparring_engine::Verdict;
 
 pub use self::actions::ActionCounts;
+pub use self::conflict::Conflict;
 pub use self::coverage::{Reason, Share, Uncovered, ruled_out, uncovered};
 pub use self::curve::Curve;
 pub use self::failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};
