@@ -21,10 +21,12 @@ impl Frame {
     }
 
     /// For values that a step from `before` has given.
+    #[inline]
     pub fn after(values: Vec<Value>, before: &State) -> Frame {
         Frame::since(values, before.variables.stamp().max(before.locals.stamp()))
     }
 
+    #[inline]
     fn since(values: Vec<Value>, since: Stamp) -> Frame {
         Frame((!values.is_empty()).then(|| Arc::new((Digest::of(&values, since), values))))
     }

@@ -14,7 +14,7 @@ use crate::semantics::{Answer, Budget, Semantics};
 /// The weight at which it is cleared, in about words of memory. A memo that fits the cache is the fastest.
 const CAPACITY: usize = 1 << 16;
 const ENTRY: usize = 8;
-/// Past this weight, which counts shared parts each time, new states are measured against the budget.
+/// Past this weight, which counts small shared parts each time, new states are measured against the budget.
 const HEAVY: usize = 1 << 20;
 /// The budget is that of a search with this many states.
 const BUDGETED_STATES: usize = 1_000_000;

@@ -1,5 +1,7 @@
 //! The built-in functions, operators and mutating methods: their types and their meaning.
 
+use std::sync::Arc;
+
 use sparring_model::types::Type;
 use sparring_model::value::{Sequence, Value};
 
@@ -164,6 +166,7 @@ impl Mutator {
     }
 
     /// The items that it has to copy first.
+    #[inline]
     pub fn copies(self, target: &Value) -> usize {
         match (self, target) {
             (Mutator::Assign | Mutator::Clear, _) => 0,
@@ -295,24 +298,28 @@ pub fn index<'a>(collection: &'a Value, key: &Value) -> Option<&'a Value> {
 }
 
 /// Like [`index`], and takes the number of a record's field too.
-pub fn index_mut<'a>(collection: &'a mut Value, key: &Value) -> Option<&'a mut Value> {
+pub fn index_mut<'a>(collection: &'a mut Value, key: &Value) -> Outcome<&'a mut Value> {
     match (collection, key) {
-        (Value::List(items), Value::Int(at)) => {
-            usize::try_from(*at).ok().filter(|at| *at < items.len()).map(|at| &mut items[at])
-        }
-        (Value::Record(fields), Value::Int(at)) => {
-            Some(&mut std::sync::Arc::make_mut(fields)[*at as usize].1)
-        }
-        (Value::Map(map), _) => map.get_mut(key),
-        _ => None,
+        (Value::List(items), Value::Int(at)) => match usize::try_from(*at) {
+            Ok(at) if at < items.len() => Ok(&mut items[at]),
+            _ => Err(outside(items, key)),
+        },
+        (Value::Record(fields), Value::Int(at)) => Ok(&mut Arc::make_mut(fields)[*at as usize].1),
+        (Value::Map(map), _) => map.get_mut(key).ok_or_else(|| no_key(key)),
+        _ => Err(ill_typed()),
     }
 }
 
 pub fn missing(collection: &Value, key: &Value) -> String {
-    match collection {
-        Value::List(items) => format!("position {key} is outside a list of {}", items.len()),
-        _ => format!("the map has no key {key}"),
-    }
+    if let Value::List(items) = collection { outside(items, key) } else { no_key(key) }
+}
+
+fn outside(items: &Sequence<Value>, position: &Value) -> String {
+    format!("position {position} is outside a list of {}", items.len())
+}
+
+fn no_key(key: &Value) -> String {
+    format!("the map has no key {key}")
 }
 
 /// Division truncates towards zero, as in Rust and C.

@@ -354,10 +354,7 @@ impl<'a> Env<'a> {
                 return Ok(copied + apply(Mutator::Insert, target, &[key.clone(), args[0].clone()])?);
             }
             copied += Mutator::Insert.copies(target);
-            if !matches!(target, Value::Record(_)) && builtins::index(target, key).is_none() {
-                return Err(fault(span, builtins::missing(target, key)));
-            }
-            target = builtins::index_mut(target, key).ok_or_else(|| fault(span, builtins::ill_typed()))?;
+            target = builtins::index_mut(target, key).map_err(|message| fault(span, message))?;
         }
         Ok(copied + apply(how, target, args)?)
     }

@@ -206,15 +206,18 @@ impl Value {
     }
 
     /// The bytes of all that it holds, as if no part were shared. This bounds the time of any walk over it.
+    #[inline]
     pub fn bulk(&self) -> usize {
+        match self {
+            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => 0,
+            Value::Str(text) => text.len(),
+            _ => self.bulk_of_parts(),
+        }
+    }
+
+    fn bulk_of_parts(&self) -> usize {
         match self.shape() {
-            Shape::Scalar => {
-                if let Value::Str(text) = self {
-                    text.len()
-                } else {
-                    0
-                }
-            }
+            Shape::Scalar => 0,
             Shape::Few(cells) => bulk_of(cells),
             Shape::Many(tree) => tree.summed().bulk,
             Shape::Record(fields) => fields.iter().map(|(_, field)| CELL + field.bulk()).sum(),

@@ -112,6 +112,7 @@ impl<T: Item> Sequence<T> {
     }
 
     /// About the items that a change has to copy first.
+    #[inline]
     pub fn copies(&self) -> usize {
         match &self.0 {
             Few(items) if Arc::strong_count(items) > 1 => items.len(),

@@ -182,8 +182,8 @@ impl Executor<'_> {
             match &mut changed {
                 Value::Map(map) => map.insert(key.clone(), new.clone()),
                 list => match builtins::index_mut(list, key) {
-                    Some(item) => *item = new.clone(),
-                    None => return Some(self.fault()),
+                    Ok(item) => *item = new.clone(),
+                    Err(_) => return Some(self.fault()),
                 },
             }
             return Some(Sym::Known(changed));
