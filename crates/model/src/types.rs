@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::value::Value;
+use rustc_hash::FxHashMap;
+
+use crate::value::{FEW, Value, Variant};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -24,11 +26,21 @@ pub enum Type {
 pub struct EnumType {
     pub name: String,
     pub variants: Vec<Value>,
+    by_name: FxHashMap<String, usize>,
 }
 
 impl EnumType {
+    pub fn new(name: String, variants: impl IntoIterator<Item = String>) -> EnumType {
+        let mut own = EnumType { name, variants: Vec::new(), by_name: FxHashMap::default() };
+        for (name, index) in variants.into_iter().zip(0..) {
+            own.by_name.entry(name.clone()).or_insert(own.variants.len());
+            own.variants.push(Value::Enum(Arc::new(Variant { index, name })));
+        }
+        own
+    }
+
     pub fn variant(&self, name: &str) -> Option<&Value> {
-        self.variants.iter().find(|value| matches!(value, Value::Enum(variant) if variant.name == name))
+        self.by_name.get(name).map(|at| &self.variants[*at])
     }
 }
 
@@ -112,10 +124,11 @@ impl Type {
         match (self, value) {
             (Type::Int(low, high), Value::Int(n)) => (low..=high).contains(&n),
             (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => {
-                items.iter().all(|each| item.contains(each))
+                items.len() > FEW && !self.has_bounds() || items.all(self, |each| item.contains(each))
             }
-            (Type::Map(key, value), Value::Map(entries)) => {
-                entries.iter().all(|(k, v)| key.contains(k) && value.contains(v))
+            (Type::Map(key, value), Value::Map(map)) => {
+                map.len() > FEW && !self.has_bounds()
+                    || map.entries().all(self, |[k, v]| key.contains(k) && value.contains(v))
             }
             (Type::Record(record), Value::Record(fields)) => {
                 record.fields.iter().zip(fields.iter()).all(|((_, ty), (_, value))| ty.contains(value))

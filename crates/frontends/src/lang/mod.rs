@@ -17,6 +17,7 @@ mod requests;
 mod rewrite;
 mod sample;
 mod search;
+mod sieve;
 mod source;
 pub mod stg;
 pub mod symbolic;

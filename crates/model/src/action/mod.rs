@@ -14,7 +14,7 @@ use crate::diagnostic::{clip, nearest};
 use crate::notation;
 use crate::template::Template;
 use crate::types::Type;
-use crate::value::{Digest, Value, write_list};
+use crate::value::{Digest, Stamp, Value, write_list};
 use http::Http;
 
 pub const MAX_CHANNELS: usize = 1_024;
@@ -107,7 +107,7 @@ impl Action {
 
     /// About the words of memory that its values take.
     pub fn weight(&self) -> usize {
-        Digest::of(self.args()).weight as usize
+        Digest::of(self.args(), Stamp::default()).weight as usize
     }
 
     #[inline]
@@ -233,6 +233,8 @@ pub struct Alphabet {
     opaque: bool,
     /// Whether a `-` in the name of an output stands for either bit.
     pub has_cubes: bool,
+    has_templates: bool,
+    has_http: bool,
 }
 
 impl Alphabet {
@@ -248,11 +250,23 @@ impl Alphabet {
         self.opaque
     }
 
+    /// Whether some action has a [`Wire::Template`].
+    pub fn has_templates(&self) -> bool {
+        self.has_templates
+    }
+
+    /// Whether some action has a [`Wire::Http`].
+    pub fn has_http(&self) -> bool {
+        self.has_http
+    }
+
     /// Adds `signature`, unless its name and direction are known already.
     pub fn add(&mut self, signature: Signature) -> ActionId {
         let next = ActionId(self.signatures.len() as u32);
         let id = *self.by_name[signature.direction as usize].entry(signature.name.clone()).or_insert(next);
         if id == next {
+            self.has_templates |= matches!(signature.wire, Wire::Template(_));
+            self.has_http |= matches!(signature.wire, Wire::Http(_));
             self.signatures.push(signature);
         }
         id
@@ -308,17 +322,30 @@ impl Alphabet {
 
     /// Reads an action without its mark, or says why `text` is none of this alphabet.
     pub fn parse(&self, direction: Direction, text: &str) -> Result<Action, String> {
+        let (name, args) = self.split(text);
+        self.with_arguments(self.lookup(direction, name)?, args)
+    }
+
+    /// Like [`Alphabet::parse`] without the reason, for which all names would be searched.
+    pub fn recognise(&self, direction: Direction, text: &str) -> Option<Action> {
+        let (name, args) = self.split(text);
+        self.with_arguments(self.find(direction, name)?, args).ok()
+    }
+
+    /// The name of an action, and its arguments.
+    fn split<'t>(&self, text: &'t str) -> (&'t str, &'t str) {
         let text = text.trim();
-        let split = if self.opaque { text.len() } else { text.find('(').unwrap_or(text.len()) };
-        let (name, args) = text.split_at(split);
-        let id = self.lookup(direction, name.trim_end())?;
-        let args = notation::parse_arguments(args, self.signature(id).types())?;
-        Ok(Action::new(id, &args))
+        let (name, args) = text.split_at(text.find('(').filter(|_| !self.opaque).unwrap_or(text.len()));
+        (name.trim_end(), args)
+    }
+
+    fn with_arguments(&self, id: ActionId, args: &str) -> Result<Action, String> {
+        Ok(Action::new(id, &notation::parse_arguments(args, self.signature(id).types())?))
     }
 
     /// Like [`Alphabet::parse`], but other text becomes a foreign action.
     pub fn parse_or_foreign(&self, direction: Direction, text: &str) -> Action {
-        self.parse(direction, text).unwrap_or_else(|_| Action::foreign(text.trim(), 0))
+        self.recognise(direction, text).unwrap_or_else(|| Action::foreign(text.trim(), 0))
     }
 
     /// Whether `text` opens the arguments of a declared action and never closes them.

@@ -13,6 +13,7 @@ mod harness;
 mod http;
 mod jepsen;
 mod judge;
+mod large;
 mod limits;
 mod mqtt;
 mod output;
