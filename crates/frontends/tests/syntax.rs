@@ -89,8 +89,9 @@ fn a_text_may_break_off_anywhere() {
     for example in examples() {
         let whole = parse(&example);
         let ends = example.char_indices().step_by(7).map(|(end, _)| end);
-        // The start of `input` is an operator, which continues the line before.
-        for end in ends.filter(|end| !example[..*end].ends_with("\nin")) {
+        // The start of `input` or of a comment is an operator, which continues the line before.
+        let is_operator = |text: &str| matches!(text.rsplit('\n').next().unwrap().trim(), "in" | "/");
+        for end in ends.filter(|end| !is_operator(&example[..*end])) {
             let tree = lossless(&example[..end]);
             let kept: Vec<_> = units(&tree).map(|unit| (unit.kind(), unit.text_range())).collect();
             let safe = example[..end].rfind('\n').unwrap_or(0);

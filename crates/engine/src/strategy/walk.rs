@@ -107,7 +107,7 @@ impl Walk {
     /// From 1 down: a heartbeat comes anyway, and waiting for each would let it set the pace.
     fn interest(&mut self, judge: &JudgeView, location: Option<u32>) -> f64 {
         let Some(location) = location else { return 1.0 };
-        if !self.heartbeats.contains_key(&location) {
+        let waits = self.heartbeats.entry(location).or_insert_with(|| {
             // It can speak there before any input, so that is no reply.
             let (model, mut offers) = (judge.model(), Vec::new());
             let state = State { location, ..model.initial() };
@@ -117,9 +117,9 @@ impl Walk {
             let is_beat = is_known
                 && !offers.is_empty()
                 && offers.iter().all(|own| own.step.target.location == location);
-            self.heartbeats.insert(location, is_beat.then_some(0));
-        }
-        self.heartbeats[&location].map_or(1.0, |waits| 1.0 / f64::from(1 + waits).powi(2))
+            is_beat.then_some(0)
+        });
+        waits.map_or(1.0, |waits| 1.0 / f64::from(1 + waits).powi(2))
     }
 
     fn note_wait(&mut self, location: Option<u32>) {

@@ -47,6 +47,7 @@ fn the_other_pages_run() {
         assert!(run_commands(page, |_| true) >= 3);
     }
     assert!(run_commands("docs/limits.md", |_| true) >= 1);
+    assert!(run_commands("docs/clients.md", |_| true) >= 2);
     assert!(run_commands("docs/jepsen.md", |_| true) >= 2);
     assert!(run_commands("docs/graphwalker.md", |_| true) >= 5);
     assert!(run_commands("docs/reports.md", |command| !command.contains("browser-popup")) >= 6);

@@ -39,7 +39,7 @@ fn the_limits_of_the_language_hold() {
         ),
         checked(format!("state T {{ a? {{ {} }} }}", each(70, |n| format!("let v{n} = 0; "))), "limit of 64"),
         checked(each(5_000, |n| format!("const c{n} = c{}\n", n + 1)) + "const c5000 = 0", "limit of 24"),
-        checked(each(65, |n| format!("input i{n} on {n}\n")), "limit of 64"),
+        checked(each(1025, |n| format!("input i{n} on {n}\n")), "limit of 1024"),
         checked("const c = [n for n in 0..2000000]".to_owned(), "limit of 1000000"),
     ]);
     let imports = (0..300).fold(Folder::new(), |folder, n| {

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod browser;
+mod clients;
 mod concurrency;
 mod corpus;
 mod docs;

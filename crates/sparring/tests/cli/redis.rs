@@ -46,6 +46,17 @@ fn blpop_races_its_timeout() {
     assert!(result["coverage"]["covered"] == 5 && number(&result["races"]) > 50, "{result}");
 }
 
+#[test]
+#[ignore = "needs redis-server"]
+fn sixty_four_clients_raise_no_false_alarm() {
+    let folder = Folder::new();
+    let (_server, address) = redis(&folder);
+    let flush = format!("--reset-command 'redis-cli -u redis://{address} flushall'");
+    let result = folder
+        .json(&format!("test examples/redis-clients/strings.spar --tcp {address} {flush} --steps 100000"), 0);
+    assert!(result["most_unanswered"] == 64 && result["inconclusive_runs"] == 0, "{result}");
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Drop,

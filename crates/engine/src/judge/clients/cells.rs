@@ -56,8 +56,8 @@ impl Parts {
             (Cell::Location, Some(Value::Int(location))) => self.location = location as u32,
             (Cell::Variable(variable), Some(value)) => self.values[*variable] = value,
             (Cell::Entry(variable, key), value) => match (&mut self.values[*variable], value) {
-                (Value::Map(map), Some(value)) => _ = map.insert(key.clone(), value),
-                (Value::Map(map), None) => _ = map.remove(key),
+                (Value::Map(map), Some(value)) => map.insert(key.clone(), value),
+                (Value::Map(map), None) => map.remove(key),
                 _ => {}
             },
             _ => {}

@@ -1,0 +1,73 @@
+//! Many clients at once, lost replies, and long tests.
+
+use crate::harness::*;
+
+const STORE: &str = "examples/clients/store.spar";
+
+/// Client 2 reads 7, although 8 had been stored after it. The other clients use other keys.
+fn stale_read() -> String {
+    let others = |from: usize| {
+        let calls: String = (10..60).map(|c| format!("?put({c}, {c}, {from})\n")).collect();
+        calls + &(10..60).rev().map(|c| format!("!stored({c})\n")).collect::<String>()
+    };
+    let [first, second, third] = [1, 2, 3].map(others);
+    format!(
+        "{first}?put(0, 1, 7)\n!stored(0)\n{second}?put(1, 1, 8)\n!stored(1)\n{third}?get(2, 1)\n!value(2, 7)\n"
+    )
+}
+
+#[test]
+fn a_failing_log_is_cut_to_the_requests_that_cannot_be_ordered() {
+    let folder = Folder::new().with("stale.log", stale_read());
+    folder.run(&format!("judge {STORE} stale.log")).exits(1).says("these 3 requests cannot be ordered");
+    let result = folder.json(&format!("judge {STORE} stale.log --out out"), 1);
+    let few = ["?put(0, 1, 7)", "!stored(0)", "?put(1, 1, 8)", "!stored(1)", "?get(2, 1)", "!value(2, 7)"];
+    assert_eq!((number(&result["line"]), strings(&result["trace"])), (306, few.to_vec()));
+    assert_eq!(folder.json(&format!("judge {STORE} out/conflict.log"), 1)["event"], "!value(2, 7)");
+    let page = folder.read("out/report.html");
+    assert!(page.contains("class=\"timeline\"") && page.contains("client 2") && !page.contains("client 10"));
+}
+
+#[test]
+fn a_lost_request_takes_effect_at_most_once() {
+    let lost = "?put(0, 1, 7)\nlost 0\n?get(0, 1)\n!value(0, 0)\n?get(1, 1)\n!value(1, 7)\n";
+    let again = format!("{lost}?put(1, 1, 8)\n!stored(1)\n?get(1, 1)\n!value(1, 7)\n");
+    let folder = Folder::new().with("lost.log", lost).with("again.log", again).with("typo.log", "lost 64\n");
+    assert_eq!(folder.json(&format!("judge {STORE} lost.log"), 0)["verdict"], "pass");
+    assert_eq!(folder.json(&format!("judge {STORE} again.log"), 1)["line"], 10);
+    folder.run(&format!("judge {STORE} typo.log")).exits(2).says("typo.log:1");
+}
+
+#[test]
+fn a_live_test_keeps_as_many_requests_in_flight_as_it_may() {
+    let folder = Folder::new();
+    for (option, most) in [("--max-unanswered 64", 64), ("--max-unanswered 9", 9)] {
+        let result =
+            folder.json(&format!("test {STORE} --against {STORE} --steps 20000 --seed 1 {option}"), 0);
+        assert_eq!(result["most_unanswered"], most);
+    }
+}
+
+#[test]
+fn a_store_that_forgets_to_compare_fails_among_many_clients_with_a_short_trace() {
+    let careless = std::fs::read_to_string(root().join(STORE)).unwrap().replace(
+        "cas?(c, key, old, _) if cells.get(key, 0) != old then",
+        "cas?(c, key, old, new) if cells.get(key, 0) != old { cells[key] = new } then",
+    );
+    let folder = Folder::new().with("careless.spar", careless);
+    let result = folder.json(&format!("test {STORE} --against careless.spar --steps 20000 --seed 1"), 1);
+    assert!(count_inputs(&result["trace"]) <= 3, "{}", result["trace"]);
+}
+
+#[test]
+fn the_whole_of_a_long_run_is_saved_when_it_fails() {
+    let model = |answer: &str| {
+        format!(
+            "input ask\noutput count(n: int)\nvar n: int = 0\nstate S {{ ask? {{ n += 1 }} then count!({answer}) }}"
+        )
+    };
+    let folder = Folder::new().with("m.spar", model("n")).with("tired.spar", model("n % 40000"));
+    folder.run("test m.spar --against tired.spar --reset none --steps 200000 --no-shrink --out out").exits(1);
+    let result = folder.json("judge m.spar out/original.jsonl", 1);
+    assert!(result["event"] == "!count(0)" && number(&result["events"]) >= 80_000, "{}", result["events"]);
+}
