@@ -348,9 +348,9 @@ impl<'m> Clients<'m> {
 
     /// Finds a witness for all the replies of a group on which no pending request bears.
     fn explain(&mut self, id: GroupId, coverage: &mut Coverage) -> Result<()> {
-        let (mut steps, mut stuck, mut rival) = (FIRST_SLICE, 0, None);
+        let (mut steps, mut stuck, mut best, mut rival) = (FIRST_SLICE, 0, self.groups[id].search.best, None);
         loop {
-            let (slice, best) = (steps.min(self.max_weight as u64), self.groups[id].search.best);
+            let slice = steps.min(self.max_weight as u64);
             let outcome = self.advance(id, false, slice)?;
             let group = &mut self.groups[id];
             match outcome {
@@ -370,6 +370,7 @@ impl<'m> Clients<'m> {
             }
             (steps, stuck) =
                 (SLICE.min(2 * steps), if is_found || group.search.best > best { 0 } else { stuck + slice });
+            best = best.max(group.search.best);
             let (explained, _) = group.in_flight_at(group.search.best);
             self.watch.iter().try_for_each(|watch| watch(explained))?;
             let has_hope = group.may_shed() && stuck < STUCK.min(self.max_weight as u64);
@@ -406,7 +407,10 @@ impl<'m> Clients<'m> {
                 _ => break,
             }
         }
-        self.forget(id, coverage);
+        // Otherwise it would begin again at the same place, for ever.
+        if self.groups[id].would_forget() {
+            self.forget(id, coverage);
+        }
         Ok(())
     }
 
