@@ -8,7 +8,6 @@ use sparring_io::Result;
 use sparring_model::{Direction, Model};
 
 use super::{arguments, project};
-use crate::Header;
 use crate::config::CommonOptions;
 use crate::context::Context;
 use crate::host::Remarks;
@@ -16,6 +15,7 @@ use crate::publish::merge::Part;
 use crate::saved::obligations::Ledger;
 use crate::saved::test_cases::{self, Saved};
 use crate::saved::{sequences, trace};
+use crate::trace::Header;
 
 const MODEL: &str = "input click, put(n: int)  output popup, got(text: str)  state S { click? }";
 
