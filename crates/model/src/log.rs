@@ -47,13 +47,13 @@ pub fn parse_line(alphabet: &Alphabet, line: &Line) -> Result<Option<Entry>> {
 /// `?a(1)`, `!x`, `delta`, `reset` or `lost CHANNEL`.
 pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
     let (direction, rest) = match text.split_at_checked(1) {
+        Some(("?", rest)) => (Direction::Input, rest),
+        Some(("!", rest)) => (Direction::Output, rest),
         _ if ["delta", "δ", "quiescence"].contains(&text) => return Ok(Entry::Event(Event::Delta)),
         _ if text == "reset" => return Ok(Entry::Reset),
         _ if text.split_whitespace().next() == Some("lost") => {
             return lost(alphabet, text["lost".len()..].trim());
         }
-        Some(("?", rest)) => (Direction::Input, rest),
-        Some(("!", rest)) => (Direction::Output, rest),
         _ => return Err("expected an event: `?input`, `!output` or `delta`".to_owned()),
     };
     let action = match alphabet.parse(direction, rest) {

@@ -309,10 +309,16 @@ impl<'m> Reader<'m> {
                 self.judge.observe_lazily(&event)?;
                 self.lenient.take_if(|lenient| lenient.observe_lazily(&event).is_err());
                 self.recent.push_back((line, event));
-                // The event that settles the verdict may turn out to be one that is still open.
-                if self.recent.len() > RECALLED && self.recent.len().is_multiple_of(RECALLED / 10) {
+                // Among many clients, the event that settles the verdict may turn out to be one that is still open, and
+                // finding that has a cost. Otherwise each is dropped while it is still in the cache.
+                let (kept, batch) =
+                    if self.judge.is_by_requests() { (RECALLED, RECALLED / 10) } else { (0, 1) };
+                if self.earlier + self.recent.len() > RECALLED && self.recent.len().is_multiple_of(batch) {
                     let old = self.judge.first_open().saturating_sub(CONTEXT + self.earlier);
-                    self.earlier += self.recent.drain(..old.min(self.recent.len() - RECALLED)).count();
+                    for _ in 0..old.min(self.recent.len().saturating_sub(kept)) {
+                        self.recent.pop_front();
+                        self.earlier += 1;
+                    }
                 }
             }
             Entry::Lost(channel) => {
