@@ -25,6 +25,7 @@ impl<'a> Log<'a> {
     }
 
     /// With the number of its line.
+    #[inline]
     pub fn next_entry(&mut self) -> Result<Option<(usize, Entry)>> {
         match self {
             Log::Events(lines, alphabet) => {

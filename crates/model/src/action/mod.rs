@@ -340,7 +340,10 @@ impl Alphabet {
     }
 
     fn with_arguments(&self, id: ActionId, args: &str) -> Result<Action, String> {
-        Ok(Action::new(id, &notation::parse_arguments(args, self.signature(id).types())?))
+        let mut args = notation::parse_arguments(args, self.signature(id).types())?;
+        // Moved, since a clone costs two atomic operations for each string or variant.
+        let moved = args.iter_mut().map(|own| std::mem::replace(own, Value::Bool(false)));
+        Ok(Action { id, args: (moved.len() > 0).then(|| moved.collect()) })
     }
 
     /// Like [`Alphabet::parse`], but other text becomes a foreign action.
