@@ -71,3 +71,19 @@ fn the_whole_of_a_long_run_is_saved_when_it_fails() {
     let result = folder.json("judge m.spar out/original.jsonl", 1);
     assert!(result["event"] == "!count(0)" && number(&result["events"]) >= 80_000, "{}", result["events"]);
 }
+
+#[test]
+fn a_guard_beside_a_heartbeat_keeps_few_readings_and_all_verdicts() {
+    let model = "input ask(n: int) on 0\noutput answer(n: int) on 0\noutput beat on 1
+        var total: int = 0
+        state S { ask?(n) if n > 0 { total += n } then answer!(total)  beat! }";
+    let log: String = (1..=400).map(|total| format!("?ask(1)\n!answer({total})\n!beat\n")).collect();
+    let judged = |end: &str, options: &str, status: i32| {
+        let folder = Folder::new().with("m.spar", model).with("run.log", format!("{log}{end}"));
+        folder.json(&format!("judge m.spar run.log {options}"), status)
+    };
+    assert_eq!(judged("", "--max-readings 1000", 0)["events"], 1_200);
+    assert_eq!(judged("?ask(1)\n!answer(7)\n", "", 1)["line"], 1_202);
+    // The state is never silent, so an input that it refuses waits, and cannot be answered.
+    assert_eq!(judged("?ask(0)\n!answer(400)\n", "", 1)["line"], 1_202);
+}
