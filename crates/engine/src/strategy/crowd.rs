@@ -106,11 +106,10 @@ impl<'m> Crowd<'m> {
             self.model.offers(&self.state, Direction::Input, &mut self.chooser, &mut offers)?;
             self.drawn.extend(offers.into_iter().map(|offer| offer.action));
         }
-        let Some(at) =
-            (!self.drawn.is_empty()).then(|| self.chooser.random.random_range(0..self.drawn.len()))
-        else {
+        if self.drawn.is_empty() {
             return Ok(None);
-        };
+        }
+        let at = self.chooser.random.random_range(0..self.drawn.len());
         let (input, mut cells) = (self.drawn.swap_remove(at), Vec::new());
         let (signature, mut args) = (self.model.alphabet().signature(input.id), input.args().to_vec());
         self.requests.cells(&input, &mut cells);

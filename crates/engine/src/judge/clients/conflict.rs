@@ -11,6 +11,7 @@ use sparring_model::{Action, Event, Model, Result, State};
 
 use super::group::Rules;
 use super::history::{History, Index, Rank, Reply, Request, UNANSWERED};
+pub use super::scope::touches;
 use super::search::{Outcome, Search, Seed};
 
 /// The steps of all searches but the first, which has this many for each request too.
@@ -60,11 +61,6 @@ fn sorted(exchanges: impl IntoIterator<Item = Exchange>) -> Vec<Exchange> {
     all.sort_by_key(|own| own.sent);
     all.dedup();
     all
-}
-
-/// Whether a request with `cells` bears on those with `others`.
-pub fn touches(cells: &[Cell], others: &[Cell]) -> bool {
-    cells.iter().any(|cell| others.iter().any(|other| cell.overlaps(other)))
 }
 
 /// `log` is one run, whose first wrong reply is at `wrong`, with as much after that as is known. `None` if that is no

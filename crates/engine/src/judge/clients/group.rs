@@ -267,10 +267,15 @@ impl Group {
         free
     }
 
+    /// When the reply of this rank came, or else the last one.
+    pub fn moment_near(&self, rank: Rank) -> Moment {
+        self.history.len().checked_sub(1).map_or(0, |last| self.history.moment(rank.min(last)))
+    }
+
     /// How many requests were in flight as the reply of this rank came.
     pub fn in_flight_at(&self, rank: Rank) -> (Moment, usize) {
         let rank = rank.min(self.history.len().saturating_sub(1));
-        let moment = self.history.answered.first().map_or(0, |_| self.history.moment(rank));
+        let moment = self.moment_near(rank);
         (moment, self.history.requests.iter().filter(|own| own.sent < moment && own.rank >= rank).count())
     }
 }

@@ -371,7 +371,7 @@ impl<'m> Clients<'m> {
             (steps, stuck) =
                 (SLICE.min(2 * steps), if is_found || group.search.best > best { 0 } else { stuck + slice });
             best = best.max(group.search.best);
-            let (explained, _) = group.in_flight_at(group.search.best);
+            let explained = group.moment_near(group.search.best);
             self.watch.iter().try_for_each(|watch| watch(explained))?;
             let has_hope = group.may_shed() && stuck < STUCK.min(self.max_weight as u64);
             if has_hope {

@@ -1,11 +1,17 @@
 //! What one search may know of a history, and which of its requests commute.
 
 use sparring_model::Model;
+use sparring_model::model::Cell;
 
 use super::history::{History, Index, Rank, Request};
 
 /// With more requests in flight, it is not worth finding those that commute.
 const MOST_COMPARED: usize = 512;
+
+/// Whether a request with `cells` bears on those with `others`.
+pub fn touches(cells: &[Cell], others: &[Cell]) -> bool {
+    cells.iter().any(|cell| others.iter().any(|other| cell.overlaps(other)))
+}
 
 /// What a search may know and do.
 pub struct Scope<'a> {
@@ -61,8 +67,7 @@ impl Scope<'_> {
         }
         let conflicts = |one: Index, other: Index| {
             let (cells, others) = (&self.request(one).cells, &self.request(other).cells);
-            (self.may_write(one) || self.may_write(other))
-                && cells.iter().any(|own| others.iter().any(|cell| own.overlaps(cell)))
+            (self.may_write(one) || self.may_write(other)) && touches(cells, others)
         };
         // Each channel's next request that is not related yet, with its head.
         let mut rest: Vec<(Index, Index)> = heads.iter().map(|head| (*head, *head)).collect();
