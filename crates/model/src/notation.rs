@@ -1,20 +1,21 @@
 //! Reads values from events, `--set` and JSON, guided by their type.
 //!
-//! The type bounds the recursion, so no input can nest deeper than the model's own declarations.
+//! The type bounds the recursion, and inside an enum that holds itself, [`MAX_NESTING`] does.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use smallvec::SmallVec;
 
 use crate::diagnostic::clip;
-use crate::types::Type;
-use crate::value::Value;
+use crate::types::{Type, UnionType};
+use crate::value::{Float, MAX_NESTING, Tagged, Value, too_deep};
 
 /// A value, or why the text is none.
 type Parsed<T> = Result<T, String>;
 
 /// Reads all of `text` as one value of `ty`.
 pub fn parse(text: &str, ty: &Type) -> Parsed<Value> {
-    let mut reader = Reader { rest: text };
+    let mut reader = Reader { rest: text, depth: Depth::default() };
     let value = reader.value(ty)?;
     reader.end()?;
     Ok(value)
@@ -25,7 +26,7 @@ pub fn parse_arguments<'a>(
     text: &str,
     types: impl Iterator<Item = &'a Type>,
 ) -> Parsed<SmallVec<[Value; 4]>> {
-    let mut reader = Reader { rest: text };
+    let mut reader = Reader { rest: text, depth: Depth::default() };
     let mut types = types.peekable();
     let mut values = SmallVec::new();
     if types.peek().is_some() || !text.trim().is_empty() {
@@ -45,8 +46,26 @@ pub fn parse_arguments<'a>(
     Ok(values)
 }
 
+/// The levels that a reader has entered since the outermost enum with values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Depth(usize);
+
+impl Depth {
+    /// That of the parts of a value of `ty`.
+    pub fn inside(self, ty: &Type) -> Parsed<Depth> {
+        let is_level = match ty {
+            Type::Union(_) => true,
+            Type::List(_) | Type::Set(_) | Type::Map(..) | Type::Record(_) => self.0 > 0,
+            _ => false,
+        };
+        let depth = self.0 + usize::from(is_level);
+        if depth > MAX_NESTING { Err(too_deep()) } else { Ok(Depth(depth)) }
+    }
+}
+
 struct Reader<'a> {
     rest: &'a str,
+    depth: Depth,
 }
 
 impl<'a> Reader<'a> {
@@ -72,8 +91,9 @@ impl<'a> Reader<'a> {
     /// Converts the next name or number, and consumes it if that succeeds.
     fn word<T>(&mut self, convert: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let text = self.rest.trim_start();
-        let end =
-            text.find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '-' | '+'))).unwrap_or(text.len());
+        let end = text
+            .find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.')))
+            .unwrap_or(text.len());
         convert(&text[..end]).inspect(|_| self.rest = &text[end..])
     }
 
@@ -101,9 +121,36 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, ty: &Type) -> Parsed<Value> {
+        let outer = self.depth;
+        self.depth = outer.inside(ty)?;
+        let value = self.parts(ty);
+        self.depth = outer;
+        value
+    }
+
+    fn tagged(&mut self, union: &UnionType) -> Parsed<Option<Value>> {
+        let Some(case) = self.word(|word| union.named(word)) else { return Ok(None) };
+        let mut values = Vec::new();
+        for ty in &case.types {
+            self.expect(if values.is_empty() { '(' } else { ',' })?;
+            values.push(self.value(ty)?);
+        }
+        if !values.is_empty() {
+            self.expect(')')?;
+        }
+        Ok(Some(case.build(values)))
+    }
+
+    fn parts(&mut self, ty: &Type) -> Parsed<Value> {
         let value = match ty {
             Type::Bool => self.word(|word| word.parse().ok()).map(Value::Bool),
-            Type::Int(..) => self.word(|word| word.parse().ok().map(Value::Int).filter(|n| ty.contains(n))),
+            Type::Int(..) => self.word(|word| word.parse().ok().map(Value::int).filter(|n| ty.contains(n))),
+            Type::Float => self.word(|word| word.parse().ok()).map(Value::float),
+            Type::Optional(inner) => match self.word(|word| matches!(word, "null" | "none").then_some(())) {
+                Some(()) => Some(Value::Null),
+                None => Some(self.value(inner)?),
+            },
+            Type::Union(union) => self.tagged(union)?,
             Type::Enum(enumeration) => self.word(|word| enumeration.variant(word).cloned()),
             Type::Str => self.string().map(|text| Value::str(&text)),
             Type::List(item) => Some(Value::list(self.sequence(['[', ']'], |r| r.value(item))?)),
@@ -127,6 +174,11 @@ impl<'a> Reader<'a> {
                     r.expect(':')?;
                     Ok((index, r.value(&record.fields[index].1)?))
                 })?;
+                for (index, (_, ty)) in record.fields.iter().enumerate() {
+                    if matches!(ty, Type::Optional(_)) && given.iter().all(|(own, _)| *own != index) {
+                        given.push((index, Value::Null));
+                    }
+                }
                 given.sort_by_key(|(index, _)| *index);
                 if !given.iter().map(|(index, _)| *index).eq(0..record.fields.len()) {
                     return Err(format!("expected each field of `{ty}` once"));
@@ -139,11 +191,17 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Enums become strings, sets arrays, and maps and records objects.
+/// Enums become strings, sets arrays, and maps and records objects. A float that is not finite is a string.
 pub fn to_json(value: &Value) -> Json {
     match value {
         Value::Bool(value) => (*value).into(),
         Value::Int(value) => (*value).into(),
+        Value::Big(n) => u64::try_from(&**n).map_or_else(|_| n.to_string().into(), Json::from),
+        Value::Float(Float(x)) if x.is_finite() => (*x).into(),
+        Value::Float(Float(x)) if x.is_nan() => "NaN".into(),
+        Value::Float(Float(x)) => if *x > 0.0 { "Infinity" } else { "-Infinity" }.into(),
+        Value::Null => Json::Null,
+        Value::Tagged(own) => tagged_to_json(own),
         Value::Enum(_) | Value::Str(_) => value.to_text().into(),
         Value::List(items) | Value::Set(items) => items.iter().map(to_json).collect(),
         Value::Map(entries) => entries.iter().map(|(key, value)| (key.to_text(), to_json(value))).collect(),
@@ -153,34 +211,128 @@ pub fn to_json(value: &Value) -> Json {
     }
 }
 
-/// The inverse of [`to_json`].
+/// `"nil"`, `{"bulk": "a"}`, `{"pair": [1, 2]}`, or with names `{"error": {"code": 1}}`, as serde has it.
+fn tagged_to_json(own: &Tagged) -> Json {
+    let content = match (own.values(), &own.tag.fields[..]) {
+        ([], _) => return own.tag.name.clone().into(),
+        ([only], []) => to_json(only),
+        (values, []) => values.iter().map(to_json).collect(),
+        (values, names) => names.iter().map(ToString::to_string).zip(values.iter().map(to_json)).collect(),
+    };
+    [(own.tag.name.clone(), content)].into_iter().collect()
+}
+
+/// Reads JSON that may hold the deepest of values, where a variant takes two levels.
+pub fn parse_json<T: DeserializeOwned>(text: &str) -> Parsed<T> {
+    const MOST: usize = 2 * MAX_NESTING + 32;
+    let (mut depth, mut in_string, mut is_escaped) = (0usize, false, false);
+    for byte in text.bytes().take(if text.len() > MOST { usize::MAX } else { 0 }) {
+        match byte {
+            _ if std::mem::take(&mut is_escaped) => {}
+            b'"' => in_string = !in_string,
+            _ if in_string => is_escaped = byte == b'\\',
+            b'[' | b'{' if depth == MOST => return Err(too_deep()),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    reader.disable_recursion_limit();
+    T::deserialize(&mut reader)
+        .and_then(|read| reader.end().map(|()| read))
+        .map_err(|error| error.to_string())
+}
+
+/// The inverse of [`to_json`]. An optional field may be left out.
 pub fn from_json(json: &Json, ty: &Type) -> Parsed<Value> {
+    json_at(json, ty, Depth::default())
+}
+
+fn json_at(json: &Json, ty: &Type, depth: Depth) -> Parsed<Value> {
+    let depth = depth.inside(ty)?;
     let each =
-        |items: &[Json], ty: &Type| items.iter().map(|item| from_json(item, ty)).collect::<Parsed<_>>();
+        |items: &[Json], ty: &Type| items.iter().map(|item| json_at(item, ty, depth)).collect::<Parsed<_>>();
     let value = match (ty, json) {
         (Type::Bool, Json::Bool(value)) => Some(Value::Bool(*value)),
-        (Type::Int(..), Json::Number(n)) => n.as_i64().map(Value::Int).filter(|n| ty.contains(n)),
+        (Type::Int(..), Json::Number(n)) => n.as_i128().map(Value::int).filter(|n| ty.contains(n)),
+        (Type::Float, Json::Number(x)) => x.as_f64().map(Value::float),
+        (Type::Float, Json::String(word)) if !word.contains(|c: char| c.is_ascii_digit()) => {
+            word.parse().ok().map(Value::float)
+        }
+        (Type::Optional(_), Json::Null) => Some(Value::Null),
+        (Type::Optional(inner), _) => Some(json_at(json, inner, depth)?),
         (Type::Enum(enumeration), Json::String(name)) => enumeration.variant(name).cloned(),
+        (Type::Union(union), _) => tagged_from_json(json, union, depth)?,
         (Type::Str, Json::String(text)) => Some(Value::str(text)),
         (Type::List(item), Json::Array(items)) => Some(Value::list(each(items, item)?)),
         (Type::Set(item), Json::Array(items)) => Some(Value::set(each(items, item)?)),
         (Type::Map(key, value), Json::Object(entries)) => {
-            let entry = |(k, v): (&String, &Json)| Ok((parse_text(k, key)?, from_json(v, value)?));
+            let entry = |(k, v): (&String, &Json)| Ok((text_at(k, key, depth)?, json_at(v, value, depth)?));
             Some(Value::map(entries.iter().map(entry).collect::<Parsed<_>>()?))
         }
-        (Type::Record(record), Json::Object(entries)) if entries.len() == record.fields.len() => {
-            let fields = record
-                .fields
-                .iter()
-                .map(|(name, ty)| from_json(entries.get(&**name).unwrap_or(&Json::Null), ty));
-            Some(record.build(fields.collect::<Parsed<Vec<_>>>()?))
+        (Type::Record(record), _) => {
+            let fields = record.fields.iter().map(|(name, ty)| (&**name, ty));
+            fields_from_json(json, fields, depth)?.map(|values| record.build(values))
         }
         _ => None,
     };
     value.ok_or_else(|| format!("expected a value of type `{ty}`, found `{}`", clip(&json.to_string(), 24)))
 }
 
-/// The inverse of [`Value::to_text`].
+/// `None` unless `json` is an object of these fields.
+fn fields_from_json<'a>(
+    json: &Json,
+    fields: impl Iterator<Item = (&'a str, &'a Type)>,
+    depth: Depth,
+) -> Parsed<Option<Vec<Value>>> {
+    let Json::Object(entries) = json else { return Ok(None) };
+    let (mut values, mut found) = (Vec::new(), 0);
+    for (name, ty) in fields {
+        values.push(match (entries.get(name), ty) {
+            (Some(entry), _) => json_at(entry, ty, depth).inspect(|_| found += 1)?,
+            (None, Type::Optional(_)) => Value::Null,
+            (None, _) => return Ok(None),
+        });
+    }
+    Ok((found == entries.len()).then_some(values))
+}
+
+fn tagged_from_json(json: &Json, union: &UnionType, depth: Depth) -> Parsed<Option<Value>> {
+    let (name, content) = match json {
+        Json::String(name) => (name, None),
+        Json::Object(entries) => match entries.iter().next().filter(|_| entries.len() == 1) {
+            Some((name, content)) => (name, Some(content)),
+            None => return Ok(None),
+        },
+        _ => return Ok(None),
+    };
+    let Some(case) = union.named(name) else { return Ok(None) };
+    let values = match (content, &case.types[..], &case.tag.fields[..]) {
+        (None, [], _) => Some(Vec::new()),
+        (None, ..) | (_, [], _) => None,
+        (Some(content), [only], []) => Some(vec![json_at(content, only, depth)?]),
+        (Some(Json::Array(items)), types, []) if items.len() == types.len() => {
+            Some(items.iter().zip(types).map(|(item, ty)| json_at(item, ty, depth)).collect::<Parsed<_>>()?)
+        }
+        (_, _, []) => None,
+        (Some(content), types, names) => {
+            fields_from_json(content, names.iter().map(|name| &**name).zip(types), depth)?
+        }
+    };
+    Ok(values.map(|values| case.build(values)))
+}
+
+/// The inverse of [`Value::to_text`], but for the string "null" as a `str?`, which is read as `none`.
 pub fn parse_text(text: &str, ty: &Type) -> Parsed<Value> {
-    if *ty == Type::Str { Ok(Value::str(text)) } else { parse(text, ty) }
+    text_at(text, ty, Depth::default())
+}
+
+pub(crate) fn text_at(text: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
+    if *ty.required() == Type::Str && (*ty == Type::Str || text != "null") {
+        return Ok(Value::str(text));
+    }
+    let mut reader = Reader { rest: text, depth };
+    let value = reader.value(ty)?;
+    reader.end().map(|()| value)
 }

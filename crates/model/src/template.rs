@@ -170,9 +170,9 @@ impl Template {
     /// Two parameters that touch, and of which neither shows where it starts or ends.
     pub fn run_together(&self) -> Option<[usize; 2]> {
         let endless = |part: &Part| match *part {
-            Part::Hole(i, Format::Text | Format::Url | Format::Query) => match self.types[i] {
+            Part::Hole(i, Format::Text | Format::Url | Format::Query) => match self.types[i].required() {
                 Type::Int(low, high) => (low.to_string().len() != high.to_string().len()).then_some(i),
-                Type::Str => Some(i),
+                Type::Str | Type::Float => Some(i),
                 _ => None,
             },
             _ => None,
@@ -290,7 +290,7 @@ impl Template {
         let text = std::str::from_utf8(bytes).ok()?;
         let value = match format {
             Format::Text => notation::parse_text(text, &self.types[i]).ok()?,
-            Format::Json => notation::from_json(&serde_json::from_str(text).ok()?, &self.types[i]).ok()?,
+            Format::Json => notation::from_json(&notation::parse_json(text).ok()?, &self.types[i]).ok()?,
             Format::Url => {
                 notation::parse_text(&percent_decode(bytes).decode_utf8().ok()?, &self.types[i]).ok()?
             }

@@ -124,9 +124,9 @@ impl<'m> Crowd<'m> {
                 (Some(hot), ty) => {
                     Some(hot.get_or_insert_with(|| args[at].clone()).clone()).filter(|key| ty.contains(key))
                 }
-                (None, Type::Int(low, high)) if high.abs_diff(*low) < 1 << 20 => {
-                    Some(Value::Int(self.chooser.random.random_range(*low..=*high)))
-                }
+                (None, Type::Int(low, high)) if high.abs_diff(*low) < 1 << 20 => Some(Value::int(
+                    low + i128::from(self.chooser.random.random_range(0..=(high - low) as i64)),
+                )),
                 _ => None,
             }
             .unwrap_or_else(|| args[at].clone());

@@ -26,17 +26,7 @@ fn declare_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Vec<String> {
     let mut lines = indexmap::IndexSet::new();
     for ty in types {
         ty.any(&mut |part| {
-            lines.extend(match part {
-                Type::Enum(enumeration) => {
-                    let variants: Vec<String> =
-                        enumeration.variants.iter().map(ToString::to_string).collect();
-                    Some(format!("enum {} {{ {} }}", enumeration.name, variants.join(", ")))
-                }
-                Type::Record(record) => {
-                    Some(format!("record {} {{ {} }}", record.name, typed(&record.fields)))
-                }
-                _ => None,
-            });
+            lines.extend(part.declaration());
             false
         });
     }
@@ -46,7 +36,14 @@ fn declare_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Vec<String> {
 /// `value` as an expression.
 pub(super) fn literal(value: &Value, ty: &Type) -> String {
     let list = |items: Vec<String>| items.join(", ");
-    match (value, ty) {
+    match (value, ty.required()) {
+        (Value::Null, _) => "none".to_owned(),
+        (Value::Tagged(own), Type::Union(union)) => {
+            let types = union.case(own.tag.index as usize).into_iter().flat_map(|case| &case.types);
+            let values: Vec<_> = own.values().iter().zip(types).map(|(own, ty)| literal(own, ty)).collect();
+            let name = format!("{}.{}", union.name, own.tag.name);
+            if values.is_empty() { name } else { format!("{name}({})", list(values)) }
+        }
         (Value::Str(text), _) => format!("{text:?}"),
         (Value::List(items), Type::List(ty)) => {
             format!("[{}]", list(items.iter().map(|own| literal(own, ty)).collect()))

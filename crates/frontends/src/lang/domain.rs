@@ -193,7 +193,10 @@ impl Narrowing<'_, '_> {
             _ => by_guard,
         };
         match (ty, by_guard) {
-            (Type::Int(low, high), by_guard) => by_guard.and(Domain::Ints(vec![(*low, *high)])),
+            (Type::Int(low, high), by_guard) if *high <= i64::MAX.into() => {
+                by_guard.and(Domain::Ints(vec![(*low as i64, *high as i64)]))
+            }
+            (Type::Int(..), _) => Domain::All,
             (_, Domain::Among(values)) => {
                 Domain::Among(values.into_iter().filter(|value| ty.contains(value)).collect())
             }

@@ -131,7 +131,7 @@ impl<'a> Hints<'a> {
     /// `None` if the domain is empty.
     pub fn draw(&self, ty: &Type, domain: &Domain, chooser: &mut Chooser) -> Option<Value> {
         match domain {
-            Domain::All => Some(self.any(ty, chooser)),
+            Domain::All => Some(self.any(ty, chooser, 4)),
             Domain::Among(values) => chooser.pick(values).cloned(),
             Domain::Ints(intervals) => {
                 let &(low, high) = chooser.pick(intervals)?;
@@ -231,7 +231,8 @@ impl<'a> Hints<'a> {
         if chooser.chance(0.7) { format!("{}{word}{}", self.affixes[0], self.affixes[1]) } else { word }
     }
 
-    fn any(&self, ty: &Type, chooser: &mut Chooser) -> Value {
+    /// `levels` is how many more variants may lie inside each other.
+    fn any(&self, ty: &Type, chooser: &mut Chooser, levels: usize) -> Value {
         // Only the outermost collection may be long, so that nesting does not multiply sizes.
         let length = |item: &Type, chooser: &mut Chooser| match item.any(&mut |part| part.item().is_some()) {
             true => chooser.random.random_range(0..=2),
@@ -239,23 +240,37 @@ impl<'a> Hints<'a> {
         };
         match ty {
             Type::Bool | Type::Unknown => Value::Bool(chooser.chance(0.5)),
-            Type::Int(low, high) => Value::Int(self.int(ty, *low, *high, chooser)),
+            Type::Int(low, high) => match (i64::try_from(*low), i64::try_from(*high)) {
+                (Ok(low), Ok(high)) => Value::Int(self.int(ty, low, high, chooser)),
+                _ => Value::int(chooser.random.random_range(*low..=*high)),
+            },
+            Type::Float => Value::float(f64::from(chooser.random.random_range(-400..=400)) / 4.0),
+            Type::Optional(_) if chooser.chance(0.25) => Value::Null,
+            Type::Optional(inner) => self.any(inner, chooser, levels),
+            Type::Union(union) => match union.case(chooser.random.random_range(0..union.case_count())) {
+                Some(case) if levels > 0 => {
+                    case.build(case.types.iter().map(|ty| self.any(ty, chooser, levels - 1)))
+                }
+                _ => ty.simplest().unwrap_or(Value::Null),
+            },
             Type::Enum(enumeration) => {
                 enumeration.variants[chooser.random.random_range(0..enumeration.variants.len())].clone()
             }
             Type::Str => Value::str(&self.string(chooser)),
             Type::List(item) => {
-                Value::list((0..length(item, chooser)).map(|_| self.any(item, chooser)).collect())
+                Value::list((0..length(item, chooser)).map(|_| self.any(item, chooser, levels)).collect())
             }
             Type::Set(item) => {
-                Value::set((0..length(item, chooser)).map(|_| self.any(item, chooser)).collect())
+                Value::set((0..length(item, chooser)).map(|_| self.any(item, chooser, levels)).collect())
             }
             Type::Map(key, value) => Value::map(
                 (0..length(value, chooser))
-                    .map(|_| (self.any(key, chooser), self.any(value, chooser)))
+                    .map(|_| (self.any(key, chooser, levels), self.any(value, chooser, levels)))
                     .collect(),
             ),
-            Type::Record(record) => record.build(record.fields.iter().map(|(_, ty)| self.any(ty, chooser))),
+            Type::Record(record) => {
+                record.build(record.fields.iter().map(|(_, ty)| self.any(ty, chooser, levels)))
+            }
         }
     }
 }

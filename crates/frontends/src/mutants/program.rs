@@ -318,7 +318,7 @@ impl Source {
 fn other_values(old: &str, ty: &Type) -> Vec<String> {
     match ty {
         Type::Bool => vec![format!("!({old})")],
-        Type::Int(_, i64::MAX) => vec![format!("({old}) + 1")],
+        Type::Int(_, high) if *high == i128::from(i64::MAX) => vec![format!("({old}) + 1")],
         Type::Int(low, high) => vec![format!("if ({old}) == {high} {{ {low} }} else {{ ({old}) + 1 }}")],
         Type::Str => vec![format!("({old}) + \"x\"")],
         Type::Enum(kind) => {

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHasher;
 
-use super::Value;
 use super::sequence::{FEW, Form, Sequence};
 use super::tree::{Content, Item, LEAF, Node};
+use super::{Tagged, Value};
 
 /// What a heap block costs beyond its content: the counts of an `Arc`, a `Vec`, and the allocator's own words.
 const BLOCK: usize = 64;
@@ -62,9 +62,31 @@ impl Stamp {
                 .map(|(_, field)| Stamp::of(std::slice::from_ref(field)))
                 .max()
                 .unwrap_or_default(),
+            Shape::Tagged(own) => Stamp::of(own.values()),
             Shape::Many(tree) => tree.summed().stamp,
         };
         values.iter().map(own).max().unwrap_or_default()
+    }
+}
+
+/// How far some values reach.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Extent {
+    depth: u32,
+    is_wide: bool,
+}
+
+impl Extent {
+    pub fn of<'a>(values: impl Iterator<Item = &'a Value>) -> Extent {
+        values.fold(Extent::default(), |all, value| all.with(value.extent()))
+    }
+
+    fn with(self, other: Extent) -> Extent {
+        Extent { depth: self.depth.max(other.depth), is_wide: self.is_wide || other.is_wide }
+    }
+
+    pub fn wrapped(self) -> Extent {
+        Extent { depth: self.depth + 1, ..self }
     }
 }
 
@@ -74,6 +96,7 @@ pub(super) struct Summary {
     /// `BASE` to the power of its length.
     shift: u64,
     bulk: usize,
+    extent: Extent,
     stamp: Stamp,
 }
 
@@ -84,7 +107,7 @@ impl<T: Item> Node<T> {
     }
 
     fn sum_up(&self) -> Summary {
-        let (mut sum, mut shift, mut bulk) = (0, 1, 0);
+        let (mut sum, mut shift, mut bulk, mut extent) = (0, 1, 0, Extent::default());
         match &self.content {
             Content::Leaf(items) => {
                 let cells = T::cells(items);
@@ -97,7 +120,7 @@ impl<T: Item> Node<T> {
                     let hash = u128::from(walk.hasher.finish() ^ BASE).pow(2);
                     sum += u128::from((hash as u64 ^ (hash >> 64) as u64) & PRIME) * u128::from(*power);
                 }
-                (shift, bulk) = (POWERS[items.len()], bulk_of(cells));
+                (shift, bulk, extent) = (POWERS[items.len()], bulk_of(cells), Extent::of(cells.iter()));
             }
             Content::Branch(children) => {
                 for child in children {
@@ -105,10 +128,11 @@ impl<T: Item> Node<T> {
                     sum += u128::from(own.hash) * u128::from(shift);
                     shift = reduce(u128::from(own.shift) * u128::from(shift));
                     bulk += own.bulk;
+                    extent = extent.with(own.extent);
                 }
             }
         }
-        Summary { hash: reduce(sum), shift, bulk, stamp: Stamp::now() }
+        Summary { hash: reduce(sum), shift, bulk, extent, stamp: Stamp::now() }
     }
 }
 
@@ -147,11 +171,14 @@ enum Shape<'a> {
     Few(&'a [Value]),
     Many(&'a dyn Tree),
     Record(&'a [(Arc<str>, Value)]),
+    Tagged(&'a Tagged),
 }
 
-/// Items have one type, and so have keys and values, so a look at two tells if none holds memory.
+/// Items have one type, and so have keys and values, so a look at two tells if none holds memory. A `none` tells
+/// nothing of its neighbours, and the few bytes of a large int do not count.
 fn are_flat(cells: &[Value]) -> bool {
-    let is_flat = |cell: &Value| matches!(cell, Value::Bool(_) | Value::Int(_) | Value::Enum(_));
+    let is_flat =
+        |cell: &Value| matches!(cell, Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Float(_));
     cells.first().is_none_or(is_flat) && cells.last().is_none_or(is_flat)
 }
 
@@ -176,6 +203,8 @@ impl Value {
         }
         match self {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Str(_) => Shape::Scalar,
+            Value::Null | Value::Float(_) | Value::Big(_) => Shape::Scalar,
+            Value::Tagged(own) => Shape::Tagged(own),
             Value::List(items) | Value::Set(items) => of(items),
             Value::Map(map) => of(map.entries()),
             Value::Record(fields) => Shape::Record(fields),
@@ -195,6 +224,10 @@ impl Value {
         }
         Some(match self {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return None,
+            Value::Null | Value::Float(_) | Value::Big(_) => return None,
+            Value::Tagged(own) => {
+                (Arc::as_ptr(own).cast(), 2 * BLOCK + size_of_val(own.values()), Arc::strong_count(own))
+            }
             // A string is made by a copy, which leaves a hole of its size that a longer one cannot use.
             Value::Str(text) => {
                 (Arc::as_ptr(text).cast(), BLOCK / 2 + 2 * text.len(), Arc::strong_count(text))
@@ -219,8 +252,38 @@ impl Value {
         match self.shape() {
             Shape::Scalar => 0,
             Shape::Few(cells) => bulk_of(cells),
+            Shape::Tagged(own) => own.bulk,
             Shape::Many(tree) => tree.summed().bulk,
             Shape::Record(fields) => fields.iter().map(|(_, field)| CELL + field.bulk()).sum(),
+        }
+    }
+
+    /// How many variants with values, collections and records lie inside each other.
+    pub fn depth(&self) -> usize {
+        self.extent().depth as usize
+    }
+
+    /// Whether it is or holds an int that is no `i64`.
+    #[inline]
+    pub fn is_wide(&self) -> bool {
+        self.extent().is_wide
+    }
+
+    #[inline]
+    fn extent(&self) -> Extent {
+        match self {
+            Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Str(_) => Extent::default(),
+            _ => self.extent_of_parts(),
+        }
+    }
+
+    fn extent_of_parts(&self) -> Extent {
+        match self.shape() {
+            Shape::Scalar => Extent { depth: 0, is_wide: matches!(self, Value::Big(_)) },
+            Shape::Few(cells) => Extent::of(cells.iter()).wrapped(),
+            Shape::Many(tree) => tree.summed().extent.wrapped(),
+            Shape::Record(fields) => Extent::of(fields.iter().map(|(_, field)| field)).wrapped(),
+            Shape::Tagged(own) => own.extent,
         }
     }
 
@@ -234,6 +297,7 @@ impl Value {
         match self.shape() {
             Shape::Scalar => 0,
             Shape::Few(cells) => sum_of(cells, |cell| cell.share(since)),
+            Shape::Tagged(own) => own.values().iter().map(|value| value.share(since)).sum(),
             Shape::Many(tree) => tree.bytes(since),
             Shape::Record(fields) => fields.iter().map(|(_, field)| field.share(since)).sum(),
         }
@@ -279,6 +343,16 @@ impl Digest {
     }
 }
 
+/// Of a variant and its values.
+pub(super) fn hash_of(index: u32, values: &[Value]) -> u64 {
+    let mut walk = Walk::new(Stamp::LATEST);
+    walk.hasher.write_u32(index + 1);
+    for value in values {
+        walk.add(value);
+    }
+    walk.hasher.finish()
+}
+
 /// Hashes values, and gives the weight of each.
 struct Walk {
     hasher: FxHasher,
@@ -302,6 +376,10 @@ impl Walk {
             Value::Bool(value) => (self.hasher.write_u8((*value).into()), 0).1,
             Value::Int(value) => (self.hasher.write_i64(*value), 0).1,
             Value::Enum(variant) => (self.hasher.write_u32(variant.index), 0).1,
+            Value::Null => (self.hasher.write_u64(BASE), 0).1,
+            Value::Float(value) => (value.hash(&mut self.hasher), 0).1,
+            Value::Big(value) => (value.hash(&mut self.hasher), 8).1,
+            Value::Tagged(own) => (self.hasher.write_u64(own.hash), own.bulk / 8).1,
             Value::Str(text) => (text.hash(&mut self.hasher), text.len() / 8).1,
             Value::List(items) | Value::Set(items) => self.add_all(items),
             Value::Map(map) => self.add_all(map.entries()),

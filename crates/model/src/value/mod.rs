@@ -1,22 +1,31 @@
-//! The values of the language. They are immutable, cheap to clone, and print as they are written.
+//! The values of the language. They are immutable, cheap to clone, and print as events have them.
 
+mod float;
 mod map;
 mod measure;
 mod sequence;
+mod tagged;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use num_bigint::{BigInt, Sign};
+use num_traits::ToPrimitive;
+
+pub use float::Float;
 pub use map::Map;
 pub use measure::fresh_bytes;
 pub(crate) use measure::{Digest, Stamp};
 pub use sequence::{FEW, Sequence};
+pub use tagged::{MAX_NESTING, Tag, Tagged, too_deep};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A `T?` is [`Value::Null`] or the value of the `T` itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     Bool(bool),
     Int(i64),
@@ -28,6 +37,47 @@ pub enum Value {
     Map(Map),
     /// In the order of the declaration.
     Record(Arc<Vec<(Arc<str>, Value)>>),
+    /// `none`.
+    Null,
+    Float(Float),
+    /// An int that [`Value::Int`] cannot hold, and never one that it can.
+    Big(Arc<BigInt>),
+    /// Any variant of an enum in which some carry values.
+    Tagged(Arc<Tagged>),
+}
+
+impl PartialOrd for Value {
+    #[inline]
+    fn partial_cmp(&self, other: &Value) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// `none` comes first, and ints are in the order of their size, however they are held.
+impl Ord for Value {
+    #[inline]
+    fn cmp(&self, other: &Value) -> Ordering {
+        use Value::*;
+        match (self, other) {
+            (Int(a), Int(b)) => a.cmp(b),
+            (Bool(a), Bool(b)) => a.cmp(b),
+            (Enum(a), Enum(b)) => a.cmp(b),
+            (Str(a), Str(b)) => a.cmp(b),
+            (List(a), List(b)) | (Set(a), Set(b)) => a.cmp(b),
+            (Map(a), Map(b)) => a.cmp(b),
+            (Record(a), Record(b)) => a.cmp(b),
+            (Float(a), Float(b)) => a.cmp(b),
+            (Big(a), Big(b)) => a.cmp(b),
+            (Tagged(a), Tagged(b)) => a.cmp(b),
+            _ => self.rank().cmp(&other.rank()),
+        }
+    }
+}
+
+impl From<BigInt> for Value {
+    fn from(n: BigInt) -> Value {
+        n.to_i64().map_or_else(|| Value::Big(Arc::new(n)), Value::Int)
+    }
 }
 
 /// Ordered as declared.
@@ -44,6 +94,15 @@ impl Hash for Variant {
 }
 
 impl Value {
+    #[inline]
+    pub fn int(n: i128) -> Value {
+        i64::try_from(n).map_or_else(|_| Value::Big(Arc::new(n.into())), Value::Int)
+    }
+
+    pub fn float(x: f64) -> Value {
+        Value::Float(Float(x))
+    }
+
     pub fn str(text: &str) -> Value {
         Value::Str(text.into())
     }
@@ -61,6 +120,42 @@ impl Value {
     /// Of two entries with one key, the later wins.
     pub fn map(entries: Vec<(Value, Value)>) -> Value {
         Value::Map(entries.into_iter().collect())
+    }
+
+    /// Every int that a type can hold is an `i128`. Only an expression can give a larger one.
+    #[inline]
+    pub fn as_int(&self) -> Option<i128> {
+        match self {
+            Value::Int(n) => Some((*n).into()),
+            Value::Big(n) => n.to_i128(),
+            _ => None,
+        }
+    }
+
+    pub fn as_big(&self) -> Option<BigInt> {
+        match self {
+            Value::Int(n) => Some((*n).into()),
+            Value::Big(n) => Some((**n).clone()),
+            _ => None,
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Value::Null => 0,
+            Value::Bool(_) => 1,
+            Value::Big(n) if n.sign() == Sign::Minus => 2,
+            Value::Int(_) => 3,
+            Value::Big(_) => 4,
+            Value::Float(_) => 5,
+            Value::Enum(_) => 6,
+            Value::Str(_) => 7,
+            Value::List(_) => 8,
+            Value::Set(_) => 9,
+            Value::Map(_) => 10,
+            Value::Record(_) => 11,
+            Value::Tagged(_) => 12,
+        }
     }
 
     pub fn is_true(&self) -> bool {
@@ -84,7 +179,7 @@ impl Value {
         }
     }
 
-    /// Calls `visit` on each bool, int, enum and string inside this value.
+    /// Calls `visit` on each bool, number, plain variant, string and `none` inside this value.
     pub fn for_each_scalar(&self, visit: &mut impl FnMut(&Value)) {
         self.all_scalars(&mut |scalar| (visit(scalar), true).1);
     }
@@ -97,6 +192,7 @@ impl Value {
                 map.iter().all(|(key, value)| key.all_scalars(test) && value.all_scalars(test))
             }
             Value::Record(fields) => fields.iter().all(|(_, value)| value.all_scalars(test)),
+            Value::Tagged(own) => own.values().iter().all(|value| value.all_scalars(test)),
             scalar => test(scalar),
         }
     }
@@ -124,6 +220,14 @@ impl fmt::Display for Value {
         match self {
             Value::Bool(value) => write!(f, "{value}"),
             Value::Int(value) => write!(f, "{value}"),
+            Value::Big(value) => write!(f, "{value}"),
+            Value::Float(value) => write!(f, "{value}"),
+            Value::Null => f.write_str("null"),
+            Value::Tagged(own) if own.values().is_empty() => f.write_str(&own.tag.name),
+            Value::Tagged(own) => {
+                f.write_str(&own.tag.name)?;
+                write_list(f, ["(", ")"], own.values(), |f, value| value.fmt(f))
+            }
             Value::Enum(variant) => f.write_str(&variant.name),
             Value::Str(text) => write!(f, "{}", serde_json::Value::from(&**text)),
             Value::List(items) => write_list(f, ["[", "]"], items, |f, item| item.fmt(f)),

@@ -39,7 +39,15 @@ fn values(ty: &Type) -> Vec<Value> {
     };
     let mut all: Vec<Value> = match ty {
         Type::Bool => vec![Value::Bool(false), Value::Bool(true)],
-        Type::Int(low, high) => [200, 599, *low, *high].map(|n| Value::Int(n.max(*low).min(*high))).into(),
+        Type::Int(low, high) => [200, 599, *low, *high].map(|n| Value::int(n.max(*low).min(*high))).into(),
+        Type::Float => [200.0, -0.5, 1e300].map(Value::float).into(),
+        Type::Optional(inner) => values(inner).into_iter().chain([Value::Null]).collect(),
+        Type::Union(union) => {
+            let build = |case: &crate::types::Case| {
+                case.types.iter().map(Type::simplest).collect::<Option<Vec<_>>>().map(|row| case.build(row))
+            };
+            union.cases().take(MAX_VARIANTS).filter_map(build).collect()
+        }
         Type::Enum(enumeration) => enumeration.variants.iter().take(MAX_VARIANTS).cloned().collect(),
         Type::Str => ["200", "", "kW"].map(Value::str).into(),
         Type::List(item) => vec![Value::list(Vec::new()), Value::list(ends(item))],

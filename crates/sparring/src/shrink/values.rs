@@ -7,6 +7,10 @@ pub fn weight(value: &Value) -> u128 {
     match value {
         Value::Bool(value) => (*value).into(),
         Value::Int(n) => 2 * u128::from(n.unsigned_abs()) + u128::from(*n < 0),
+        Value::Big(_) => value.as_int().map_or(u64::MAX.into(), |n| 2 * n.unsigned_abs()),
+        Value::Null => 0,
+        Value::Float(x) => x.0.abs().to_bits().into(),
+        Value::Tagged(own) => u128::from(own.tag.index) + own.values().iter().map(weight).sum::<u128>(),
         Value::Enum(variant) => variant.index.into(),
         Value::Str(text) => text.chars().map(|c| 2 + u128::from(c != 'a')).sum(),
         Value::List(items) | Value::Set(items) => items.iter().map(|item| 1 + weight(item)).sum(),
@@ -20,7 +24,7 @@ pub fn simpler(value: &Value, ty: &Type) -> Vec<Value> {
     let mut candidates: Vec<Value> = match (value, ty) {
         (Value::Bool(_), _) => vec![Value::Bool(false)],
         (Value::Int(n), Type::Int(low, high)) => {
-            let least = 0.clamp(*low, *high);
+            let least = 0.clamp(*low, *high) as i64;
             let gaps =
                 std::iter::successors(Some((i128::from(*n) - i128::from(least)) / 2), |gap| Some(gap / 2))
                     .take_while(|gap| *gap != 0);

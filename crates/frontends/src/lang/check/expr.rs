@@ -315,7 +315,7 @@ impl Checker<'_> {
         let bounds = match (&collection.kind, self.as_type(collection)) {
             (ExprKind::Range { bounds, inclusive }, _) => self.bounds(bounds, *inclusive),
             (_, Some(Type::Int(low, high))) => {
-                [low, high].map(|end| Expr::constant(Value::Int(end), collection.span))
+                [low, high].map(|end| Expr::constant(Value::int(end), collection.span))
             }
             (_, named) => {
                 let (checked, ty) =

@@ -264,7 +264,7 @@ impl<'a> Checker<'a> {
                     return Type::Unknown;
                 };
                 match high.checked_sub(i64::from(!inclusive)).filter(|high| low <= *high) {
-                    Some(high) => Type::Int(low, high),
+                    Some(high) => Type::Int(low.into(), high.into()),
                     None => {
                         self.error(span, "this range is empty");
                         Type::Unknown

@@ -20,7 +20,7 @@ impl Checker<'_> {
         let (ids, link) = match link {
             ast::Link::Rendezvous => (vec![self.program.alphabet.add(signature)], Link::Rendezvous),
             ast::Link::Queue { capacity, per } => {
-                let capacity = match self.constant(capacity, Some(&Type::Int(1, MAX_CAPACITY))) {
+                let capacity = match self.constant(capacity, Some(&Type::Int(1, MAX_CAPACITY.into()))) {
                     Some((Value::Int(capacity), _)) => capacity,
                     _ => 1,
                 };

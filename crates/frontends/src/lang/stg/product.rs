@@ -92,16 +92,13 @@ pub fn too_large(what: &str, limit: usize) -> Error {
 /// Some value of `ty`, for a variable that is always set before it is read.
 pub fn filler(ty: &Type) -> Expr {
     match ty {
-        Type::Int(low, high) => int(0.clamp(*low, *high)),
-        Type::Str => node(Op::Const(Value::str("")), []),
-        Type::Enum(each) => node(Op::Const(each.variants[0].clone()), []),
         Type::List(_) => node(Op::Literal(Collection::List), []),
         Type::Set(_) | Type::Map(..) => node(Op::Literal(Collection::Set), []),
         Type::Record(record) => node(
             Op::Record(record.clone()),
             record.fields.iter().map(|(_, ty)| filler(ty)).collect::<Vec<_>>(),
         ),
-        Type::Bool | Type::Unknown => node(Op::Const(Value::Bool(false)), []),
+        _ => node(Op::Const(ty.simplest().unwrap_or(Value::Null)), []),
     }
 }
 

@@ -296,7 +296,7 @@ impl Executor<'_> {
             (Len, None, _) if matches!(subject, Sym::Opaque(_)) => {
                 let length = self.function("len", operands);
                 let length = Sym::Scalar(self.term(&length, Sort::Int));
-                let is_natural = self.inside(&sparring_model::types::Type::Int(0, i64::MAX), &length);
+                let is_natural = self.inside(&sparring_model::types::Type::Int(0, i64::MAX.into()), &length);
                 self.require(is_natural);
                 length
             }
@@ -304,7 +304,7 @@ impl Executor<'_> {
             (StartsWith, _, [part]) => self.apply(Function::StartsWith, &[subject, part], Sort::Str),
             (EndsWith, _, [part]) => self.apply(Function::EndsWith, &[subject, part], Sort::Str),
             (Take | Drop, Some(_), [count]) => {
-                let is_natural = self.inside(&sparring_model::types::Type::Int(0, i64::MAX), count);
+                let is_natural = self.inside(&sparring_model::types::Type::Int(0, i64::MAX.into()), count);
                 self.require(is_natural);
                 let (text, count, zero) =
                     (self.term(subject, Sort::Str), self.term(count, Sort::Int), self.terms.int(0));

@@ -77,7 +77,7 @@ impl Executor<'_> {
             Type::List(item) => (Collection::List, item, None),
             Type::Set(item) => (Collection::Set, item, None),
             Type::Map(key, value) => (Collection::Map, key, Some(value)),
-            Type::Unknown => return self.opaque(),
+            Type::Unknown | Type::Float | Type::Optional(_) | Type::Union(_) => return self.opaque(),
             _ => {
                 let sort =
                     [(Type::Bool, Sort::Bool), (Type::Str, Sort::Str)].into_iter().find(|(own, _)| own == ty);
@@ -104,12 +104,12 @@ impl Executor<'_> {
         let parts: Vec<Term> = match (ty, value) {
             (_, Sym::Known(known)) => return if ty.contains(known) { TRUE } else { FALSE },
             (Type::Enum(each), Sym::Scalar(_)) => {
-                return self.inside(&Type::Int(0, each.variants.len() as i64 - 1), value);
+                return self.inside(&Type::Int(0, each.variants.len() as i128 - 1), value);
             }
             (Type::Int(low, high), Sym::Scalar(term)) => {
                 let ends = [
-                    (*low != i64::MIN).then(|| [self.terms.int(*low), *term]),
-                    (*high != i64::MAX).then(|| [*term, self.terms.int(*high)]),
+                    (*low != i64::MIN.into()).then(|| [self.terms.constant(Value::int(*low)), *term]),
+                    (*high != i64::MAX.into()).then(|| [*term, self.terms.constant(Value::int(*high))]),
                 ];
                 ends.into_iter().flatten().map(|pair| self.terms.apply(Function::AtMost, &pair)).collect()
             }

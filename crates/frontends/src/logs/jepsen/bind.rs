@@ -150,6 +150,14 @@ fn spread(value: &Edn, fields: &[(&str, &Type)]) -> Option<Vec<Value>> {
 fn convert(value: &Edn, ty: &Type) -> Option<Value> {
     let each = |items: &[Edn], ty| items.iter().map(|item| convert(item, ty)).collect::<Option<Vec<_>>>();
     match (ty, value) {
+        (Type::Optional(_), Edn::Nil) => Some(Value::Null),
+        (Type::Optional(inner), _) => convert(value, inner),
+        (Type::Float, Edn::Int(value)) => Some(Value::float(*value as f64)),
+        (Type::Float | Type::Int(..), Edn::Other(word)) => {
+            sparring_model::notation::parse(word.trim_start_matches("##").trim_end_matches(['M', 'N']), ty)
+                .or_else(|_| sparring_model::notation::parse(word.trim_start_matches("##"), ty))
+                .ok()
+        }
         (Type::Bool, Edn::Bool(value)) => Some(Value::Bool(*value)),
         (Type::Int(..), Edn::Int(value)) => Some(Value::Int(*value)).filter(|value| ty.contains(value)),
         (Type::Str, Edn::Str(text)) => Some(Value::str(text)),
