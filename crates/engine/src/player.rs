@@ -6,7 +6,7 @@ use sparring_model::{Action, Chooser, Diagnostic, Direction, Error, Model, Resul
 
 use crate::semantics::{Answer, Semantics, undecided_silence};
 
-/// The weight of staying silent, where every other step weighs 1.
+/// The weight of staying silent, where a step without a weight of its own weighs 1.
 const SILENCE: f64 = 0.25;
 /// The most steps in a row that nobody sees.
 const MAX_UNSEEN: usize = 1_000_000;
@@ -103,7 +103,11 @@ impl<'m> Player<'m> {
                 }
             }
             let indices: Vec<usize> = (0..steps.len()).collect();
-            let Some(&chosen) = self.chooser.pick(&indices) else { break };
+            let chosen = match steps.iter().all(|step| step.weight == 1.0) {
+                true => self.chooser.pick(&indices),
+                false => self.chooser.pick_weighted(&indices, |at| steps[*at].weight.into()),
+            };
+            let Some(&chosen) = chosen else { break };
             self.state = steps.swap_remove(chosen).target;
             if chosen < taken {
                 return Ok(true);
@@ -145,9 +149,9 @@ impl<'m> Player<'m> {
                 choices.extend(rests.into_iter().map(Choice::Rest));
             }
             let weight = |choice: &Choice| match choice {
-                Choice::Say(_, step) => step.probability.unwrap_or(1.0),
-                Choice::Rest(_) => SILENCE,
-                _ => 1.0,
+                Choice::Say(_, step) => step.probability.unwrap_or(step.weight.into()),
+                Choice::Rest(step) => SILENCE * f64::from(step.weight),
+                Choice::Unseen(step) | Choice::Read(_, step) => step.weight.into(),
             };
             match self
                 .chooser

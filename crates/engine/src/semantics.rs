@@ -186,7 +186,7 @@ impl<'m> Semantics<'m> {
             rests.push(state.location);
             speaks = Answer::No;
         }
-        out.push(Step { target: state.clone(), completes: None, probability: None });
+        out.push(Step::to(state.clone()));
         Ok(if speaks == Answer::No { Answer::Yes } else { Answer::Unknown })
     }
 

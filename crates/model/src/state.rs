@@ -107,6 +107,15 @@ pub struct Step {
     pub completes: Option<TransitionId>,
     /// Where the file gives one.
     pub probability: Option<f64>,
+    /// How much a random choice favours the transition that this step begins. It never bears on a verdict.
+    pub weight: f32,
+}
+
+impl Step {
+    /// A step that finishes no transition, and has the usual weight.
+    pub fn to(target: State) -> Step {
+        Step { target, completes: None, probability: None, weight: 1.0 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -27,7 +27,7 @@ pub struct Table {
 }
 
 fn step(target: u32) -> Step {
-    Step { target: State::at(target), completes: None, probability: None }
+    Step::to(State::at(target))
 }
 
 impl Table {
@@ -150,6 +150,10 @@ impl Structure for Table {
 
     fn endpoints(&self, id: TransitionId) -> (u32, u32) {
         unreachable!("a table has no transition {id}")
+    }
+
+    fn weight(&self, _: TransitionId) -> f32 {
+        1.0
     }
 
     fn is_mealy(&self) -> bool {

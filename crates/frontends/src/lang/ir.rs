@@ -188,6 +188,8 @@ pub struct Rule {
     /// The interruption that it starts, and the one that it ends.
     pub starts: Option<usize>,
     pub resumes: Option<usize>,
+    /// A number that depends on no variable.
+    pub weight: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,6 +33,9 @@ const LIGHT: usize = 256;
 /// With more transitions for one input, it is not checked whether their guards leave a gap.
 const MAX_GUARDS: usize = 32;
 
+/// Within these, the sum of all weights neither swallows one nor overflows.
+const WEIGHTS: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
+
 /// A rule, and one of its stages.
 pub(super) type Position = (usize, usize);
 
@@ -46,6 +49,8 @@ pub struct Machine {
     first_then: Vec<u32>,
     /// The rules that count as transitions: all but a plain `quiet`.
     pub(super) transitions: Vec<usize>,
+    /// By rule.
+    weights: Vec<f32>,
     never_refuses: bool,
     pub(super) requests: Option<requests::Analysis>,
     has_times: bool,
@@ -106,6 +111,8 @@ impl Machine {
                 && rule.target == Target::State(rule.source)
         };
         let transitions = (0..rules.len()).filter(|index| !only_rests(&rules[*index])).collect();
+        let weights = rules.iter().map(|rule| weight_of(rule, Env::new(&program, &parameters, &[])));
+        let weights = weights.collect::<Eval<_>>().map_err(|fault| fault.diagnostic(&program))?;
         let initial = Frame::new(variables);
         let has_times = program.main.states.iter().any(|state| state.within.is_some())
             || program.alphabet.signatures().any(|(_, signature)| signature.within.is_some());
@@ -117,6 +124,7 @@ impl Machine {
             locations,
             first_then,
             transitions,
+            weights,
             never_refuses: false,
             requests: None,
             requirements: Vec::new(),
@@ -272,10 +280,11 @@ impl Machine {
             Cow::Owned(changed) if changed != state.variables.values() => Frame::after(changed, state),
             _ => state.variables.clone(),
         };
+        let weight = if fired == 0 { self.weights[index] } else { 1.0 };
         let Some((at, live)) = next else {
             let target = State { location: target_of(rule), variables, ..State::default() };
             let completes = self.transitions.binary_search(&index).ok().map(|id| id as TransitionId);
-            return Ok(Step { target, completes, probability: None });
+            return Ok(Step { completes, weight, ..Step::to(target) });
         };
         // Dead names are dropped, so that states which behave alike are equal.
         let kept = env.locals.into_iter().take((u64::BITS - live.leading_zeros()) as usize).enumerate();
@@ -284,7 +293,7 @@ impl Machine {
             state,
         );
         let target = State { location: self.first_then[index] + at as u32 - 1, variables, locals, mark: 0 };
-        Ok(Step { target, completes: None, probability: None })
+        Ok(Step { weight, ..Step::to(target) })
     }
 
     /// The action of a stage that binds no name.
@@ -323,6 +332,15 @@ impl Machine {
             .try_for_each(|(position, _)| self.take(state, position, None).map(|step| out.extend(step)));
         self.report(state, result)
     }
+}
+
+fn weight_of(rule: &Rule, mut env: Env) -> Eval<f32> {
+    let Some(expr) = &rule.weight else { return Ok(1.0) };
+    let value = env.eval(expr)?;
+    let number = if let Value::Float(own) = &value { Some(own.0) } else { value.as_int().map(|n| n as f64) };
+    number.filter(|own| WEIGHTS.contains(own)).map(|own| own as f32).ok_or_else(|| {
+        fault(expr.span, format!("the weight {value} is outside {}..={}", WEIGHTS.start(), WEIGHTS.end()))
+    })
 }
 
 fn target_of(rule: &Rule) -> u32 {
@@ -470,6 +488,10 @@ impl Structure for Machine {
     fn endpoints(&self, id: TransitionId) -> (u32, u32) {
         let rule = &self.program.main.rules[self.transitions[id as usize]];
         (rule.source, target_of(rule))
+    }
+
+    fn weight(&self, id: TransitionId) -> f32 {
+        self.weights[self.transitions[id as usize]]
     }
 
     fn is_mealy(&self) -> bool {

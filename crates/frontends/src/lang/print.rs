@@ -347,10 +347,11 @@ impl Program {
                 .iter()
                 .enumerate()
                 .map(|(at, stage)| printer.stage(stage, |slot| rule.locals[slot].0 != "_", last(at)));
-            (
-                stages.collect(),
-                name(if let Target::State(target) = rule.target { target } else { rule.source }),
-            )
+            let mut stages: Vec<String> = stages.collect();
+            if let Some(weight) = &rule.weight {
+                stages[0].insert_str(0, &format!("weight {} ", printer.within(weight, ATOM)));
+            }
+            (stages, name(if let Target::State(target) = rule.target { target } else { rule.source }))
         };
         let states = main.states.iter().zip(0..).map(|(state, index)| {
             let within =

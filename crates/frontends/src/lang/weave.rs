@@ -75,6 +75,7 @@ pub(super) fn plain_rule(source: u32, trigger: Trigger, guard: Option<Expr>, spa
         finally: Vec::new(),
         starts: None,
         resumes: None,
+        weight: None,
     }
 }
 

@@ -136,9 +136,9 @@ impl Automaton {
     pub fn step(&self, edge: usize) -> Step {
         let completes = self.completes(edge);
         Step {
-            target: State::at(self.edges[edge].target),
             completes,
             probability: completes.and_then(|id| self.probabilities.get(id as usize).copied()),
+            ..Step::to(State::at(self.edges[edge].target))
         }
     }
 

@@ -127,6 +127,10 @@ impl Structure for Automaton {
         (self.question(source).map_or(source, |(named, _)| named), self.edges[edge].target)
     }
 
+    fn weight(&self, _: TransitionId) -> f32 {
+        1.0
+    }
+
     fn is_mealy(&self) -> bool {
         !self.asked.is_empty()
     }

@@ -84,6 +84,9 @@ pub trait Structure {
     /// The source and target location of a transition. Cheaper than [`Structure::transition`].
     fn endpoints(&self, id: TransitionId) -> (u32, u32);
 
+    /// The [`Step::weight`] of a transition's first step.
+    fn weight(&self, id: TransitionId) -> f32;
+
     /// True only if each input is answered by exactly one output, and nothing else is ever said.
     fn is_mealy(&self) -> bool;
 }

@@ -7,7 +7,9 @@ use sparring_model::types::Type;
 
 use super::Checker;
 use crate::lang::ast::{self, ExprKind, Item, ItemKind, Name};
-use crate::lang::ir::{Argument, Each, NamedState, Rule, Section, Slots, Stage, Target, Trigger, Variable};
+use crate::lang::ir::{
+    Argument, Each, Expr, NamedState, Op, Rule, Section, Slots, Stage, Target, Trigger, Variable,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -91,6 +93,7 @@ impl Checker<'_> {
     fn rule(&mut self, rule: &ast::Rule, source: u32, targets: &IndexMap<&str, Target>, role: Role) -> Rule {
         self.scope.slots.clear();
         let before = self.errors.len();
+        let weight = rule.weight.as_ref().map(|weight| self.weight(weight, role));
         let mut binders: Vec<(usize, Name)> = Vec::new();
         let mut stages: Vec<Stage> = rule
             .stages
@@ -139,7 +142,27 @@ impl Checker<'_> {
             finally: Vec::new(),
             starts: None,
             resumes: None,
+            weight,
         }
+    }
+
+    fn weight(&mut self, weight: &ast::Expr, role: Role) -> Expr {
+        let (checked, ty) = self.expr(weight, None);
+        let mut reads_variable = false;
+        checked.walk(&mut |part| reads_variable |= matches!(part.op, Op::Variable(_)));
+        if role == Role::Purpose {
+            self.error(
+                weight.span,
+                "a purpose takes the first transition that matches, so it has no weights",
+            );
+        } else if !matches!(ty, Type::Int(..) | Type::Float | Type::Unknown) {
+            self.error(weight.span, format!("a weight is a number, but this is `{ty}`"));
+        } else if reads_variable {
+            self.explain(weight.span, "a weight cannot depend on a variable", |error| {
+                error.help("write two transitions, each with its guard and its weight")
+            });
+        }
+        checked
     }
 
     /// `binders` collects the names that arguments bind, with their places in the scope.

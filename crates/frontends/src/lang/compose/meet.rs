@@ -38,6 +38,7 @@ pub fn meet(program: &Program, sender: &Piece, receiver: &Piece) -> Eval<Option<
     }
     let mut both = sender.clone();
     both.parts.extend(&receiver.parts);
+    both.weight = both.weight.or_else(|| receiver.weight.clone());
     let first_slot = sender.locals.len();
     both.locals.extend(receiver.locals.iter().cloned());
     if both.locals.len() > MAX_SLOTS {

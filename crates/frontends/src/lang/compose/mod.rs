@@ -187,6 +187,7 @@ impl Composer {
                 conditions: vec![condition],
                 body: Vec::new(),
                 locals: params.clone(),
+                weight: None,
             };
             let has_room = node(Op::Binary(Binary::Lt), [call(Builtin::Len, first), int(*capacity)]);
             let mut tail = end(sent, (has_room, Cause::HasRoom(index)));
@@ -237,7 +238,7 @@ impl Composer {
     }
 
     fn add_rule(&mut self, program: &mut Program, piece: Piece, is_hidden: bool) -> Eval<()> {
-        let Piece { parts, trigger, args, conditions, body, locals } = piece;
+        let Piece { parts, trigger, args, conditions, body, locals, weight } = piece;
         let span = parts[0].span;
         if program.main.rules.len() >= MAX_TRANSITIONS {
             let message = format!("the processes have more than the limit of {MAX_TRANSITIONS} transitions");
@@ -263,7 +264,7 @@ impl Composer {
         let stage = &mut rule.stages[0];
         stage.binds = args.iter().map(|arg| if let Argument::Bind(slot) = arg { 1 << slot } else { 0 }).sum();
         (stage.args, stage.body) = (if is_hidden { Vec::new() } else { args }, body);
-        rule.locals = locals;
+        (rule.locals, rule.weight) = (locals, weight);
         program.main.rules.push(rule);
         Ok(())
     }

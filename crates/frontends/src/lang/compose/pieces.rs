@@ -20,6 +20,7 @@ pub struct Piece {
     pub conditions: Vec<(Expr, Cause)>,
     pub body: Vec<Statement>,
     pub locals: Vec<(String, Type)>,
+    pub weight: Option<Expr>,
 }
 
 impl Piece {
@@ -37,6 +38,7 @@ impl Piece {
             conditions: self.conditions.iter().map(|(expr, cause)| (renaming.expr(expr), *cause)).collect(),
             body: renaming.statements(&self.body),
             locals: self.locals.clone(),
+            weight: self.weight.clone(),
         }
     }
 }
@@ -139,6 +141,7 @@ impl Chain<'_> {
             conditions: [is_there].into_iter().chain(guard).collect(),
             body: stage.body.clone(),
             locals: self.rule.locals.clone(),
+            weight: self.rule.weight.clone().filter(|_| at == 0),
         }
         .renamed(&substitution(&item));
         piece.body.extend(self.advance(at, if stage.each.is_some() { at } else { at + 1 }));

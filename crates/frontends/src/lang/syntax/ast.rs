@@ -121,6 +121,7 @@ pub struct Rule {
     /// The first stage, then one for each `then`.
     pub stages: Vec<Stage>,
     pub target: Option<Name>,
+    pub weight: Option<Expr>,
 }
 
 #[derive(Debug)]

@@ -49,6 +49,8 @@ kinds! {
     Entry,
     /// `Idle` or `Feature.Idle`, after `at`.
     StateName,
+    /// `weight 3`
+    Weight,
     Transition, Stage, Trigger,
     /// Statements in braces.
     Block,

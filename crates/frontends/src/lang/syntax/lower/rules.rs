@@ -8,7 +8,11 @@ use crate::lang::syntax::ast::{Name, Rule, Stage, Statement, Trigger};
 use sparring_model::action::Direction;
 
 pub fn rule(node: View) -> Rule {
-    Rule { stages: each(node.all(Kind::Stage), stage), target: node.get(Kind::Name).map(View::to_name) }
+    Rule {
+        stages: each(node.all(Kind::Stage), stage),
+        target: node.get(Kind::Name).map(View::to_name),
+        weight: node.get(Kind::Weight).map(|weight| expr(weight.last_node())),
+    }
 }
 
 fn stage(node: View) -> Stage {

@@ -26,8 +26,23 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Whether this token is `word` with more to follow on its line, and so names no action or interruption.
+    pub(super) fn starts_prefix(&self, index: usize, word: &str) -> bool {
+        let (next, later) = (self.token(index + 1), self.token(index + 2));
+        let ends_trigger = match next.spelling {
+            "?" | "->" | "if" | "{" | "}" | "," | ";" => true,
+            "!" => !later.glued,
+            "at" => later.kind == Kind::Name && later.spelling != "in",
+            _ => false,
+        };
+        self.token(index).spelling == word && !next.starts_line && !ends_trigger
+    }
+
     pub(super) fn transition(&mut self) -> Parse {
         self.node(Kind::Transition, |parser| {
+            if parser.starts_prefix(parser.at, "weight") {
+                parser.node(Kind::Weight, |parser| parser.after("weight", Self::sum).map(drop))?;
+            }
             parser.stage()?;
             while parser.after("then", Self::stage)? {}
             parser.after("->", |parser| parser.name("a state"))?;
