@@ -106,6 +106,6 @@ impl Model for Watched<'_> {
 
     fn capabilities(&self) -> Capabilities<'_> {
         // The states of an automaton carry no marks, and neither do cells.
-        Capabilities { automaton: None, requests: None, ..self.model.capabilities() }
+        Capabilities { automaton: None, requests: None, footprints: None, ..self.model.capabilities() }
     }
 }

@@ -122,6 +122,7 @@ impl Model for Table {
             symbolic: None,
             timing: self.has_times.then_some(self),
             requests: None,
+            footprints: None,
             requirements: &[],
         }
     }

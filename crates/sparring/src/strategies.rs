@@ -13,7 +13,7 @@ use sparring_engine::strategy::{
 use sparring_engine::watch::Watched;
 use sparring_io::{Problem, Result};
 use sparring_model::Model;
-use sparring_model::model::Requests;
+use sparring_model::model::Footprints;
 
 /// A larger model is covered by shortest paths, since each plan costs a pass over it.
 const TOUR_LIMITS: Limits = Limits { states: 10_000, values: 256 };
@@ -91,7 +91,7 @@ pub struct Setup<'a> {
     pub starts_anywhere: bool,
     pub game: GameSettings,
     /// `Some` if the model has many clients, and more than a few requests may be in flight: how many.
-    pub crowd: Option<(&'a dyn Requests, usize)>,
+    pub crowd: Option<(&'a dyn Footprints, usize)>,
     pub limits: Limits,
     pub share: Share,
     pub seed: u64,
@@ -162,7 +162,7 @@ fn shortest(setup: &Setup, play: Play) -> Result<()> {
 fn random(setup: &Setup, play: Play) -> Result<()> {
     setup.refuse_races()?;
     match setup.crowd {
-        Some((requests, most)) => play(&mut Crowd::new(setup.model, requests, None, setup.seed, most)),
+        Some((footprints, most)) => play(&mut Crowd::new(setup.model, footprints, None, setup.seed, most)),
         None => play(&mut Walk::new(setup.model, setup.seed, setup.game.max_unanswered)),
     }
 }
@@ -220,7 +220,7 @@ impl<'a> Setup<'a> {
             strategy = Box::new(Backoff::new(strategy, Walk::new(model, !self.seed, game.max_unanswered)));
         }
         match self.crowd {
-            Some((requests, most)) => play(&mut Crowd::new(model, requests, Some(strategy), self.seed, most)),
+            Some((footprints, most)) => play(&mut Crowd::new(model, footprints, Some(strategy), self.seed, most)),
             None => play(&mut *strategy),
         }
     }

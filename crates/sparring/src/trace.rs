@@ -58,7 +58,7 @@ impl Judging {
     pub fn judge<'m>(&self, model: &'m dyn Model, coverage: Coverage) -> Result<Judge<'m>> {
         let judge = Judge::with_coverage(model, self.assumption, self.max_readings, coverage)?;
         let Some(limits) = self.anywhere else {
-            return if has_many_clients(model) { judge.by_requests() } else { Ok(judge) };
+            return if has_many_clients(model) { judge.by_orders() } else { Ok(judge) };
         };
         let finite = Finite::exact(model, limits)?;
         let states = (0..finite.automaton.location_count() as u32).map(|state| finite.state(state));

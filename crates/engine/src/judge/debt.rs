@@ -142,13 +142,8 @@ impl Judge<'_> {
 
     /// `None` if the system may have read every input and given every reply.
     pub fn debt(&mut self) -> Result<Option<Debt>> {
-        if let Some(clients) = &self.clients {
-            let text =
-                |input: &&sparring_model::Action| self.model().alphabet().marked(Direction::Input, input);
-            return Ok(clients
-                .pending()
-                .first()
-                .map(|own| Debt { input: Some(text(own)), output: Some("a reply".to_owned()) }));
+        if let Some(orders) = &mut self.orders {
+            return orders.debt();
         }
         let mut readings = self.caught_up()?;
         let least = readings.iter().map(Reading::unexplained).min();
@@ -173,6 +168,9 @@ impl Judge<'_> {
 
     /// The outputs that say nothing of progress: those that can come before any input, or once all is answered.
     pub fn chatter(&mut self) -> Result<Outputs> {
+        if self.orders.is_some() {
+            return self.unasked();
+        }
         let readings = self.caught_up()?;
         let from = readings.iter().map(|reading| self.memo.state(reading.state).clone()).collect();
         let (mut chatter, mut locations) = (self.unasked()?, FxHashSet::default());
@@ -188,6 +186,11 @@ impl Judge<'_> {
     /// How the system can go on with one of `outputs`, and leave no input unread that it could take.
     /// With `has_unread`, it is known not to have read them all.
     pub fn excuse(&mut self, outputs: &Outputs, has_unread: bool) -> Result<Excuse> {
+        // One order cannot rule an excuse out.
+        if self.orders.is_some() {
+            let has_own_steps = self.model().capabilities().footprints.is_some_and(|own| own.spontaneous().is_some());
+            return Ok(if has_own_steps { Excuse::PutOff } else { Excuse::None });
+        }
         let mut excuse = Excuse::None;
         for reading in self.caught_up()?.iter().filter(|reading| !has_unread || reading.unread() > 0) {
             let (mut blocked, mut is_readable) = (None, false);
@@ -216,6 +219,7 @@ impl Judge<'_> {
 
     /// Lets the estimates take the inputs so far for read, as only a `delta` could prove. No verdict rests on it.
     pub fn presume_read(&mut self) {
+        self.orders.iter_mut().for_each(|own| own.presume_read());
         self.position.doubtful_inputs = 0;
         self.estimates = Default::default();
     }

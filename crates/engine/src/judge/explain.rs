@@ -56,8 +56,8 @@ impl Judge<'_> {
     /// For `events` that fail: the state that a silence has made the model leave by a `tau` step, if they would
     /// not fail with `quiet` there.
     pub fn forced_tau<'e>(&self, events: impl IntoIterator<Item = &'e Event>) -> Option<String> {
-        let mut lenient = self.fresh(self.assumption).ok().filter(|own| own.clients.is_none())?;
-        lenient.memo.semantics.early_rests = Some(Vec::new());
+        let mut lenient = self.orders.is_none().then(|| self.fresh(self.assumption).ok())?.filter(|own| own.orders.is_none())?;
+        (lenient.memo.semantics.early_rests, lenient.may_hand_over) = (Some(Vec::new()), false);
         let mut latest = None;
         for event in events {
             lenient.memo.semantics.early_rests.as_mut()?.clear();
@@ -82,8 +82,8 @@ impl Judge<'_> {
             let text = alphabet.text(action);
             explanation.foreign = alphabet.parse(direction, &text).err().filter(|_| !text.starts_with('<'));
         }
-        if let Some(clients) = &self.clients {
-            return super::many::explain(model, clients, event, &mut explanation).map(|()| explanation);
+        if let Some(orders) = &self.orders {
+            return orders.explain(event, &mut explanation).map(|()| explanation);
         }
         if let (Some((reading, input)), Verdict::Inconclusive) = (self.refusal.clone(), self.verdict) {
             explanation.unspecified = Some(alphabet.event_text(&culprit));

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use sparring_model::log::Entry;
 use sparring_model::{Action, ChannelId, Diagnostic, Error, Event, Result};
 
 use super::memo::{Edge, StateId};
@@ -50,23 +51,24 @@ impl Judge<'_> {
     }
 
     pub fn can_lose(&self) -> bool {
-        self.expects_losses || self.clients.is_some()
+        self.expects_losses || self.orders.is_some()
     }
 
     /// Only under `queued`, and if [`Judge::can_lose`].
     pub fn lose(&mut self, channel: ChannelId) -> Result<Verdict> {
         if self.verdict != Verdict::Pass {
             return Ok(self.verdict);
-        } else if let Some(clients) = &mut self.clients {
-            clients.lose(channel, &mut self.coverage)?;
-            return Ok(self.note_clients());
+        }
+        self.note_recent(|| Entry::Lost(channel));
+        if self.orders.is_some() {
+            return self.ask_orders(|orders, coverage| orders.lose(channel, coverage));
         } else if !self.expects_losses || self.assumption != crate::Assumption::Queued {
             return Err(Error::new("`lost` is only judged under `queued`"));
         }
         self.fall_back()?;
         self.estimates = Default::default();
         self.position.traffic.lose(channel);
-        self.verdict = self.catch_up_queued(true, false)?;
+        self.verdict = self.catch_up_queued(true, false).or_else(|error| self.hand_over_at(error))?;
         Ok(self.verdict)
     }
 

@@ -7,23 +7,27 @@ mod clients;
 mod debt;
 mod explain;
 mod game;
+mod handover;
 mod lags;
 mod lost;
 mod many;
 mod memo;
+mod orders;
 mod outlook;
 mod queued;
 mod reading;
 mod view;
+mod witness;
 
 use std::fmt;
 
 pub use clients::conflict::{Basis, Exchange, conflict, touches};
 pub use debt::{Debt, Excuse};
 pub use explain::{Explanation, Possibility};
-pub use many::has_many_clients;
+pub use many::{MANY_CHANNELS, has_many_clients};
 use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
+use sparring_model::log::Entry;
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
 pub use view::JudgeView;
 
@@ -125,10 +129,16 @@ pub struct Judge<'m> {
     events: u64,
     settled_at: Option<u64>,
     expects_losses: bool,
-    /// Where it is `Some`, it judges, and the readings stay as they began.
-    clients: Option<Box<clients::Clients<'m>>>,
-    prefers_requests: bool,
-    watch: Option<clients::Watch>,
+    /// Where it is `Some`, it judges, and the readings stay as they were.
+    orders: Option<Box<dyn orders::Orders + 'm>>,
+    prefers_orders: bool,
+    /// Whether the readings may still hand this run over; what that would take; and past how many busy channels.
+    may_hand_over: bool,
+    recent: Option<handover::Recent>,
+    busy_channels: usize,
+    /// The steps of the searches that have ended.
+    earlier_effort: u64,
+    watch: Option<orders::Watch>,
     pub coverage: Coverage,
 }
 
@@ -163,8 +173,12 @@ impl<'m> Judge<'m> {
             events: 0,
             settled_at: None,
             expects_losses: false,
-            clients: None,
-            prefers_requests: false,
+            orders: None,
+            prefers_orders: false,
+            may_hand_over: false,
+            recent: None,
+            busy_channels: handover::BUSY_CHANNELS,
+            earlier_effort: 0,
             watch: None,
             coverage,
         };
@@ -194,9 +208,9 @@ impl<'m> Judge<'m> {
 
     /// A judge like this one, at the start of a run and without coverage.
     pub fn fresh(&self, assumption: Assumption) -> Result<Judge<'m>> {
-        let (prefers_requests, expects_losses) = (self.prefers_requests, self.expects_losses);
+        let (prefers_orders, expects_losses) = (self.prefers_orders, self.expects_losses);
         let judge = Judge::new(self.model(), assumption, self.limit)?;
-        Judge { prefers_requests, expects_losses, ..judge }.starting_in(self.starts.clone())
+        Judge { prefers_orders, expects_losses, ..judge }.starting_in(self.starts.clone())
     }
 
     /// From now on, each run may begin in any of `states`.
@@ -237,7 +251,7 @@ impl<'m> Judge<'m> {
         let numbers = states.iter().map(|state| self.memo.number(state.clone())).collect();
         self.position = Position::start(channels, numbers, self.expects_losses && is_queued);
         (self.events, self.settled_at) = (0, None);
-        self.start_clients(states);
+        self.start_orders(states);
         (self.fallback, self.refusal, self.verdict) = (None, None, Verdict::Pass);
         self.estimates = Estimates::default();
         self.search.restart(std::mem::take(&mut self.position.readings));
@@ -249,7 +263,7 @@ impl<'m> Judge<'m> {
     /// Once the verdict is not `Pass`, further events are ignored. After an error, only a reset makes sense.
     pub fn observe(&mut self, event: &Event) -> Result<Verdict> {
         self.observe_lazily(event)?;
-        if self.clients.is_some() && matches!(event, Event::Output(_)) {
+        if self.orders.is_some() && matches!(event, Event::Output(_)) {
             self.finish()
         } else {
             Ok(self.verdict)
@@ -263,10 +277,17 @@ impl<'m> Judge<'m> {
             return Ok(self.verdict);
         }
         self.events += 1;
-        if let Some(clients) = &mut self.clients {
-            clients.observe(event, &mut self.coverage)?;
-            return Ok(self.note_clients());
+        self.note_recent(|| Entry::Event(event.clone()));
+        if self.orders.is_some() {
+            return self.ask_orders(|orders, coverage| orders.observe(event, coverage));
         }
+        match self.observe_readings(event) {
+            Ok(Verdict::Pass) if self.may_hand_over => self.consider_handover(event).map(|()| Verdict::Pass),
+            verdict => verdict.or_else(|error| self.hand_over_at(error)),
+        }
+    }
+
+    fn observe_readings(&mut self, event: &Event) -> Result<Verdict> {
         if self.memo.is_full() {
             self.clear_memo();
         }
@@ -297,11 +318,11 @@ impl<'m> Judge<'m> {
 
     /// The verdict for a log that ends here.
     pub fn finish(&mut self) -> Result<Verdict> {
-        if let Some(clients) = self.clients.as_mut().filter(|_| self.verdict == Verdict::Pass) {
-            clients.catch_up()?;
-            return Ok(self.note_clients());
-        } else if self.verdict == Verdict::Pass && !self.position.witnessed {
-            return Err(too_many(self.limit));
+        if self.verdict == Verdict::Pass && self.orders.is_some() {
+            self.ask_orders(|orders, _| orders.catch_up())?;
+        }
+        if self.verdict == Verdict::Pass && self.orders.is_none() && !self.position.witnessed {
+            return self.hand_over_at(too_many(self.limit));
         }
         Ok(self.verdict)
     }
@@ -315,14 +336,14 @@ impl<'m> Judge<'m> {
             }
         }
         let is_settled =
-            self.clients.is_some() && self.verdict == Verdict::Pass && self.finish()? != Verdict::Pass;
+            self.orders.is_some() && self.verdict == Verdict::Pass && self.finish()? != Verdict::Pass;
         Ok(self.settled_at().filter(|_| is_settled).map(|at| at.saturating_sub(before)))
     }
 
     /// Whether a `delta` now would leave a reading. A tester asks this before it records one.
     pub fn allows_silence(&mut self) -> Result<bool> {
-        if let Some(clients) = &self.clients {
-            return Ok(clients.unanswered == 0);
+        if let Some(orders) = &mut self.orders {
+            return orders.allows_silence();
         }
         let before = self.position.clone();
         let verdict = self.advance(&Event::Delta);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use smallvec::SmallVec;
+use sparring_model::model::Acceptance;
 use sparring_model::{Action, Direction, Event, Result, State, TransitionId};
 
 use super::Judge;
@@ -70,7 +71,7 @@ impl Judge<'_> {
     /// How many inputs the system may not have read or answered yet.
     pub fn unanswered(&self) -> Result<usize> {
         if let Some(known) =
-            self.clients.as_ref().map(|own| own.unanswered).or(self.estimates.unanswered.get())
+            self.orders.as_ref().map(|own| own.unanswered()).or(self.estimates.unanswered.get())
         {
             return Ok(known);
         }
@@ -89,7 +90,7 @@ impl Judge<'_> {
 
     /// See [`Outlook::may_speak`].
     pub fn may_speak(&mut self) -> Result<bool> {
-        let known = self.clients.as_ref().map(|own| own.unanswered > 0).or(self.estimates.may_speak);
+        let known = self.orders.as_ref().map(|own| own.may_speak()).or(self.estimates.may_speak);
         known.map_or_else(|| Ok(self.outlook()?.may_speak), Ok)
     }
 
@@ -142,9 +143,9 @@ impl Judge<'_> {
     }
 
     pub fn outlook(&mut self) -> Result<Outlook> {
-        if let Some(clients) = &self.clients {
-            let (ahead, may_speak) = (vec![clients.state()], clients.unanswered > 0);
-            let present = if may_speak { Vec::new() } else { ahead.clone() };
+        if let Some(orders) = &self.orders {
+            let (ahead, may_speak) = (vec![orders.state()], orders.may_speak());
+            let present = if orders.unanswered() > 0 { Vec::new() } else { ahead.clone() };
             return Ok(Outlook { present, ahead, is_complete: true, may_speak, ..Outlook::default() });
         }
         let mut outlook = Outlook::default();
@@ -196,9 +197,9 @@ impl Judge<'_> {
     /// How long the system must be silent for `delta`: the longest that any state it may be in asks for.
     pub fn quiet_after(&mut self, default: Duration) -> Result<Duration> {
         let Some(timing) = self.model().capabilities().timing else { return Ok(default) };
-        if let Some(clients) = &self.clients {
+        if let Some(orders) = &self.orders {
             let outputs =
-                self.model().alphabet().directed(Direction::Output).filter(|_| clients.unanswered > 0);
+                self.model().alphabet().directed(Direction::Output).filter(|_| orders.may_speak());
             let named = (0..self.model().structure().state_count() as u32).map(State::at);
             let waits = named.map(|state| timing.quiet_after(&state, default));
             return Ok(outputs.filter_map(|(_, own)| own.within).chain(waits).max().unwrap_or(default));
@@ -219,6 +220,10 @@ impl Judge<'_> {
     pub fn risk(&mut self, input: &Action) -> Result<Risk> {
         if !self.may_refuse() && self.assumption == Assumption::Queued {
             return Ok(Risk::Safe);
+        }
+        if let Some(footprints) = self.model().capabilities().footprints.filter(|_| self.orders.is_some()) {
+            let is_safe = footprints.of_input(input).acceptance == Acceptance::Always;
+            return Ok(if is_safe { Risk::Safe } else { Risk::Unspecified });
         }
         let letter = self.memo.letter(&Event::Input(input.clone()));
         if self.assumption != Assumption::Queued {

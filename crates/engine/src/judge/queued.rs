@@ -45,6 +45,15 @@ impl Traffic {
         readings.iter_mut().for_each(|(reading, _)| reading.lags[channel].unread += 1);
     }
 
+    /// Whether every reading has read all inputs on `channel`.
+    pub fn is_idle(&self, channel: ChannelId) -> bool {
+        self.inputs.get(channel).is_none_or(VecDeque::is_empty)
+    }
+
+    pub fn busy_channels(&self) -> usize {
+        self.inputs.iter().filter(|own| !own.is_empty()).count()
+    }
+
     pub fn lose(&mut self, channel: ChannelId) {
         self.clock += 1;
         self.losses.push((self.clock, channel));

@@ -5,7 +5,7 @@
 
 use rand::Rng;
 use sparring_model::action::Route;
-use sparring_model::model::{Cell, Requests};
+use sparring_model::model::{Acceptance, Cell, Footprints};
 use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, Type, Value};
 
 use super::{Move, Strategy, Timing};
@@ -17,6 +17,8 @@ const PHASE: usize = 60;
 const PHASE_PER_REQUEST: usize = 6;
 /// The moves that the other strategy gets between two phases, while it has something to gain.
 const TURN: usize = 150;
+/// With pushes or `tau`, only the readings tell it enough. They end with the first crowd, so its turn comes before that.
+const LONG_TURN: usize = 1_000;
 /// The judge's steps for each input, below which one more writer is allowed, and above which half as many.
 const CHEAP: u64 = 30;
 const DEAR: u64 = 120;
@@ -25,7 +27,7 @@ const DRAWS: usize = 12;
 
 pub struct Crowd<'m> {
     model: &'m dyn Model,
-    requests: &'m dyn Requests,
+    footprints: &'m dyn Footprints,
     /// For coverage and faults.
     other: Option<Box<dyn Strategy + 'm>>,
     chooser: Chooser,
@@ -50,14 +52,14 @@ pub struct Crowd<'m> {
 impl<'m> Crowd<'m> {
     pub fn new(
         model: &'m dyn Model,
-        requests: &'m dyn Requests,
+        footprints: &'m dyn Footprints,
         other: Option<Box<dyn Strategy + 'm>>,
         seed: u64,
         max_unanswered: usize,
     ) -> Crowd<'m> {
         Crowd {
             model,
-            requests,
+            footprints,
             other,
             chooser: Chooser::new(seed ^ 0xC20D, 1, 1),
             max_unanswered,
@@ -72,6 +74,13 @@ impl<'m> Crowd<'m> {
             effort: 0,
             phases: 0,
         }
+    }
+
+    fn has_work(&self, judge: &JudgeView) -> bool {
+        let (covered, total) = judge.coverage.progress();
+        self.other.as_ref().is_some_and(|other| {
+            covered < total && !other.is_exhausted() || other.faults().is_some_and(|tally| !tally.done)
+        })
     }
 
     fn next_phase(&mut self, judge: &mut JudgeView) -> Result<()> {
@@ -90,16 +99,17 @@ impl<'m> Crowd<'m> {
         };
         self.hot = self.phases.is_multiple_of(2).then_some(None);
         self.left = PHASE + PHASE_PER_REQUEST * self.depth;
-        let (covered, total) = judge.coverage.progress();
-        let has_work = self.other.as_ref().is_some_and(|other| {
-            covered < total && !other.is_exhausted() || other.faults().is_some_and(|tally| !tally.done)
-        });
-        self.turn = if has_work && self.phases > 1 { TURN } else { 0 };
+        self.turn = match (self.model.capabilities().requests, judge.is_searching()) {
+            _ if !self.has_work(judge) => 0,
+            (Some(_), _) if self.phases > 1 => TURN,
+            (None, false) => LONG_TURN,
+            _ => 0,
+        };
         self.state = judge.outlook()?.ahead.pop().unwrap_or_else(|| self.model.initial());
         Ok(())
     }
 
-    /// Every input is accepted, so any value of the right type may take another's place.
+    /// It gives an input another key and client, so the model may not specify the result.
     fn draw(&mut self, judge: &JudgeView) -> Result<Option<Action>> {
         if self.drawn.is_empty() {
             let mut offers = Vec::new();
@@ -110,14 +120,14 @@ impl<'m> Crowd<'m> {
             return Ok(None);
         }
         let at = self.chooser.random.random_range(0..self.drawn.len());
-        let (input, mut cells) = (self.drawn.swap_remove(at), Vec::new());
+        let input = self.drawn.swap_remove(at);
         let (signature, mut args) = (self.model.alphabet().signature(input.id), input.args().to_vec());
-        self.requests.cells(&input, &mut cells);
+        let uses = self.footprints.of_input(&input).uses;
         let route =
             if let Route::Parameter(index, table) = &signature.route { Some((*index, table)) } else { None };
         let is_key = |at: &usize| {
             route.is_none_or(|(index, _)| index != *at)
-                && cells.iter().any(|own| matches!(own, Cell::Entry(_, key) if *key == args[*at]))
+                && uses.iter().any(|own| matches!(&own.cell, Cell::Entry(_, key) if *key == args[*at]))
         };
         if let Some(at) = (0..args.len()).find(is_key) {
             args[at] = match (&mut self.hot, &signature.params[at].1) {
@@ -156,9 +166,9 @@ impl Strategy for Crowd<'_> {
             // A request behind another on its channel is judged together with that.
             let is_queued = !judge.is_idle(self.model.alphabet().channel(&input));
             let may_queue = unanswered < self.model.alphabet().channels().len() + self.writers;
-            let is_affordable =
-                !self.requests.effect(&input, None).may_write || judge.writers_beside(&input) < self.writers;
-            if is_affordable && (!is_queued || may_queue) {
+            let footprint = self.footprints.of_input(&input);
+            let is_affordable = footprint.written().next().is_none() || judge.writers_beside(&input) < self.writers;
+            if footprint.acceptance == Acceptance::Always && is_affordable && (!is_queued || may_queue) {
                 (self.left, self.sent) = (self.left - 1, self.sent + 1);
                 return Ok(Move::Send(input, Timing::Now));
             }
@@ -176,6 +186,9 @@ impl Strategy for Crowd<'_> {
     fn restarted(&mut self) {
         self.chooser.forget();
         self.state = self.model.initial();
+        if self.model.capabilities().requests.is_none() {
+            self.left = 0;
+        }
         self.other.iter_mut().for_each(|other| other.restarted());
     }
 

@@ -49,7 +49,7 @@ pub fn transcribe<'e>(
         match event {
             Event::Input(input) => {
                 // Among many clients, the state is dear to work out and only a guess.
-                let is_crowded = judge.is_by_requests();
+                let is_crowded = judge.is_searching();
                 let outlook = if is_crowded { Default::default() } else { judge.outlook()? };
                 let pause = at.saturating_sub(last.0);
                 let cue = match last.1 {

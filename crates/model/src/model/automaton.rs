@@ -80,6 +80,7 @@ impl Model for Automaton {
             symbolic: None,
             timing: None,
             requests: None,
+            footprints: None,
             requirements: &[],
         }
     }

@@ -25,6 +25,8 @@ pub struct Capabilities<'m> {
     pub timing: Option<&'m dyn Timing>,
     /// `Some` if every input is a request with one reply.
     pub requests: Option<&'m dyn super::Requests>,
+    /// `Some` for one state machine with variables.
+    pub footprints: Option<&'m dyn super::Footprints>,
     pub requirements: &'m [Requirement],
 }
 

@@ -4,9 +4,11 @@
 
 mod automaton;
 mod capabilities;
+mod footprints;
 mod requests;
 
 pub use capabilities::{Backlog, Capabilities, Objection, Requirement, Symbolic, Timing, Variables};
+pub use footprints::{Acceptance, Footprint, Footprints, Use};
 pub use requests::{Cell, Effect, Requests};
 
 use crate::action::{Action, Alphabet, ChannelSet, Direction};

@@ -12,7 +12,7 @@ pub enum Cell {
     /// Which named state it is.
     Location,
     Variable(usize),
-    /// One key of a variable that is a map, whether it has that key or not.
+    /// One key of a variable that is a map, or one item of a set, whether it has that or not.
     Entry(usize, Value),
 }
 
@@ -21,6 +21,19 @@ impl Cell {
         match self {
             Cell::Location => None,
             Cell::Variable(variable) | Cell::Entry(variable, _) => Some(*variable),
+        }
+    }
+
+    /// `None` for a key that the map lacks, or an item that the set does.
+    pub fn value(&self, location: u32, variables: &[Value]) -> Option<Value> {
+        match self {
+            Cell::Location => Some(Value::Int(location.into())),
+            Cell::Variable(variable) => Some(variables[*variable].clone()),
+            Cell::Entry(variable, key) => match &variables[*variable] {
+                Value::Map(map) => map.get(key).cloned(),
+                Value::Set(items) => items.search(key).ok().map(|_| Value::Bool(true)),
+                _ => None,
+            },
         }
     }
 
@@ -55,6 +68,6 @@ pub trait Requests {
     /// `reply` is all that the reply can mean, if it is known.
     fn effect(&self, input: &Action, reply: Option<&[Action]>) -> Effect;
 
-    /// The name of a variable, for people.
-    fn variable_name(&self, variable: usize) -> &str;
+    /// No state has a say in that.
+    fn specifies(&self, input: &Action) -> bool;
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::Serialize;
-use sparring_engine::judge::touches;
+use sparring_engine::judge::{MANY_CHANNELS, touches};
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
@@ -159,6 +159,10 @@ pub fn run(options: &Options, context: &Context) -> Result<Judged> {
     let mut expects_losses = !is_rereadable;
     loop {
         let mut judge = context.judge(&*model)?;
+        // Nobody has to choose safe inputs here, so guards are no reason to keep to the readings.
+        if model.alphabet().channels().len() >= MANY_CHANNELS && !context.start_anywhere {
+            judge = judge.by_orders()?;
+        }
         if expects_losses {
             judge.expect_losses()?;
         }
@@ -312,7 +316,7 @@ impl<'m> Reader<'m> {
                 // Among many clients, the event that settles the verdict may turn out to be one that is still open, and
                 // finding that has a cost. Otherwise each is dropped while it is still in the cache.
                 let (kept, batch) =
-                    if self.judge.is_by_requests() { (RECALLED, RECALLED / 10) } else { (0, 1) };
+                    if self.judge.is_searching() { (RECALLED, RECALLED / 10) } else { (0, 1) };
                 if self.earlier + self.recent.len() > RECALLED && self.recent.len().is_multiple_of(batch) {
                     let old = self.judge.first_open().saturating_sub(CONTEXT + self.earlier);
                     for _ in 0..old.min(self.recent.len().saturating_sub(kept)) {

@@ -8,7 +8,7 @@ use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_generators::Conditions;
 use sparring_io::{Problem, Result};
-use sparring_model::model::Requests;
+use sparring_model::model::Footprints;
 use sparring_model::{Direction, Model};
 
 use super::faults::{self, Domain};
@@ -138,14 +138,14 @@ impl<'a> Plan<'a> {
     }
 
     /// By default, each client has one request in flight, up to [`MAX_CROWD`].
-    fn crowd(&self, context: &Context) -> Option<(&'a dyn Requests, usize)> {
+    fn crowd(&self, context: &Context) -> Option<(&'a dyn Footprints, usize)> {
         let most = self
             .options
             .max_unanswered
             .map_or(self.model.alphabet().channels().len().min(MAX_CROWD), usize::from);
         let is_judged = has_many_clients(self.model) && self.goal.is_none() && !context.start_anywhere;
         let is_wanted = most > MAX_UNANSWERED.into() && self.game(context).max_unanswered > 1;
-        Some((self.model.capabilities().requests.filter(|_| is_judged && is_wanted)?, most))
+        Some((self.model.capabilities().footprints.filter(|_| is_judged && is_wanted)?, most))
     }
 
     fn game(&self, context: &Context) -> GameSettings {

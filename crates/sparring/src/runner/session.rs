@@ -429,11 +429,11 @@ impl<'m> Session<'m> {
         } else {
             self.recall()?;
         }
-        if self.judge.is_by_requests() {
-            // The failure may have shown only some events later. No silence is recorded early while a reply is owed.
-            let settled = self.judge.settled_at().filter(|_| self.judge.is_settled_exactly());
-            self.records.truncate(settled.map_or(usize::MAX, |at| at + 1));
-        } else if verdict == Verdict::Fail
+        self.drop_after_verdict();
+        // No silence is recorded early while the reply to a request is owed.
+        let is_of_requests = self.judge.is_searching() && self.judge.model().capabilities().requests.is_some();
+        if verdict == Verdict::Fail
+            && !is_of_requests
             && let Some((records, mut late)) = without_early_silence(&self.judge, &self.records)?
         {
             self.records = records;
@@ -464,6 +464,12 @@ impl<'m> Session<'m> {
             Verdict::Fail => Progress::Failed,
             Verdict::Inconclusive => Progress::Inconclusive,
         })
+    }
+
+    /// Among many clients, a failure may have shown only some events later.
+    fn drop_after_verdict(&mut self) {
+        let settled = self.judge.settled_at().filter(|_| self.judge.is_searching() && self.judge.is_settled_exactly());
+        self.records.truncate(settled.map_or(usize::MAX, |at| at + 1));
     }
 
     fn count(&mut self, record: &Record) {

@@ -1,6 +1,6 @@
 //! Which group owns which part of the state, and the values of the parts that none does.
 //!
-//! The states of a group hold only its own cells. Its other maps are empty, and its other variables mean nothing.
+//! The states of a group hold only its own cells. Its other maps and sets are empty, and its other variables mean nothing.
 
 use rustc_hash::FxHashMap;
 use sparring_model::model::{Cell, Requests};
@@ -27,28 +27,13 @@ pub struct Parts {
     values: Vec<Value>,
 }
 
-/// `None` for a key that the map lacks.
-pub fn value_of(cell: &Cell, location: u32, values: &[Value]) -> Option<Value> {
-    match cell {
-        Cell::Location => Some(Value::Int(location.into())),
-        Cell::Variable(variable) => Some(values[*variable].clone()),
-        Cell::Entry(variable, key) => {
-            if let Value::Map(map) = &values[*variable] {
-                map.get(key).cloned()
-            } else {
-                None
-            }
-        }
-    }
-}
-
 impl Parts {
     pub fn of(state: &State) -> Parts {
         Parts { location: state.location, values: state.variables.values().to_vec() }
     }
 
     pub fn get(&self, cell: &Cell) -> Option<Value> {
-        value_of(cell, self.location, &self.values)
+        cell.value(self.location, &self.values)
     }
 
     pub fn set(&mut self, cell: &Cell, value: Option<Value>) {
@@ -58,6 +43,11 @@ impl Parts {
             (Cell::Entry(variable, key), value) => match (&mut self.values[*variable], value) {
                 (Value::Map(map), Some(value)) => map.insert(key.clone(), value),
                 (Value::Map(map), None) => map.remove(key),
+                (Value::Set(items), value) => match (items.search(key), value) {
+                    (Err(at), Some(_)) => items.insert(at, key.clone()),
+                    (Ok(at), None) => items.remove(at..at + 1),
+                    _ => {}
+                },
                 _ => {}
             },
             _ => {}
@@ -67,7 +57,7 @@ impl Parts {
     pub fn copy<'c>(&mut self, cells: impl IntoIterator<Item = &'c Cell>, from: &State) {
         cells
             .into_iter()
-            .for_each(|cell| self.set(cell, value_of(cell, from.location, from.variables.values())));
+            .for_each(|cell| self.set(cell, cell.value(from.location, from.variables.values())));
     }
 
     pub fn into_state(self) -> State {
@@ -79,8 +69,10 @@ impl Cells {
     pub fn new(requests: &dyn Requests, start: &State) -> Cells {
         let (known, mut blank) = (Parts::of(start), Parts::of(start));
         for variable in requests.changing() {
-            if let Value::Map(map) = &mut blank.values[*variable] {
-                *map = Default::default();
+            match &mut blank.values[*variable] {
+                Value::Map(map) => *map = Default::default(),
+                Value::Set(items) => *items = Default::default(),
+                _ => {}
             }
         }
         Cells {

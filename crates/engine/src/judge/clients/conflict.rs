@@ -10,7 +10,7 @@ use sparring_model::model::{Cell, Requests};
 use sparring_model::{Action, Event, Model, Result, State};
 
 use super::group::Rules;
-use super::history::{History, Index, Rank, Reply, Request, UNANSWERED};
+use super::history::{History, Index, Rank, Reply};
 pub use super::scope::touches;
 use super::search::{Outcome, Search, Seed};
 
@@ -150,20 +150,12 @@ impl Cutter<'_> {
             let previous = last[model.alphabet().channel(input)].replace(index);
             let previous =
                 previous.filter(|own| exchanges[*own as usize].ended.is_none_or(|end| end > exchange.sent));
-            previous.into_iter().for_each(|own| history.requests[own as usize].next = Some(index));
-            let meanings = if let Reply::Given(_, meanings) = &reply { Some(&meanings[..]) } else { None };
-            history.requests.push(Request {
-                effect: self.requests.effect(input, meanings),
-                blind_effect: self.requests.effect(input, None),
-                input: input.clone(),
-                sent: exchange.sent as u64,
-                reply,
-                rank: UNANSWERED,
-                cells: self.cells(*exchange).into(),
-                previous,
-                next: None,
-                taken: Default::default(),
-            });
+            let effect = self.requests.effect(input, None);
+            let request = history.push(input, exchange.sent as u64, self.cells(*exchange), effect, previous);
+            if let Reply::Given(_, meanings) = &reply {
+                request.effect = self.requests.effect(input, Some(meanings));
+            }
+            request.reply = reply;
         }
         history.rank();
         let replies: Rank = history.len();

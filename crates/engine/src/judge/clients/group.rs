@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use sparring_model::model::Cell;
 use sparring_model::{Model, Result, State};
 
-use super::cells::{Cells, Parts, value_of};
+use super::cells::{Cells, Parts};
 use super::history::{History, Index, Moment, Rank, Reply};
 use super::scope::Scope;
 use super::search::{Outcome, Search, Seed};
@@ -109,7 +109,7 @@ impl Group {
 
     /// Whether a reply is settled for good.
     pub fn would_forget(&self) -> bool {
-        self.search.seeds(&self.history, self.search.best).iter().all(|seed| seed.horizon > 0)
+        self.search.seed_horizons(&self.history, self.search.best).all(|horizon| horizon > 0)
     }
 
     pub fn shed(&mut self, rules: Rules) {
@@ -242,7 +242,7 @@ impl Group {
             self.search.seeds(&self.history, self.search.best).into_iter().collect();
         let mut free = Vec::new();
         for cell in idle {
-            let value = |seed: &Seed| value_of(&cell, seed.state.location, seed.state.variables.values());
+            let value = |seed: &Seed| cell.value(seed.state.location, seed.state.variables.values());
             let values: IndexSet<_, FxBuildHasher> = seeds.iter().map(value).collect();
             let without = |seed: &Seed| {
                 let mut parts = Parts::of(&seed.state);

@@ -51,6 +51,25 @@ pub struct History {
 }
 
 impl History {
+    /// Adds a request that is pending. `previous` is the one before it on its channel, if that is unanswered.
+    pub fn push(&mut self, input: &Action, sent: Moment, cells: Vec<Cell>, effect: Effect, previous: Option<Index>) -> &mut Request {
+        let index = self.requests.len();
+        previous.into_iter().for_each(|previous| self.requests[previous as usize].next = Some(index as Index));
+        self.requests.push(Request {
+            input: input.clone(),
+            sent,
+            reply: Reply::Pending,
+            rank: UNANSWERED,
+            cells: cells.into(),
+            effect,
+            blind_effect: effect,
+            previous,
+            next: None,
+            taken: SmallVec::new(),
+        });
+        &mut self.requests[index]
+    }
+
     pub fn index_of(&self, sent: Moment) -> Index {
         self.requests.partition_point(|own| own.sent < sent) as Index
     }

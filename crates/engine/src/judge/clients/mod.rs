@@ -9,6 +9,7 @@ pub mod conflict;
 mod effects;
 mod group;
 mod history;
+mod orders;
 mod scope;
 mod search;
 
@@ -16,15 +17,16 @@ use std::collections::VecDeque;
 
 use cells::{Cells, GroupId, Parts};
 use group::{Group, Rules, Wrong};
-use history::{History, Moment, Rank, Reply, Request, UNANSWERED};
+use history::{History, Moment, Rank, Reply, Request};
 use rustc_hash::FxHashSet;
 use search::{Outcome, Seed};
 use smallvec::SmallVec;
 use sparring_model::diagnostic::count;
 use sparring_model::model::{Cell, Requests};
-use sparring_model::{Action, ChannelId, Diagnostic, Error, Event, Model, Result, State};
+use sparring_model::{Action, ChannelId, Diagnostic, Error, Model, Result, State};
 
 use super::Verdict;
+use super::orders::{Settled, Watch};
 use crate::coverage::Coverage;
 
 /// Past this weight of all searches, the past is settled whatever that costs.
@@ -43,21 +45,9 @@ const FIRST_PROBE: Rank = 512;
 /// A search with pending requests may take this many steps for each reading that the limit allows.
 const STEPS_PER_READING: u64 = 30;
 
-/// Why a run has failed.
-#[derive(Clone)]
-pub struct Settled {
-    pub verdict: Verdict,
-    pub moment: Moment,
-    /// See [`Wrong`].
-    pub is_exact: bool,
-    /// For a wrong reply: its request, the cells of its group, and some states that the request may have met.
-    pub request: Option<(Action, Vec<Cell>, Vec<State>)>,
-}
+/// A request with a wrong reply, the cells of its group, and some states that it may have met.
+type Culprit = (Action, Vec<Cell>, Vec<State>);
 
-/// Told how many events have been explained, during a long search.
-pub type Watch = std::rc::Rc<dyn Fn(u64) -> Result<()>>;
-
-#[derive(Clone)]
 pub struct Clients<'m> {
     rules: Rules<'m>,
     requests: &'m dyn Requests,
@@ -66,15 +56,15 @@ pub struct Clients<'m> {
     vacant: Vec<GroupId>,
     /// By channel: the pending requests, each as its group and the moment at which it was sent.
     pending: Vec<VecDeque<(GroupId, Moment)>>,
-    pub unanswered: usize,
+    unanswered: usize,
     now: Moment,
     /// Of all searches; and past which they make room.
     weight: usize,
-    pub max_weight: usize,
+    max_weight: usize,
     /// The steps of all searches so far.
-    pub effort: u64,
-    pub settled: Option<Settled>,
-    pub watch: Option<Watch>,
+    effort: u64,
+    settled: Option<(Settled, Option<Culprit>)>,
+    watch: Option<Watch>,
 }
 
 impl<'m> Clients<'m> {
@@ -96,96 +86,8 @@ impl<'m> Clients<'m> {
         }
     }
 
-    /// A failure may only show once the requests around it are answered, or in [`Clients::catch_up`].
-    pub fn observe(&mut self, event: &Event, coverage: &mut Coverage) -> Result<()> {
-        let alphabet = self.rules.model.alphabet();
-        let verdict = match event {
-            Event::Input(input) if input.is_foreign() => Verdict::Inconclusive,
-            Event::Input(input) => {
-                self.send(alphabet.channel(input), input, coverage).map(|()| Verdict::Pass)?
-            }
-            Event::Output(meanings) => match self.pending[alphabet.channel(&meanings[0])].pop_front() {
-                Some(request) => self
-                    .answer(request, Reply::Given(self.now, meanings.clone()), coverage)
-                    .map(|()| Verdict::Pass)?,
-                None => Verdict::Fail,
-            },
-            Event::Delta if self.unanswered > 0 => Verdict::Fail,
-            Event::Delta => Verdict::Pass,
-        };
-        if verdict != Verdict::Pass {
-            self.settled = Some(Settled { verdict, moment: self.now, is_exact: true, request: None });
-        }
-        self.now += 1;
-        // An earlier reply may have been wrong already.
-        if self.settled.is_some() { self.catch_up() } else { Ok(()) }
-    }
-
-    pub fn lose(&mut self, channel: ChannelId, coverage: &mut Coverage) -> Result<()> {
-        while self.settled.is_none()
-            && let Some(request) = self.pending[channel].pop_front()
-        {
-            self.answer(request, Reply::Lost, coverage)?;
-        }
-        if self.settled.is_some() { self.catch_up() } else { Ok(()) }
-    }
-
-    /// Settles the verdict on the events so far, without waiting for the replies that are pending.
-    pub fn catch_up(&mut self) -> Result<()> {
-        let mut busy: Vec<GroupId> = self.pending.iter().flatten().map(|(group, _)| *group).collect();
-        busy.sort_unstable();
-        busy.dedup();
-        let steps = STEPS_PER_READING.saturating_mul(self.rules.limit as u64);
-        while let Some(id) = busy.pop() {
-            let group = &mut self.groups[id];
-            let visible =
-                group.history.replies_before(self.settled.as_ref().map_or(self.now, |own| own.moment));
-            if group.search.best >= visible {
-                continue;
-            }
-            // A failure stands, even if it stays open whether an earlier reply was wrong too.
-            let has_failed = self.settled.as_ref().is_some_and(|own| own.verdict == Verdict::Fail);
-            match group.probe(visible, if has_failed { SLICE } else { steps }, self.rules)? {
-                (Outcome::Found, _) => {}
-                _ if group.search.reserve.is_some() => {
-                    let later = self.settled.take();
-                    self.restore(id, &mut Coverage::default())?;
-                    self.settled = self.settled.take().into_iter().chain(later).min_by_key(|own| own.moment);
-                    busy.push(id);
-                }
-                (Outcome::Exhausted, search) if !search.effects.is_sampled => self.fail(id, visible)?,
-                _ if has_failed => self.settled.iter_mut().for_each(|own| own.is_exact = false),
-                (Outcome::Exhausted, _) => return Err(sampled()),
-                (_, search) => return Err(self.too_many(id, search.best)),
-            }
-        }
-        Ok(())
-    }
-
-    /// A state that the answered requests may have led to. It costs a look at every group.
-    pub fn state(&self) -> State {
-        let mut parts = self.cells.known.clone();
-        self.groups
-            .iter()
-            .for_each(|own| own.search.foremost().take(1).for_each(|state| parts.copy(&own.cells, state)));
-        parts.into_state()
-    }
-
-    /// No event before this one can still turn out to be the first wrong one. It costs a look at each pending request.
-    pub fn first_open(&self) -> Moment {
-        let groups = self.pending.iter().flatten().map(|(group, _)| &self.groups[*group]);
-        let open = groups
-            .filter(|own| own.search.best < own.history.len())
-            .map(|own| own.history.moment(own.search.best));
-        open.chain(self.settled.as_ref().map(|own| own.moment)).min().unwrap_or(self.now)
-    }
-
-    pub fn is_idle(&self, channel: ChannelId) -> bool {
-        self.pending[channel].is_empty()
-    }
-
     /// The pending requests, the oldest first.
-    pub fn pending(&self) -> Vec<&Action> {
+    fn pending(&self) -> Vec<&Action> {
         let request = |(group, sent): &(GroupId, Moment)| {
             let history = &self.groups[*group].history;
             &history.requests[history.index_of(*sent) as usize]
@@ -193,12 +95,6 @@ impl<'m> Clients<'m> {
         let mut all: Vec<&Request> = self.pending.iter().flatten().map(request).collect();
         all.sort_by_key(|own| own.sent);
         all.into_iter().map(|own| &own.input).collect()
-    }
-
-    /// How many pending requests that may write would be judged together with `input`.
-    pub fn writers_beside(&self, input: &Action) -> usize {
-        let (_, groups) = self.footprint(input);
-        groups.into_iter().map(|id| self.groups[id].writers).sum()
     }
 
     fn footprint(&self, input: &Action) -> (Vec<Cell>, SmallVec<[GroupId; 2]>) {
@@ -232,22 +128,8 @@ impl<'m> Clients<'m> {
             return Ok(());
         }
         let (group, effect) = (&mut self.groups[id], self.requests.effect(input, None));
-        let history = &mut group.history;
-        let (index, previous) =
-            (history.requests.len() as u32, previous.map(|(_, sent)| history.index_of(sent)));
-        previous.into_iter().for_each(|previous| history.requests[previous as usize].next = Some(index));
-        history.requests.push(Request {
-            input: input.clone(),
-            sent: self.now,
-            reply: Reply::Pending,
-            rank: UNANSWERED,
-            cells: cells.into(),
-            effect,
-            blind_effect: effect,
-            previous,
-            next: None,
-            taken: SmallVec::new(),
-        });
+        let previous = previous.map(|(_, sent)| group.history.index_of(sent));
+        group.history.push(input, self.now, cells, effect, previous);
         group.writers += usize::from(effect.may_write);
         self.pending[channel].push_back((id, self.now));
         self.unanswered += 1;
@@ -487,7 +369,7 @@ impl<'m> Clients<'m> {
             states.into_iter().cloned().collect(),
         );
         let moment = group.history.moment(rank);
-        self.settled = Some(Settled { verdict: Verdict::Fail, moment, is_exact, request: Some(request) });
+        self.settled = Some((Settled { verdict: Verdict::Fail, moment, is_exact }, Some(request)));
         Ok(())
     }
 

@@ -227,16 +227,24 @@ impl Search {
     /// The nodes from which a search finds every order that explains the first `visible` replies or more, where that
     /// is at least [`Search::best`]. Where later replies have ruled a step out, these lie before it.
     pub fn seeds(&self, history: &History, visible: Rank) -> Vec<Seed> {
+        self.seed_nodes(history, visible).map(|own| self.seed(own)).collect()
+    }
+
+    pub fn seed_horizons(&self, history: &History, visible: Rank) -> impl Iterator<Item = Rank> {
+        self.seed_nodes(history, visible).map(|own| own.horizon)
+    }
+
+    fn seed_nodes(&self, history: &History, visible: Rank) -> impl Iterator<Item = &Node> + use<'_> {
         let earliest = (visible..history.len()).map(|rank| history.at(rank).sent).min();
         let disputed = earliest
             .map(|sent| history.replies_before(sent))
             .filter(|first| (*first as usize) < self.levels.len());
-        let is_seed = |node: &&Node| match disputed {
+        let is_seed = move |node: &&Node| match disputed {
             Some(first) if node.horizon >= first => node.is_root,
             Some(first) => node.cursor != NONE || node.reach >= first,
             None => node.cursor != NONE,
         };
-        self.nodes.iter().filter(is_seed).map(|own| self.seed(own)).collect()
+        self.nodes.iter().filter(is_seed)
     }
 
     /// The lowest at which a node has `state`.
