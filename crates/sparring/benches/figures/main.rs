@@ -6,6 +6,7 @@ mod clients;
 mod clock;
 mod controller;
 mod crowd;
+mod data;
 mod explore;
 mod faults;
 mod growth;
@@ -15,6 +16,7 @@ mod live;
 mod logs;
 mod markov;
 mod ranges;
+mod redis;
 mod sequences;
 mod setup;
 mod steps;
@@ -51,7 +53,10 @@ const MEASURES: &[(&str, Measure)] = &[
     ("checking", Measure::Counted(sequences::checking)),
     ("probable", Measure::Counted(sequences::probable)),
     ("cat", Measure::Target(live::cat)),
-    ("redis", Measure::Target(live::redis)),
+    ("redis", Measure::Target(redis::pubsub)),
+    ("commands", Measure::Target(redis::commands)),
+    ("connections", Measure::Target(redis::connections)),
+    ("data", Measure::Target(data::run)),
     ("judge", Measure::Target(logs::run)),
     ("clients", Measure::Target(clients::run)),
     ("aut", Measure::Target(large::run)),

@@ -5,9 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Outcome;
+use crate::clock::PROGRAM;
 
-const OPTIONS: [&str; 7] =
-    ["--corpus", "--merc", "--hybrid-ads", "--esm", "--python", "--porcupine", "--histories"];
+const OPTIONS: [&str; 9] = [
+    "--corpus",
+    "--merc",
+    "--hybrid-ads",
+    "--esm",
+    "--python",
+    "--porcupine",
+    "--histories",
+    "--sparring",
+    "--kept",
+];
 
 pub struct Setup {
     root: PathBuf,
@@ -31,6 +41,11 @@ impl Setup {
 
     pub fn path(&self, option: &str) -> Option<String> {
         self.paths.get(option).map(|path| path.display().to_string())
+    }
+
+    /// The program, for the measures that can run another build.
+    pub fn program(&self) -> String {
+        self.path("--sparring").unwrap_or(PROGRAM.to_owned())
     }
 
     pub fn example(&self, name: &str) -> String {

@@ -3,7 +3,7 @@
 import json
 import time
 
-import stormpy
+import stormpy  # type: ignore[import-not-found]
 
 if __name__ == "__main__":
     plain = stormpy.build_model_from_explicit("plain.tra", "states.lab")
