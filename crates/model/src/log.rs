@@ -31,7 +31,7 @@ pub fn parse_line(alphabet: &Alphabet, line: &Line) -> Result<Option<Entry>> {
         return Ok(None);
     }
     let entry = if text.starts_with('{') {
-        serde_json::from_str(text)
+        notation::parse_loose_json(text)
             .map_err(|error| format!("bad JSON: {error}"))
             .and_then(|object| from_json(alphabet, object))
     } else if text.starts_with('"') {
@@ -63,7 +63,7 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
         }
         // A line cut short is a bad file, not something that the system said.
         Err(reason) if alphabet.is_cut_short(direction, rest) => return Err(reason),
-        Err(_) => bare(alphabet, direction, rest.trim()),
+        Err(_) => alphabet.check_nesting(rest.as_bytes()).map(|()| bare(alphabet, direction, rest.trim()))?,
     };
     Ok(Entry::Event(Event::new(direction, action)))
 }
@@ -154,14 +154,17 @@ pub fn action_from_json(
     let values: Option<Vec<_>> = given
         .iter()
         .zip(params)
-        .map(|(json, (_, ty))| notation::from_json(&with_whole_numbers(json), ty).ok())
+        .map(|(json, (_, ty))| {
+            notation::from_json(json, ty).or_else(|_| notation::from_json(&with_whole_numbers(json), ty)).ok()
+        })
         .collect();
     Ok(match (id, values) {
         (Some(id), Some(values)) if given.len() == params.len() => Action::new(id, &values),
         _ if given.is_empty() => bare(alphabet, direction, name),
         _ => {
             let args: Vec<String> = given.iter().map(ToString::to_string).collect();
-            Action::foreign(&format!("{name}({})", args.join(", ")), 0)
+            let text = format!("{name}({})", args.join(", "));
+            alphabet.check_nesting(text.as_bytes()).map(|()| Action::foreign(&text, 0))?
         }
     })
 }

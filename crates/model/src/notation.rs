@@ -2,6 +2,9 @@
 //!
 //! The type bounds the recursion, and inside an enum that holds itself, [`MAX_NESTING`] does.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use smallvec::SmallVec;
@@ -222,20 +225,38 @@ fn tagged_to_json(own: &Tagged) -> Json {
     [(own.tag.name.clone(), content)].into_iter().collect()
 }
 
+/// Whether more than `most` brackets are open at some point of `text`, outside its strings.
+pub(crate) fn nests_past(text: &[u8], most: usize) -> bool {
+    let (mut depth, mut in_string, mut is_escaped) = (0usize, false, false);
+    text.len() > most
+        && text.iter().any(|byte| {
+            match byte {
+                _ if std::mem::take(&mut is_escaped) => {}
+                b'"' => in_string = !in_string,
+                _ if in_string => is_escaped = *byte == b'\\',
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth > most
+        })
+}
+
+/// Like [`parse_json`], and also takes the bare `Infinity` and `NaN` that Python's `json` writes.
+pub fn parse_loose_json<T: DeserializeOwned>(text: &str) -> Parsed<T> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("the pattern is a constant")
+    });
+    let quoted = |found: &Captures| {
+        found.get(1).map_or_else(|| format!("\"{}\"", &found[0]), |own| own.as_str().into())
+    };
+    parse_json(text).or_else(|error| parse_json(&WORD.replace_all(text, quoted)).map_err(|_| error))
+}
+
 /// Reads JSON that may hold the deepest of values, where a variant takes two levels.
 pub fn parse_json<T: DeserializeOwned>(text: &str) -> Parsed<T> {
-    const MOST: usize = 2 * MAX_NESTING + 32;
-    let (mut depth, mut in_string, mut is_escaped) = (0usize, false, false);
-    for byte in text.bytes().take(if text.len() > MOST { usize::MAX } else { 0 }) {
-        match byte {
-            _ if std::mem::take(&mut is_escaped) => {}
-            b'"' => in_string = !in_string,
-            _ if in_string => is_escaped = byte == b'\\',
-            b'[' | b'{' if depth == MOST => return Err(too_deep()),
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
+    if nests_past(text.as_bytes(), 2 * MAX_NESTING + 32) {
+        return Err(too_deep());
     }
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();

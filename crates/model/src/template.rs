@@ -227,7 +227,23 @@ impl Template {
             fit.others = all.others.drain(..).filter(|args| *args != fit.args).collect();
             fit.splits = all.splits;
         }
+        for i in (0..self.types.len()).filter(|i| fit.complete && self.may_spell_null(*i)) {
+            let ways = [&fit.args].into_iter().chain(&fit.others).filter(|args| args[i] == Some(Value::Null));
+            let mut twins: Vec<_> = ways.cloned().collect();
+            twins.iter_mut().for_each(|args| args[i] = Some(Value::str("null")));
+            fit.others.extend(twins);
+            if fit.others.len() > MAX_SPLITS as usize {
+                fit.splits = u32::MAX;
+                break;
+            }
+        }
         Some(fit)
+    }
+
+    /// Whether `null` in the holes of this parameter is both `none` and a string.
+    fn may_spell_null(&self, param: usize) -> bool {
+        matches!(&self.types[param], Type::Optional(inner) if **inner == Type::Str)
+            && !self.parts.iter().any(|part| matches!(part, Part::Hole(i, Format::Json) if *i == param))
     }
 
     /// Whether two holes share a line.

@@ -6,6 +6,7 @@ use sparring_model::types::Type;
 use sparring_model::value::{Sequence, Value};
 
 use super::ir::Binary;
+use super::numbers::{self, Numeric};
 
 /// The most items of a collection, and bytes of a string.
 pub const MAX_SIZE: usize = 1_000_000;
@@ -14,7 +15,7 @@ pub const MAX_SIZE: usize = 1_000_000;
 pub const OVERFLOWS: &str = "overflows 64 bits";
 
 /// A value, or what went wrong.
-type Outcome<T = Value> = Result<T, String>;
+pub type Outcome<T = Value> = Result<T, String>;
 
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($variant:ident $name:literal),* } $($extra:tt)*) => {
@@ -42,15 +43,17 @@ macro_rules! named {
         }
     };
 }
+pub(super) use named;
 
 named!(
     /// Called as `f(x, y)` or `x.f(y)`.
     Builtin {
         Len "len", IsEmpty "is_empty", Contains "contains", First "first", Last "last", Take "take", Drop "drop",
         Keys "keys", Values "values", Get "get", Min "min", Max "max", Abs "abs", Sum "sum", All "all", Any "any",
-        Sorted "sorted", Reversed "reversed", ToList "to_list", ToSet "to_set", ToStr "to_str", ToInt "to_int",
-        StartsWith "starts_with", EndsWith "ends_with", Upper "upper", Lower "lower"
+        Sorted "sorted", Reversed "reversed", ToList "to_list", ToSet "to_set", ToStr "to_str",
+        StartsWith "starts_with", EndsWith "ends_with", Upper "upper", Lower "lower", Or "or", Unwrap "unwrap"
     }
+    Numeric(Numeric),
 );
 
 named!(
@@ -61,6 +64,11 @@ named!(
 );
 
 impl Builtin {
+    /// As a model spells it.
+    pub fn spelling(self) -> &'static str {
+        if let Builtin::Numeric(own) = self { own.name() } else { self.name() }
+    }
+
     /// The types of the further arguments and of the result, if it applies to `receiver`.
     pub fn signature(self, receiver: &Type, arity: usize) -> Option<(Vec<Type>, Type)> {
         use {Builtin::*, Type::*};
@@ -68,6 +76,11 @@ impl Builtin {
         let list = |item: &Type| List(item.clone().into());
         Some(match (self, receiver) {
             (_, Unknown) => (vec![Unknown; arity - 1], Unknown),
+            (Numeric(own), _) => return own.signature(receiver, arity),
+            (Or, _) => (vec![receiver.clone()], receiver.clone()),
+            (Unwrap, _) => (vec![], receiver.required().clone()),
+            (Get, Map(key, value)) if arity < 3 => (vec![key.widened()], value.optional()),
+            (Get, List(value)) if arity < 3 => (vec![Type::INT], value.optional()),
             (Len, Str | List(_) | Set(_) | Map(..)) => (vec![], Type::INT),
             (IsEmpty, Str | List(_) | Set(_) | Map(..)) => (vec![], Bool),
             (Contains | StartsWith | EndsWith, Str) => (vec![Str], Bool),
@@ -79,9 +92,9 @@ impl Builtin {
             (Values, Map(_, value)) => (vec![], list(value)),
             (Get, Map(key, value)) => (vec![key.widened(), value.widened()], value.widened()),
             (Get, List(value)) => (vec![Type::INT, value.widened()], value.widened()),
-            (Abs, Int(..)) | (ToInt, Str) => (vec![], Type::INT),
-            (Sum, List(_) | Set(_)) => (vec![], item?.unify(&Type::INT)?),
-            (All | Any, List(_) | Set(_)) => (vec![], item?.unify(&Bool)?),
+            (Abs, Int(..)) => (vec![], Type::INT),
+            (Sum, List(item) | Set(item)) if Type::INT.accepts(item) => (vec![], Type::INT),
+            (All | Any, List(item) | Set(item)) if Bool.accepts(item) => (vec![], Bool),
             (Sorted | Reversed | ToList, List(item) | Set(item)) => (vec![], list(item)),
             (Reversed | Upper | Lower, Str) | (ToStr, _) => (vec![], Str),
             _ => return None,
@@ -92,7 +105,8 @@ impl Builtin {
     pub fn visits(self, receiver: &Value) -> usize {
         use {Builtin::*, Value::*};
         match (self, receiver) {
-            (Len | IsEmpty | First | Last | Get, _) | (Contains | Min | Max, Set(_) | Map(_)) => 0,
+            (Len | IsEmpty | First | Last | Get | Or | Unwrap, _)
+            | (Contains | Min | Max, Set(_) | Map(_)) => 0,
             _ => size(receiver),
         }
     }
@@ -102,6 +116,13 @@ impl Builtin {
         let empty = || "the collection is empty".to_owned();
         let amount = |n: &i64| usize::try_from(*n).map_err(|_| format!("the count {n} is negative"));
         Ok(match (self, args) {
+            (Numeric(own), _) => own.apply(args)?,
+            (Unwrap, [Null]) => return Err("this is `none`, which cannot be unwrapped".to_owned()),
+            (Or, [Null, value]) | (Or | Unwrap, [value, ..]) => value.clone(),
+            (Get, [collection, key]) => index(collection, key).map_or(Null, Value::clone),
+            (Take | Drop, [whole, count @ Big(_)]) if *count > Int(0) => {
+                self.apply(&[whole.clone(), Int(i64::MAX)])?
+            }
             (Len, [Str(text)]) => Int(text.chars().count() as i64),
             (Len, [value]) => Int(size(value) as i64),
             (IsEmpty, [value]) => Bool(size(value) == 0),
@@ -121,7 +142,8 @@ impl Builtin {
             (Max, [Set(items)]) => items.last().ok_or_else(empty)?.clone(),
             (Min, [items]) => items.items().iter().min().ok_or_else(empty)?.clone(),
             (Max, [items]) => items.items().iter().max().ok_or_else(empty)?.clone(),
-            (Abs, [Int(n)]) => Int(n.checked_abs().ok_or_else(|| format!("abs({n}) {OVERFLOWS}"))?),
+            (Abs, [n]) if *n < Int(0) => binary(Binary::Sub, &Int(0), n)?,
+            (Abs, [n]) => n.clone(),
             (Sum, [items]) => {
                 items.items().iter().try_fold(Int(0), |sum, item| binary(Binary::Add, &sum, item))?
             }
@@ -136,15 +158,12 @@ impl Builtin {
             (Reversed, [items]) => Value::list(items.items().to_vec().into_iter().rev().collect()),
             (ToList, [items]) => List(items.items()),
             (ToSet, [items]) => Value::set(items.items().to_vec()),
-            (ToStr, [value]) => bounded(Value::str(&value.to_text()))?,
-            (ToInt, [value @ Str(text)]) => {
-                Int(text.parse().map_err(|_| format!("{value} is not a number"))?)
-            }
+            (ToStr, [value]) => bounded(Value::str(&numbers::with_plain_zeros(value).to_text()))?,
             (StartsWith, [Str(text), Str(part)]) => Bool(text.starts_with(&**part)),
             (EndsWith, [Str(text), Str(part)]) => Bool(text.ends_with(&**part)),
             (Upper, [Str(text)]) => bounded(Value::str(&text.to_uppercase()))?,
             (Lower, [Str(text)]) => bounded(Value::str(&text.to_lowercase()))?,
-            _ => return Err(ill_typed()),
+            _ => return Err(refused(args)),
         })
     }
 }
@@ -210,7 +229,7 @@ impl Mutator {
             (PopFront, List(items), []) => items.remove(0..1),
             (Clear, List(items) | Set(items), []) => *items = Default::default(),
             (Clear, Map(map), []) => *map = Default::default(),
-            _ => return Err(ill_typed()),
+            _ => return Err(refused(args)),
         }
         if size(target) > MAX_SIZE { Err(too_large()) } else { Ok(()) }
     }
@@ -262,6 +281,12 @@ pub fn ill_typed() -> String {
     "the operands have types that the checker should have refused; this is a fault of Sparring".to_owned()
 }
 
+/// Why an operation has no case for `args`: a count or a position among them is too wide for one.
+pub fn refused(args: &[Value]) -> String {
+    let wide = args.iter().find(|arg| matches!(arg, Value::Big(_)));
+    wide.map_or_else(ill_typed, |n| format!("the value {n} {OVERFLOWS}"))
+}
+
 pub fn too_large() -> String {
     format!("a value grows past the limit of {MAX_SIZE} items")
 }
@@ -304,6 +329,7 @@ pub fn index_mut<'a>(collection: &'a mut Value, key: &Value) -> Outcome<&'a mut 
             Ok(at) if at < items.len() => Ok(&mut items[at]),
             _ => Err(outside(items, key)),
         },
+        (Value::List(items), _) => Err(outside(items, key)),
         (Value::Record(fields), Value::Int(at)) => Ok(&mut Arc::make_mut(fields)[*at as usize].1),
         (Value::Map(map), _) => map.get_mut(key).ok_or_else(|| no_key(key)),
         _ => Err(ill_typed()),
@@ -322,28 +348,28 @@ fn no_key(key: &Value) -> String {
     format!("the map has no key {key}")
 }
 
-/// Division truncates towards zero, as in Rust and C.
+#[inline]
 pub fn binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
+    if let (Value::Int(a), Value::Int(b)) = (left, right)
+        && let Some(result) = numbers::narrow(operator, *a, *b)
+    {
+        return Ok(result);
+    }
+    any_binary(operator, left, right)
+}
+
+fn any_binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
     use {Binary::*, Value::*};
     Ok(match (operator, left, right) {
         (Eq, ..) => Bool(left == right),
         (Ne, ..) => Bool(left != right),
+        (_, Float(a), Float(b)) => numbers::on_floats(operator, a.0, b.0)?,
         (Lt, ..) => Bool(left < right),
         (Le, ..) => Bool(left <= right),
         (Gt, ..) => Bool(left > right),
         (Ge, ..) => Bool(left >= right),
         (In, ..) => Bool(contains(right, left)),
-        (Div | Rem, Int(_), Int(0)) => return Err("division by zero".to_owned()),
-        (_, Int(a), Int(b)) => {
-            let (result, mark) = match operator {
-                Add => (a.checked_add(*b), '+'),
-                Sub => (a.checked_sub(*b), '-'),
-                Mul => (a.checked_mul(*b), '*'),
-                Div => (a.checked_div(*b), '/'),
-                _ => (Some(a.wrapping_rem(*b)), '%'),
-            };
-            Int(result.ok_or_else(|| format!("{a} {mark} {b} {OVERFLOWS}"))?)
-        }
+        (_, Int(_) | Big(_), _) => numbers::exact(operator, left, right)?,
         (Add, Str(a), Str(b)) => bounded(Value::str(&format!("{a}{b}")))?,
         (Add, List(a), List(b)) => bounded(List(a.concat(b)))?,
         (Add | Sub | Mul, Set(a), Set(b)) => bounded(combine_sets(operator, a, b))?,

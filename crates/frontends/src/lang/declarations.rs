@@ -33,10 +33,27 @@ fn declare_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Vec<String> {
     lines.into_iter().collect()
 }
 
+/// A literal holds at most 64 bits, so a larger int is written in pieces.
+pub(super) fn number(value: &Value) -> String {
+    match value {
+        Value::Big(n) if n.bits() > 64 => {
+            let pieces = n.iter_u64_digits().zip(0..).map(|(piece, at)| format!("{piece} << {}", 64 * at));
+            format!(
+                "{}({})",
+                if *value < Value::Int(0) { "-" } else { "" },
+                pieces.collect::<Vec<_>>().join(" | ")
+            )
+        }
+        _ => value.to_string(),
+    }
+}
+
 /// `value` as an expression.
 pub(super) fn literal(value: &Value, ty: &Type) -> String {
     let list = |items: Vec<String>| items.join(", ");
     match (value, ty.required()) {
+        (Value::Big(_), _) => number(value),
+        (Value::Enum(variant), Type::Enum(owner)) => format!("{}.{}", owner.name, variant.name),
         (Value::Null, _) => "none".to_owned(),
         (Value::Tagged(own), Type::Union(union)) => {
             let types = union.case(own.tag.index as usize).into_iter().flat_map(|case| &case.types);

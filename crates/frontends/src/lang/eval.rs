@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 use sparring_model::diagnostic::{Diagnostic, clip};
 use sparring_model::types::Type;
-use sparring_model::value::Value;
+use sparring_model::value::{MAX_NESTING, Value, too_deep};
 
-use super::builtins::{self, Builtin, MAX_SIZE, Mutator};
+use super::builtins::{self, Builtin, MAX_SIZE, Mutator, OVERFLOWS};
 use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
 use super::source::Span;
 
@@ -41,9 +41,25 @@ pub fn fault(span: Span, message: impl Into<String>) -> Box<Fault> {
     Box::new(Fault { span, message: message.into() })
 }
 
-/// Fails if `value` breaks a range in `ty`.
+/// Fails if `value` breaks a range in `ty`, or overflows an `int` in it.
+#[inline]
 pub fn keep_bounds(ty: &Type, value: &Value, span: Span) -> Eval<()> {
-    if ty.contains(value) { Ok(()) } else { Err(fault(span, format!("the value {value} is outside `{ty}`"))) }
+    if ty.contains(value) { Ok(()) } else { Err(out_of_bounds(ty, value, span)) }
+}
+
+#[cold]
+fn out_of_bounds(ty: &Type, value: &Value, span: Span) -> Box<Fault> {
+    let shown = |value: &Value| clip(&value.to_string(), 200);
+    let message = match ty.outlier(value) {
+        Some((n @ Value::Big(_), range)) if range == Type::INT => {
+            format!("as an `int`, {} {OVERFLOWS}", shown(&n))
+        }
+        Some((n @ Value::Big(_), range)) if !Type::WIDEST.contains(&n) || range.widened() == Type::INT => {
+            format!("as a value of `{range}`, {} {OVERFLOWS}", shown(&n))
+        }
+        _ => format!("the value {} is outside `{ty}`", shown(value)),
+    };
+    fault(span, message)
 }
 
 /// Fills slots that hold nothing.
@@ -60,6 +76,8 @@ pub struct Env<'a> {
     /// The bulk that may be built before all is weighed again.
     room: usize,
     depth: usize,
+    /// Whether the last change may have stored an int that is no `i64`.
+    stored_wide: bool,
 }
 
 impl<'a> Env<'a> {
@@ -72,6 +90,7 @@ impl<'a> Env<'a> {
             fuel: FUEL,
             room: SMALL_BULK,
             depth: 0,
+            stored_wide: false,
         }
     }
 
@@ -155,7 +174,7 @@ impl<'a> Env<'a> {
             Op::Binary(operator) => {
                 let (left, right) = (self.eval(&args[0])?, self.eval(&args[1])?);
                 let value = builtins::binary(*operator, &left, &right).map_err(here)?;
-                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) = right {
+                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) | Value::Float(_) = right {
                     return Ok(value);
                 }
                 let compared = builtins::comparisons(*operator, &left, &right) / ITEMS_PER_OPERATION;
@@ -163,9 +182,16 @@ impl<'a> Env<'a> {
                 self.built(value, expr.span)?
             }
             Op::If => {
-                let branch = if self.eval(&args[0])?.is_true() { 1 } else { 2 };
-                self.eval(&args[branch])?
+                let mut chosen = expr;
+                while let Op::If = chosen.op {
+                    chosen = &chosen.args[if self.eval(&chosen.args[0])?.is_true() { 1 } else { 2 }];
+                }
+                self.eval(chosen)?
             }
+            Op::Builtin(Builtin::Or) => match self.eval(&args[0])? {
+                Value::Null => self.eval(&args[1])?,
+                value => value,
+            },
             Op::Let(slot) => {
                 let value = self.eval(&args[0])?;
                 self.bind(*slot, value);
@@ -198,6 +224,33 @@ impl<'a> Env<'a> {
                 self.burn(builtins::size(&items), expr.span)?;
                 self.built(items, expr.span)?
             }
+            (Op::Range, [low, high]) => {
+                let count = builtins::binary(Binary::Sub, high, low).map_err(here)?;
+                let offsets = self.apply(
+                    expr,
+                    [Value::Int(0), count.clamp(Value::Int(-1), Value::Int(i64::MAX))].into_iter().collect(),
+                )?;
+                let items = offsets
+                    .items()
+                    .iter()
+                    .map(|at| builtins::binary(Binary::Add, low, at))
+                    .collect::<Result<_, _>>();
+                self.built(Value::list(items.map_err(here)?), expr.span)?
+            }
+            (Op::Variant(choice), _) => {
+                let value = choice.case().build(operands);
+                if value.depth() > MAX_NESTING {
+                    return Err(here(too_deep()));
+                }
+                self.built(value, expr.span)?
+            }
+            (Op::Is(choice), [value]) => {
+                Value::Bool(matches!(value, Value::Tagged(own) if own.tag.index == choice.index))
+            }
+            (Op::Part(choice, at), [value]) => match value {
+                Value::Tagged(own) if own.tag.index == choice.index => own.values()[*at].clone(),
+                _ => return Err(here(format!("this is no `{choice:?}`"))),
+            },
             (Op::Between, [n, low, high]) => Value::Bool(low <= n && n <= high),
             (Op::Literal(kind), _) => {
                 // Sorting a set walks its items, so they are weighed first.
@@ -212,12 +265,12 @@ impl<'a> Env<'a> {
             (Op::Builtin(builtin), _) => {
                 self.burn(builtin.visits(&operands[0]), expr.span)?;
                 match (builtin, builtin.apply(&operands).map_err(here)?) {
-                    (Builtin::First | Builtin::Last | Builtin::Get, part) => part,
+                    (Builtin::First | Builtin::Last | Builtin::Get | Builtin::Unwrap, part) => part,
                     (_, value) => self.built(value, expr.span)?,
                 }
             }
             (Op::Matches(pattern), [Value::Str(text)]) => Value::Bool(pattern.matches(text)),
-            _ => return Err(here(builtins::ill_typed())),
+            _ => return Err(here(builtins::refused(&operands))),
         })
     }
 
@@ -289,8 +342,11 @@ impl<'a> Env<'a> {
     pub fn run(&mut self, body: &[Statement]) -> Eval<()> {
         for statement in body {
             match statement {
-                Statement::Let(slot, value, _) => {
-                    let value = self.eval(value)?;
+                Statement::Let(slot, expr, ty) => {
+                    let value = self.eval(expr)?;
+                    if let Some(ty) = ty.as_ref().filter(|_| value.is_wide()) {
+                        keep_bounds(ty, &value, expr.span)?;
+                    }
                     self.bind(*slot, value);
                 }
                 Statement::If(condition, yes, no) => {
@@ -300,7 +356,10 @@ impl<'a> Env<'a> {
                 Statement::For(slot, source, body) => self.for_each(*slot, source, |env| env.run(body))?,
                 Statement::Change { variable, path, how, args, bounds, span } => {
                     self.change(*variable, path, *how, args, *span)?;
-                    if let Some(ty) = bounds {
+                    let program = self.program;
+                    let declared = || program.main.variables.get(*variable).map(|own| &own.ty);
+                    let may_overflow = std::mem::take(&mut self.stored_wide);
+                    if let Some(ty) = bounds.as_ref().or_else(|| may_overflow.then(declared)?) {
                         keep_bounds(ty, &self.variables[*variable], *span)?;
                     }
                 }
@@ -325,6 +384,7 @@ impl<'a> Env<'a> {
                 Access::Index(key) => self.eval(key)?,
             });
         }
+        self.stored_wide = keys.iter().chain(&args).any(Value::is_wide);
         if how == Mutator::Assign && keys.is_empty() {
             self.variables.to_mut()[variable] = args[0].clone();
             return Ok(());
@@ -356,7 +416,9 @@ impl<'a> Env<'a> {
             copied += Mutator::Insert.copies(target);
             target = builtins::index_mut(target, key).map_err(|message| fault(span, message))?;
         }
-        Ok(copied + apply(how, target, args)?)
+        let work = apply(how, target, args)?;
+        self.stored_wide |= matches!(target, Value::Big(_));
+        Ok(copied + work)
     }
 }
 

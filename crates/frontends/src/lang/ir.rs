@@ -8,7 +8,7 @@ use sparring_model::composition::Composition;
 use sparring_model::diagnostic::Diagnostic;
 use sparring_model::pattern::Pattern;
 use sparring_model::solve::Solver;
-use sparring_model::types::{EnumType, RecordType, Type};
+use sparring_model::types::{Case, EnumType, RecordType, Type, UnionType};
 use sparring_model::value::Value;
 
 use super::builtins::{Builtin, Mutator};
@@ -29,7 +29,7 @@ pub struct Program {
     pub(super) alphabet: Alphabet,
     pub(super) parameters: Vec<Parameter>,
     pub(super) functions: Vec<Function>,
-    /// The ints and strings that expressions compare with; inputs try them.
+    /// The numbers and strings that expressions compare with; inputs try them.
     pub(super) literals: Vec<Value>,
     /// A goal's condition on the variables.
     pub(super) condition: Option<Expr>,
@@ -39,6 +39,10 @@ pub struct Program {
     /// Where the constants, parameters, types, functions and actions are declared.
     pub(super) declarations: Vec<Span>,
     pub(super) enums: Vec<Arc<EnumType>>,
+    pub(super) unions: Vec<Arc<UnionType>>,
+    /// Whether any value can be `none`, and whether any can be a float.
+    pub(super) has_optionals: bool,
+    pub(super) has_floats: bool,
     /// The named states once the interruptions are woven in. Theirs are called `Feature.State`.
     pub(super) points: Vec<String>,
     /// The input that the paper's form of weaving adds.
@@ -350,12 +354,37 @@ pub enum Op {
     Yield,
     Record(Arc<RecordType>),
     Field(usize, Arc<str>),
+    /// Wraps its operands in a variant.
+    Variant(Choice),
+    /// Whether its operand is this variant.
+    Is(Choice),
+    /// One of the values that its operand carries, which is known to be this variant.
+    Part(Choice, usize),
     Index,
     Call(usize),
     Builtin(Builtin),
     Matches(Arc<Pattern>),
     /// Only in a program that is refused.
     Broken,
+}
+
+/// A variant of an enum with values.
+#[derive(Clone)]
+pub struct Choice {
+    pub union: Arc<UnionType>,
+    pub index: u32,
+}
+
+impl Choice {
+    pub fn case(&self) -> &Case {
+        self.union.case(self.index as usize).expect("the checker has found it there")
+    }
+}
+
+impl std::fmt::Debug for Choice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.union.name, self.case().tag.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -381,9 +410,18 @@ pub enum Binary {
     Mul,
     Div,
     Rem,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Shl,
+    Shr,
 }
 
 impl Binary {
+    pub fn is_bitwise(self) -> bool {
+        matches!(self, Binary::BitAnd | Binary::BitOr | Binary::BitXor | Binary::Shl | Binary::Shr)
+    }
+
     pub fn is_comparison(self) -> bool {
         matches!(self, Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le | Binary::Gt | Binary::Ge)
     }

@@ -10,6 +10,7 @@ mod eval;
 mod explain;
 pub mod ir;
 mod machine;
+mod numbers;
 mod parameters;
 mod print;
 mod purpose;

@@ -7,9 +7,10 @@ use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::builtins::Mutator;
+use super::declarations::{literal, number};
 use super::ir::{
-    Access, Argument, Binary, Collection, Expr, MAX_SLOTS, Op, Program, Rule, Stage, Statement, Target,
-    Trigger, Variable,
+    Access, Argument, Binary, Choice, Collection, Expr, MAX_SLOTS, Op, Program, Rule, Stage, Statement,
+    Target, Trigger, Variable,
 };
 use super::source::Span;
 
@@ -31,6 +32,7 @@ pub fn used_names(program: &Program) -> FxHashSet<String> {
             .cloned(),
     );
     names.extend(program.enums.iter().flat_map(|each| &each.variants).map(Value::to_text));
+    names.extend(program.unions.iter().flat_map(|each| each.cases()).map(|case| case.tag.name.clone()));
     names.extend(["if", "else", "for", "in", "not", "let", "then", "true", "false"].map(str::to_owned));
     names
 }
@@ -49,7 +51,9 @@ pub struct Printer<'a> {
 
 /// How tightly an expression binds.
 const COMPARISON: u8 = 3;
-const ATOM: u8 = 8;
+const BOUND: u8 = 5;
+const PREFIX: u8 = 11;
+const ATOM: u8 = 12;
 
 fn operator(operator: Binary) -> (&'static str, u8) {
     match operator {
@@ -62,12 +66,24 @@ fn operator(operator: Binary) -> (&'static str, u8) {
         Binary::Gt => (">", COMPARISON),
         Binary::Ge => (">=", COMPARISON),
         Binary::In => ("in", COMPARISON),
-        Binary::Add => ("+", 5),
-        Binary::Sub => ("-", 5),
-        Binary::Mul => ("*", 6),
-        Binary::Div => ("/", 6),
-        Binary::Rem => ("%", 6),
+        Binary::BitOr => ("|", 5),
+        Binary::BitXor => ("^", 6),
+        Binary::BitAnd => ("&", 7),
+        Binary::Shl => ("<<", 8),
+        Binary::Shr => (">>", 8),
+        Binary::Add => ("+", 9),
+        Binary::Sub => ("-", 9),
+        Binary::Mul => ("*", 10),
+        Binary::Div => ("/", 10),
+        Binary::Rem => ("%", 10),
     }
+}
+
+/// A pattern for any value of a variant, which may give a name to one of its values.
+fn pattern(choice: &Choice, named: Option<(usize, &str)>) -> String {
+    let part = |at: usize| named.filter(|(own, _)| *own == at).map_or("_", |(_, name)| name);
+    let parts: Vec<&str> = (0..choice.case().types.len()).map(part).collect();
+    if parts.is_empty() { format!("{choice:?}") } else { format!("{choice:?}({})", parts.join(", ")) }
 }
 
 impl<'a> Printer<'a> {
@@ -126,15 +142,22 @@ impl<'a> Printer<'a> {
             Op::Between => (
                 format!(
                     "{} in {}..={}",
-                    self.within(&args[0], 5),
-                    self.within(&args[1], 5),
-                    self.within(&args[2], 5)
+                    self.within(&args[0], BOUND),
+                    self.within(&args[1], BOUND),
+                    self.within(&args[2], BOUND)
                 ),
                 COMPARISON,
             ),
-            Op::Range => (format!("{}..={}", self.within(&args[0], 5), self.within(&args[1], 5)), 4),
-            Op::Not => (format!("!{}", self.within(&args[0], 7)), 7),
-            Op::Const(Value::Int(n @ ..0)) => (n.to_string(), 7),
+            Op::Range => (format!("{}..={}", self.within(&args[0], BOUND), self.within(&args[1], BOUND)), 4),
+            Op::Not => (format!("!{}", self.within(&args[0], PREFIX)), PREFIX),
+            Op::Const(n @ (Value::Int(_) | Value::Big(_) | Value::Float(_))) => {
+                let text = number(n);
+                let level = if text.starts_with('-') { PREFIX } else { ATOM };
+                (text, level)
+            }
+            Op::Is(choice) => {
+                (format!("({} is {})", self.within(&args[0], BOUND), pattern(choice, None)), ATOM)
+            }
             Op::If => (
                 format!(
                     "(if {} {{ {} }} else {{ {} }})",
@@ -178,7 +201,28 @@ impl<'a> Printer<'a> {
         };
         match &expr.op {
             Op::Const(Value::Str(text)) => format!("{text:?}"),
-            Op::Const(value @ (Value::Bool(_) | Value::Int(_))) => value.to_string(),
+            Op::Const(Value::Bool(value)) => value.to_string(),
+            Op::Const(Value::Null) => "none".to_owned(),
+            Op::Const(value @ Value::Tagged(own)) => {
+                let union = self.program.unions.iter().find(|union| union.name == own.tag.owner);
+                literal(value, &union.cloned().map_or(Type::Unknown, Type::Union))
+            }
+            Op::Variant(choice) => format!("{choice:?}({})", self.list(args)),
+            Op::Part(choice, at) => {
+                let is_free = |name: &String| {
+                    !self.locals.contains(name) && self.variables.iter().all(|own| own.name != *name)
+                };
+                let name = (0..).map(|n| format!("part_{n}")).find(is_free).unwrap_or_default();
+                let ty = &choice.case().types[*at];
+                let unused = ty.simplest().filter(|_| choice.union.case_count() > 1);
+                let others =
+                    unused.map(|value| format!(", _ => ({})", literal(&value, ty))).unwrap_or_default();
+                format!(
+                    "(match ({}) {{ {} => {name}{others} }})",
+                    self.expr(&args[0]),
+                    pattern(choice, Some((*at, &name)))
+                )
+            }
             Op::Const(Value::Enum(variant)) => {
                 let has = |own: &Value| matches!(own, Value::Enum(own) if Arc::ptr_eq(own, variant));
                 let owner = self.program.enums.iter().find(|each| each.variants.iter().any(has));
@@ -215,7 +259,9 @@ impl<'a> Printer<'a> {
             Op::Field(_, name) => format!("{}.{name}", receiver()),
             Op::Index => format!("{}[{}]", receiver(), self.expr(&args[1])),
             Op::Call(index) => format!("{}({})", self.program.functions[*index].name, self.list(args)),
-            Op::Builtin(builtin) => format!("{}.{}({})", receiver(), builtin.name(), self.list(&args[1..])),
+            Op::Builtin(builtin) => {
+                format!("{}.{}({})", receiver(), builtin.spelling(), self.list(&args[1..]))
+            }
             Op::Matches(pattern) => format!("{}.matches({:?})", receiver(), pattern.source),
             _ => unreachable!("the checker puts no other operation here"),
         }

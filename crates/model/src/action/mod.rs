@@ -351,6 +351,15 @@ impl Alphabet {
         self.recognise(direction, text).unwrap_or_else(|| Action::foreign(text.trim(), 0))
     }
 
+    /// For text that is no action: fails if that may only be because a value in it nests past the limit. Such text
+    /// must not count as a wrong output.
+    pub fn check_nesting(&self, text: &[u8]) -> Result<(), String> {
+        let has_union = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
+        let is_too_deep = notation::nests_past(text, MAX_NESTING - 1)
+            && self.signatures().any(|(_, signature)| signature.types().any(has_union));
+        if is_too_deep { Err(too_deep()) } else { Ok(()) }
+    }
+
     /// Whether `text` opens the arguments of a declared action and never closes them.
     pub(crate) fn is_cut_short(&self, direction: Direction, text: &str) -> bool {
         let name = text.split_once('(').and_then(|(name, _)| self.find(direction, name.trim()));

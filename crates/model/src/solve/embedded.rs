@@ -136,16 +136,25 @@ impl Search<'_> {
         let mut assignment = Assignment::default();
         let needed = self.needed(trial, branch);
         for (unknown, sort) in self.unknowns.clone() {
-            let int = Linear::unknown(unknown)
-                .value(&mut trial.values, self.omega.random)
-                .and_then(|n| i64::try_from(n).ok());
+            let int = Linear::unknown(unknown).value(&mut trial.values, self.omega.random);
             match (sort, int) {
                 (Sort::Bool, _) => {
                     drop(assignment.insert(unknown, Value::Bool(trial.flags.get(&unknown) == Some(&true))))
                 }
-                (Sort::Int, Some(n)) => drop(assignment.insert(unknown, Value::Int(n))),
+                (Sort::Int, Some(n)) => {
+                    // These bounds seldom matter, so they only join in once they are broken.
+                    let ends =
+                        if i64::try_from(n).is_ok() { Vec::new() } else { self.formulas.narrowness(unknown) };
+                    if !ends.is_empty() {
+                        let both = self.formulas.add(Formula::All(ends));
+                        return Err(self.formulas.add(Formula::Any(vec![both])));
+                    }
+                    assignment.insert(unknown, Value::int(n));
+                }
                 (Sort::Str, _) if assignment.contains_key(&unknown) => {}
-                (Sort::Str, Some(length)) if self.omega.budget >= STRINGS => {
+                (Sort::Str, Some(length))
+                    if self.omega.budget >= STRINGS && i64::try_from(length).is_ok() =>
+                {
                     self.omega.budget -= STRINGS;
                     let length = self.formulas.has_length(unknown).then_some(length as usize);
                     if !self.string(unknown, length, &needed, &mut assignment)? {

@@ -51,6 +51,17 @@ impl<'a> Formulas<'a> {
         self.all.len() - 1
     }
 
+    /// The formulas that an int is an `i64`, unless it may be any.
+    pub fn narrowness(&mut self, unknown: Term) -> Vec<Id> {
+        let own = Linear::unknown(unknown);
+        let ends = [own.plus(-i128::from(i64::MIN)), own.negated().plus(i64::MAX.into())];
+        if self.terms.is_wide(unknown) {
+            Vec::new()
+        } else {
+            ends.map(|end| self.add(Formula::NotNegative(end))).into()
+        }
+    }
+
     /// Whether the length of this string matters.
     pub fn has_length(&self, string: Term) -> bool {
         self.sums.contains_key(&string)
@@ -165,6 +176,8 @@ impl<'a> Formulas<'a> {
     fn linear(&mut self, term: Term) -> Option<Linear> {
         let (function, parts) = match self.terms.node(term).clone() {
             Node::Constant(Value::Int(n)) => return Some(Linear::constant(n.into())),
+            Node::Constant(Value::Big(n)) if n.bits() > 100 => return None,
+            Node::Constant(n @ Value::Big(_)) => return n.as_int().map(Linear::constant),
             Node::Constant(text) => return Some(Linear::constant(text.to_text().chars().count() as i128)),
             Node::Unknown(..) => return None,
             Node::Apply(function, parts, _) => (function, parts),

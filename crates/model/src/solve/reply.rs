@@ -75,8 +75,8 @@ fn inside<'t, 'r>(tokens: &'t [&'r str]) -> Option<Vec<&'t [&'r str]>> {
 fn value(tokens: &[&str], sort: Sort) -> Option<Value> {
     match (sort, tokens) {
         (Sort::Bool, [word]) => word.parse().ok().map(Value::Bool),
-        (Sort::Int, [digits]) => digits.parse().ok().map(Value::Int),
-        (Sort::Int, ["(", "-", digits, ")"]) => format!("-{digits}").parse().ok().map(Value::Int),
+        (Sort::Int, [digits]) => digits.parse().ok().map(Value::int),
+        (Sort::Int, ["(", "-", digits, ")"]) => format!("-{digits}").parse().ok().map(Value::int),
         (Sort::Str, [quoted]) => Some(Value::str(&unescape(quoted.strip_prefix('"')?.strip_suffix('"')?))),
         _ => None,
     }

@@ -181,12 +181,13 @@ fn script(terms: &Terms, conditions: &[Term]) -> Option<String> {
         let body = match terms.node(term) {
             Node::Unknown(..) => {
                 let _ = writeln!(script, "(declare-const t{term} {sort})");
-                if sort == "Int" {
+                if sort == "Int" && !terms.is_wide(term) {
                     let _ = writeln!(script, "(assert (<= {} t{term} {}))", int(i64::MIN), i64::MAX);
                 }
                 continue;
             }
             Node::Constant(Value::Int(n)) => int(*n),
+            Node::Constant(n @ Value::Big(own)) if *n < Value::Int(0) => format!("(- {})", own.magnitude()),
             Node::Constant(Value::Str(text)) => string(text.chars().map(u32::from))?,
             Node::Constant(value) => value.to_string(),
             Node::Apply(function, parts, _) => {

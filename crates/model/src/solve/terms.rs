@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::pattern::Pattern;
@@ -57,6 +57,7 @@ pub enum Node {
 pub struct Terms {
     nodes: IndexSet<Node, FxBuildHasher>,
     pub patterns: Vec<Arc<Pattern>>,
+    wide: FxHashSet<Term>,
 }
 
 impl Default for Terms {
@@ -64,6 +65,7 @@ impl Default for Terms {
         Terms {
             nodes: [false, true].map(|value| Node::Constant(Value::Bool(value))).into_iter().collect(),
             patterns: Vec::new(),
+            wide: FxHashSet::default(),
         }
     }
 }
@@ -86,8 +88,20 @@ impl Terms {
         self.constant(Value::Int(n))
     }
 
+    /// An int among these is an `i64`.
     pub fn unknown(&mut self, sort: Sort) -> Term {
         self.intern(Node::Unknown(self.nodes.len() as u32, sort))
+    }
+
+    /// An int of any size.
+    pub fn wide_unknown(&mut self) -> Term {
+        let unknown = self.unknown(Sort::Int);
+        self.wide.insert(unknown);
+        unknown
+    }
+
+    pub fn is_wide(&self, unknown: Term) -> bool {
+        self.wide.contains(&unknown)
     }
 
     pub fn value(&self, term: Term) -> Option<&Value> {
@@ -196,16 +210,17 @@ impl Terms {
         }
     }
 
-    /// `None` on overflow.
+    /// `None` past 128 bits.
     fn compute(&self, function: Function, operands: &[Value]) -> Option<Value> {
         use {Function::*, Value::*};
         Some(match (function, operands) {
             (Not, [Bool(a)]) => Bool(!a),
             (Equal, [a, b]) => Bool(a == b),
             (AtMost, [a, b]) => Bool(a <= b),
-            (Add, [Int(a), Int(b)]) => Int(a.checked_add(*b)?),
-            (Mul, [Int(a), Int(b)]) => Int(a.checked_mul(*b)?),
-            (Div, [Int(a), Int(b)]) => Int(if *b == 0 { 0 } else { a.checked_div(*b)? }),
+            (Add, [a, b]) => Value::int(a.as_int()?.checked_add(b.as_int()?)?),
+            (Mul, [a, b]) => Value::int(a.as_int()?.checked_mul(b.as_int()?)?),
+            (Div, [_, Int(0)]) => Int(0),
+            (Div, [a, b]) => Value::int(a.as_int()?.checked_div(b.as_int()?)?),
             (Concat, [Str(a), Str(b)]) => Value::str(&format!("{a}{b}")),
             (Length, [Str(a)]) => Int(a.chars().count() as i64),
             (Matches(index), [Str(a)]) => Bool(self.patterns[index as usize].matches(a)),

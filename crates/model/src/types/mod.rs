@@ -254,6 +254,25 @@ impl Type {
         }
     }
 
+    /// The first int in `value` that this type does not contain, with the range that it breaks.
+    pub fn outlier(&self, value: &Value) -> Option<(Value, Type)> {
+        match (self.required(), value) {
+            _ if self.contains(value) => None,
+            (Type::List(item) | Type::Set(item), _) => value.items().iter().find_map(|own| item.outlier(own)),
+            (Type::Map(keys, values), Value::Map(map)) => {
+                map.iter().find_map(|(key, value)| keys.outlier(key).or_else(|| values.outlier(value)))
+            }
+            (Type::Record(record), Value::Record(fields)) => {
+                record.fields.iter().zip(&**fields).find_map(|((_, ty), (_, own))| ty.outlier(own))
+            }
+            (Type::Union(union), Value::Tagged(own)) => {
+                let types = &union.case(own.tag.index as usize)?.types;
+                types.iter().zip(own.values()).find_map(|(ty, own)| ty.outlier(own))
+            }
+            (range, _) => Some((value.clone(), range.clone())),
+        }
+    }
+
     /// Every value of this type, if there are at most `most`.
     pub fn values(&self, most: usize) -> Option<Vec<Value>> {
         let values: Vec<Value> = match self {

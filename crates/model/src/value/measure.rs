@@ -250,7 +250,13 @@ impl Value {
 
     fn bulk_of_parts(&self) -> usize {
         match self.shape() {
-            Shape::Scalar => 0,
+            Shape::Scalar => {
+                if let Value::Big(n) = self {
+                    BLOCK + n.bits() as usize / 8
+                } else {
+                    0
+                }
+            }
             Shape::Few(cells) => bulk_of(cells),
             Shape::Tagged(own) => own.bulk,
             Shape::Many(tree) => tree.summed().bulk,

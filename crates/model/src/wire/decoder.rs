@@ -132,7 +132,13 @@ impl<'a> Decoder<'a> {
             (Some((_, best)), _) if !best.complete => return Ok(None),
             (Some((_, best)), _) => best.literal.len(),
             (None, Some((length, _))) => *length,
-            (None, None) => return Ok(line_length.map(|length| self.foreign(bytes, length))),
+            (None, None) => {
+                let Some(length) = line_length else { return Ok(None) };
+                let message = self.foreign(bytes, length);
+                let looked_at = if message.0 > length { bytes } else { &bytes[..length] };
+                self.alphabet.check_nesting(looked_at).map_err(Error::new)?;
+                return Ok(Some(message));
+            }
         };
         let by_template = fits.iter().filter(|(_, fit)| fit.complete && fit.literal.len() == length);
         let by_line = line.filter(|(line_length, _)| *line_length == length).map(|(_, action)| action);

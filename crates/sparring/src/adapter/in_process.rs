@@ -44,7 +44,8 @@ impl Input {
         &self.channel
     }
 
-    /// The value at `index`. An enum is a string, a set a sequence, and a record a struct or a map.
+    /// The value at `index`. An enum is a string or a serde enum, a `T?` an `Option`, a set a sequence, and a record
+    /// a struct or a map.
     ///
     /// # Panics
     ///
@@ -74,7 +75,8 @@ impl fmt::Display for Input {
 pub struct Outputs(Sender<String>);
 
 impl Outputs {
-    /// Gives an output, written as in a trace without the mark: `dispense(20)`. Strings are written as in JSON.
+    /// Gives an output, written as in a trace without the mark: `dispense(20)`. Strings are written as in JSON,
+    /// and `none` as `null`.
     pub fn send(&self, output: impl fmt::Display) {
         // The run is over if nobody listens.
         let _ = self.0.send(output.to_string());
@@ -157,6 +159,9 @@ impl Adapter for InProcess<'_, '_> {
             return Ok(Arrival::Nothing);
         };
         let action = self.alphabet.parse_or_foreign(Direction::Output, &text);
+        if action.is_foreign() {
+            self.alphabet.check_nesting(text.as_bytes()).map_err(Problem::usage)?;
+        }
         Ok(Arrival::Message(Message { actions: [action].into(), bytes: Vec::new() }))
     }
 

@@ -84,8 +84,10 @@ impl<'m> JsonLines<'m> {
             Problem::usage(format!("the adapter sent a bad line: {reason}"))
                 .help(format!("it was: {}", clip(&wire::escape(line.trim_ascii()), 200)))
         };
-        let object: Map<String, Json> =
-            serde_json::from_slice(&line).map_err(|error| bad(error.to_string()))?;
+        let object: Map<String, Json> = std::str::from_utf8(&line)
+            .map_err(|error| error.to_string())
+            .and_then(notation::parse_loose_json)
+            .map_err(bad)?;
         let string = |key: &str| object.get(key).and_then(Json::as_str);
         let stated = log::stated_channel(self.alphabet, &object).map_err(bad)?;
         let channel = || {

@@ -10,7 +10,8 @@ use super::expr::{Typed, broken};
 use super::globals::Global;
 use crate::lang::ast::{self, Name};
 use crate::lang::builtins::{Builtin, Mutator};
-use crate::lang::ir::{Expr, Op};
+use crate::lang::ir::{Binary, Expr, Op};
+use crate::lang::numbers::Numeric;
 use crate::lang::source::Span;
 
 impl Checker<'_> {
@@ -31,33 +32,67 @@ impl Checker<'_> {
         Some(args.iter().zip(types).map(|(arg, ty)| self.typed(arg, ty)).collect())
     }
 
-    pub(super) fn call(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Typed {
-        let checked =
-            match (self.is_function(name).then(|| self.global(name)).flatten(), Builtin::named(&name.text)) {
-                (Some(Global::Function(index)), _) => {
-                    let function = &self.program.functions[index];
-                    let (params, result) = (function.params.clone(), function.result.clone());
-                    self.arguments(name, args, &params)
-                        .map(|args| (Expr::new(Op::Call(index), args, span), result))
-                }
-                (Some(_), _) => None,
-                (None, Some(builtin)) => self.builtin(builtin, name, args, span),
-                (None, None) if name.text == "matches" => self.matches(name, args, span),
-                (None, None) if Mutator::named(&name.text).is_some() => {
-                    let help = "call it as a statement of its own; `first()` and `last()` read an item";
-                    self.explain(
-                        name.span,
-                        format!("`{}` changes a variable and has no value", name.text),
-                        |error| error.help(help),
-                    );
-                    None
-                }
-                (None, None) => {
-                    let known = self.globals.keys().chain(Builtin::NAMES).chain(&["matches"]).copied();
-                    self.unknown("function", name, known.collect::<Vec<_>>());
-                    None
-                }
-            };
+    pub(super) fn call(
+        &mut self,
+        name: &Name,
+        args: &[ast::Expr],
+        expected: Option<&Type>,
+        span: Span,
+    ) -> Typed {
+        let receiver = args.first().filter(|first| first.span.start < name.span.start);
+        if let Some(ty @ Type::Union(_)) = receiver.and_then(|own| self.as_type(own)) {
+            return self.construct(&ty, name, &args[1..], span);
+        }
+        if let Some(ty) = (receiver.is_none() && !self.is_function(name))
+            .then(|| self.constructor(name, expected))
+            .flatten()
+        {
+            return self.construct(&ty, name, args, span);
+        }
+        let checked = match (
+            self.is_function(name).then(|| self.global(name)).flatten(),
+            Builtin::named(&name.text).or(Numeric::named(&name.text).map(Builtin::Numeric)),
+        ) {
+            (Some(Global::Function(index)), _) => {
+                let function = &self.program.functions[index];
+                let (params, result) = (function.params.clone(), function.result.clone());
+                self.arguments(name, args, &params)
+                    .map(|args| (Expr::new(Op::Call(index), args, span), result))
+            }
+            (Some(_), _) => None,
+            (None, Some(Builtin::Or)) if args.len() == 2 => Some(self.or(&args[0], &args[1], span)),
+            (None, None) if ["is_none", "is_some"].contains(&name.text.as_str()) => {
+                self.presence(name, args, span)
+            }
+            (None, None) if name.text.eq_ignore_ascii_case("some") => {
+                self.explain(name.span, format!("unknown function `{}`", name.text), |error| {
+                    error.help("write the value alone; a `T` is accepted wherever a `T?` is expected")
+                });
+                None
+            }
+            (None, Some(builtin)) => self.builtin(builtin, name, args, span),
+            (None, None) if name.text == "matches" => self.matches(name, args, span),
+            (None, None) if Mutator::named(&name.text).is_some() => {
+                let help = "call it as a statement of its own; `first()` and `last()` read an item";
+                self.explain(
+                    name.span,
+                    format!("`{}` changes a variable and has no value", name.text),
+                    |error| error.help(help),
+                );
+                None
+            }
+            (None, None) => {
+                let known = self
+                    .globals
+                    .keys()
+                    .chain(Builtin::NAMES)
+                    .chain(Numeric::NAMES)
+                    .chain(self.constructors.keys());
+                let known = known.chain(&["matches", "is_none", "is_some"]).copied();
+                self.unknown("function", name, known.collect::<Vec<_>>());
+                None
+            }
+        };
         checked.unwrap_or_else(|| broken(span))
     }
 
@@ -73,12 +108,55 @@ impl Checker<'_> {
             return None;
         };
         let (receiver, ty) = self.expr(receiver, None);
+        let numeric = Numeric::named(&name.text);
+        if let (Some(own @ (Numeric::Min | Numeric::Max | Numeric::Pow)), Type::Int(..), [other]) =
+            (numeric, &ty, rest)
+        {
+            return Some(self.on_two_numbers(builtin, own, (receiver, ty), other, span));
+        }
+        let applies = |own: &Numeric| own.signature(&ty, args.len()).is_some();
+        let builtin = numeric.filter(applies).map_or(builtin, Builtin::Numeric);
         let Some((types, result)) = builtin.signature(&ty, args.len()) else {
-            self.error(name.span, format!("`{}` does not apply to `{ty}`", name.text));
+            self.refuse(name.span, format!("`{}` does not apply to `{ty}`", name.text), &ty);
             return None;
         };
         let args = std::iter::once(receiver).chain(self.arguments(name, rest, &types)?).collect();
         Some((Expr::new(Op::Builtin(builtin), args, span), result))
+    }
+
+    /// `on_ints`, unless the second is a float.
+    fn on_two_numbers(
+        &mut self,
+        on_ints: Builtin,
+        on_floats: Numeric,
+        first: Typed,
+        second: &ast::Expr,
+        span: Span,
+    ) -> Typed {
+        let second = self.expr(second, None);
+        let ty = self.common(&first.1, &second.1, second.0.span).widened();
+        if matches!(ty, Type::Optional(_)) {
+            self.refuse(second.0.span, format!("`{}` does not apply to `{ty}`", on_floats.name()), &ty);
+        }
+        let builtin = if ty == Type::Float { Builtin::Numeric(on_floats) } else { on_ints };
+        let args = [first, second].map(|side| self.promoted(side, &ty).0);
+        (Expr::new(Op::Builtin(builtin), args.into(), span), ty)
+    }
+
+    /// The result is only optional if the default is.
+    fn or(&mut self, value: &ast::Expr, default: &ast::Expr, span: Span) -> Typed {
+        let value = self.expr(value, None);
+        let default = self.expr(default, Some(&value.1));
+        let ty = self.common(value.1.required(), &default.1, default.0.span);
+        let args = [value, default].map(|side| self.promoted(side, &ty).0);
+        (Expr::new(Op::Builtin(Builtin::Or), args.into(), span), ty)
+    }
+
+    fn presence(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Option<Typed> {
+        let mut sides = self.arguments(name, args, &[Type::Unknown])?;
+        sides.push(Expr::constant(Value::Null, span));
+        let operator = if name.text == "is_none" { Binary::Eq } else { Binary::Ne };
+        Some((Expr::new(Op::Binary(operator), sides, span), Type::Bool))
     }
 
     fn matches(&mut self, name: &Name, args: &[ast::Expr], span: Span) -> Option<Typed> {

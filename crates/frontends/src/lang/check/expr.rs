@@ -1,20 +1,45 @@
 //! Expressions. An expected type flows inwards, to settle `{}` and variants that several enums share.
 
+use sparring_model::diagnostic::Diagnostic;
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::Checker;
 use super::globals::Global;
 use crate::lang::ast::{self, Clause, ExprKind, Name};
-use crate::lang::builtins::MAX_SIZE;
+use crate::lang::builtins::{Builtin, MAX_SIZE};
+use crate::lang::eval::Env;
 use crate::lang::ir::{Binary, Collection, Expr, Op};
+use crate::lang::numbers::Numeric;
 use crate::lang::source::Span;
 
 pub(super) type Typed = (Expr, Type);
 
+pub(super) const MAY_BE_NONE: &str = "this may be `none`; use `.or(default)`, `.unwrap()` or `match`";
+
 /// Stands for an expression whose error has been reported.
 pub(super) fn broken(span: Span) -> Typed {
     (Expr::new(Op::Broken, Vec::new(), span), Type::Unknown)
+}
+
+/// The values whose names a model may also take for its own.
+fn built_in_value(name: &str) -> Option<(Value, Type)> {
+    Some(match name {
+        "none" => (Value::Null, Type::Unknown.optional()),
+        "inf" => (Value::float(f64::INFINITY), Type::Float),
+        "nan" => (Value::float(f64::NAN), Type::Float),
+        _ => return None,
+    })
+}
+
+/// Whether `name` is `none`, `inf` or `nan`, and a value of `ty`.
+pub(super) fn is_built_in_value(name: &str, ty: &Type) -> bool {
+    *ty != Type::Unknown && built_in_value(name).is_some_and(|(_, own)| ty.accepts(&own))
+}
+
+/// Whether an int has to become a float to be a value of `wanted`.
+fn needs_promotion(found: &Type, wanted: &Type) -> bool {
+    matches!((found.required(), wanted.required()), (Type::Int(..), Type::Float))
 }
 
 impl Checker<'_> {
@@ -38,17 +63,74 @@ impl Checker<'_> {
         locals.chain(variables).chain(globals).chain(["true", "false"]).map(str::to_owned).collect()
     }
 
-    fn agree(&mut self, expected: &Type, found: &Type, span: Span) -> Type {
-        expected.unify(found).unwrap_or_else(|| {
-            let label = format!("expected `{}`, found `{}`", expected.widened(), found.widened());
-            self.explain(span, "mismatched types", |error| error.label(label));
+    fn mismatch(&mut self, expected: &Type, found: &Type, span: Span) {
+        let shown = |ty: &Type| match ty.widened().to_string().replace(&Type::WIDEST.to_string(), "int") {
+            own if own == "_?" => "none".to_owned(),
+            own => own,
+        };
+        let label = format!("expected `{}`, found `{}`", shown(expected), shown(found));
+        let help = match (expected.required(), found) {
+            (_, Type::Optional(inner)) if **inner != Type::Unknown && expected.accepts(inner) => {
+                Some(MAY_BE_NONE)
+            }
+            (Type::Int(..), Type::Float) => {
+                Some("`round`, `floor`, `ceil` or `trunc` makes an int of a float")
+            }
+            _ => None,
+        };
+        self.explain(span, "mismatched types", |error| {
+            help.into_iter().fold(error.label(label), Diagnostic::help)
+        });
+    }
+
+    /// The type that holds the values of both, where an int may become a float.
+    pub(super) fn common(&mut self, first: &Type, second: &Type, span: Span) -> Type {
+        if needs_promotion(first, second) || needs_promotion(second, first) {
+            let is_optional = matches!(first, Type::Optional(_)) || matches!(second, Type::Optional(_));
+            return if is_optional { Type::Float.optional() } else { Type::Float };
+        }
+        first.unify(second).unwrap_or_else(|| {
+            self.mismatch(first, second, span);
             Type::Unknown
         })
     }
 
+    /// Makes a float of an int where `wanted` asks for one.
+    pub(super) fn promoted(&mut self, (expr, found): Typed, wanted: &Type) -> Typed {
+        if !needs_promotion(&found, wanted) {
+            return (expr, found);
+        }
+        let span = expr.span;
+        let ty = if matches!(found, Type::Optional(_)) { Type::Float.optional() } else { Type::Float };
+        (self.folded(Expr::new(Op::Builtin(Builtin::Numeric(Numeric::ToFloat)), vec![expr], span)), ty)
+    }
+
+    /// The value of an operation on constants, so that a number stays a literal with its sign or as a float.
+    fn folded(&self, expr: Expr) -> Expr {
+        let is_constant = expr.args.iter().all(|arg| matches!(arg.op, Op::Const(_)));
+        match is_constant.then(|| Env::new(&self.program, &[], &[]).eval(&expr)) {
+            Some(Ok(value)) => Expr::constant(value, expr.span),
+            _ => expr,
+        }
+    }
+
+    /// Lets inputs try a number or a string that the model compares with.
+    pub(super) fn note_literal(&mut self, value: &Value) {
+        let literals = &mut self.program.literals;
+        if matches!(value, Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Str(_))
+            && literals.len() < 64
+            && !literals.contains(value)
+        {
+            literals.push(value.clone());
+        }
+    }
+
     pub(super) fn typed(&mut self, expr: &ast::Expr, ty: &Type) -> Expr {
-        let (checked, found) = self.expr(expr, Some(ty));
-        self.agree(ty, &found, expr.span);
+        let checked = self.expr(expr, Some(ty));
+        let (checked, found) = self.promoted(checked, ty);
+        if !ty.accepts(&found) {
+            self.mismatch(ty, &found, expr.span);
+        }
         checked
     }
 
@@ -66,7 +148,7 @@ impl Checker<'_> {
     /// What `for` runs over, and the type of its items.
     pub(super) fn source(&mut self, source: &ast::Expr) -> Typed {
         if let Some(ty) = self.as_type(source) {
-            let Some(values) = ty.values(MAX_SIZE) else {
+            let Some(values) = self.complete(&ty, source.span).then(|| ty.values(MAX_SIZE)).flatten() else {
                 if ty != Type::Unknown {
                     self.error(source.span, format!("`{ty}` has too many values to run over"));
                 }
@@ -76,9 +158,10 @@ impl Checker<'_> {
         }
         let (checked, ty) = self.expr(source, None);
         let item = ty.item().unwrap_or_else(|| {
-            self.error(
+            self.refuse(
                 source.span,
                 format!("expected a list, a set, a map, a range or a type, found `{ty}`"),
+                &ty,
             );
             Type::Unknown
         });
@@ -86,7 +169,7 @@ impl Checker<'_> {
     }
 
     /// The type that `expr` names, if it is the bare name of one.
-    fn as_type(&mut self, expr: &ast::Expr) -> Option<Type> {
+    pub(super) fn as_type(&mut self, expr: &ast::Expr) -> Option<Type> {
         let ExprKind::Name(text) = &expr.kind else { return None };
         if self.scope.locals.iter().any(|local| local.name == *text) {
             return None;
@@ -94,37 +177,61 @@ impl Checker<'_> {
         match self.global(&Name { text: text.clone(), span: expr.span }) {
             Some(Global::Type(ty)) => Some(ty),
             None if text == "bool" => Some(Type::Bool),
+            None if !self.is_known(text) => self.predefined(text),
             _ => None,
         }
     }
 
     pub(super) fn expr(&mut self, expr: &ast::Expr, expected: Option<&Type>) -> Typed {
-        let span = expr.span;
+        let (checked, ty) = self.untracked(expr, expected);
+        self.program.has_optionals |= matches!(ty, Type::Optional(_));
+        self.program.has_floats |= *ty.required() == Type::Float;
+        (checked, ty)
+    }
+
+    fn untracked(&mut self, expr: &ast::Expr, whole: Option<&Type>) -> Typed {
+        let (span, expected) = (expr.span, whole.map(Type::required));
         let node = |op: Op, args: Vec<Expr>, ty: Type| (Expr::new(op, args, span), ty);
         match &expr.kind {
             ExprKind::Bool(value) => (Expr::constant(Value::Bool(*value), span), Type::Bool),
-            ExprKind::Int(value) => (Expr::constant(Value::Int(*value), span), Type::INT),
-            ExprKind::Str(text) => (Expr::constant(Value::str(text), span), Type::Str),
-            ExprKind::Name(text) => self.name(&Name { text: text.clone(), span }, expected),
-            ExprKind::Not(inner) => node(Op::Not, vec![self.typed(inner, &Type::Bool)], Type::Bool),
-            ExprKind::Negate(inner) => node(
+            ExprKind::Int(n) => (Expr::constant(Value::int(*n), span), Type::Int(*n, *n).widened()),
+            ExprKind::Float(x) => (Expr::constant(Value::float(*x), span), Type::Float),
+            ExprKind::Match(own) => self.match_value(own, whole, span),
+            ExprKind::Is(subject, pattern) => self.is_like(subject, pattern, span),
+            ExprKind::Invert(inner) => node(
                 Op::Binary(Binary::Sub),
-                vec![Expr::constant(Value::Int(0), span), self.typed(inner, &Type::INT)],
+                vec![Expr::constant(Value::Int(-1), span), self.typed(inner, &Type::INT)],
                 Type::INT,
             ),
+            ExprKind::Str(text) => (Expr::constant(Value::str(text), span), Type::Str),
+            ExprKind::Name(text) => self.name(&Name { text: text.clone(), span }, whole),
+            ExprKind::Not(inner) => node(Op::Not, vec![self.typed(inner, &Type::Bool)], Type::Bool),
+            ExprKind::Negate(inner) => {
+                let (operand, ty) = self.expr(inner, None);
+                let from = |operator, n| {
+                    Expr::new(Op::Binary(operator), vec![Expr::constant(n, span), operand], span)
+                };
+                if ty == Type::Float {
+                    return (self.folded(from(Binary::Mul, Value::float(-1.0))), ty);
+                }
+                if !Type::INT.accepts(&ty) {
+                    self.mismatch(&Type::INT, &ty, inner.span);
+                }
+                (from(Binary::Sub, Value::Int(0)), Type::INT)
+            }
             ExprKind::Binary(operator, operands) => self.binary(*operator, operands, expected, span),
             ExprKind::Range { bounds, inclusive } => {
                 node(Op::Range, self.bounds(bounds, *inclusive).into(), Type::List(Type::INT.into()))
             }
             ExprKind::If(parts) => {
                 let condition = self.typed(&parts[0], &Type::Bool);
-                let ([yes, no], ty) = self.alike(&parts[1], &parts[2], expected);
+                let ([yes, no], ty) = self.alike(&parts[1], &parts[2], whole);
                 node(Op::If, vec![condition, yes, no], ty)
             }
             ExprKind::Let(name, parts) => self.scoped(|checker| {
                 let (value, ty) = checker.expr(&parts[0], None);
                 let slot = checker.declare(name, ty);
-                let (body, ty) = checker.expr(&parts[1], expected);
+                let (body, ty) = checker.expr(&parts[1], whole);
                 node(Op::Let(slot), vec![value, body], ty)
             }),
             ExprKind::Literal(kind, parts) => {
@@ -148,16 +255,17 @@ impl Checker<'_> {
                     Type::Map(key, value) => ((**key).clone(), (**value).clone()),
                     Type::Unknown => (Type::Unknown, Type::Unknown),
                     _ => {
-                        self.error(
+                        self.refuse(
                             parts[0].span,
                             format!("only a list or a map has an index, but this is `{ty}`"),
+                            &ty,
                         );
                         return broken(span);
                     }
                 };
                 node(Op::Index, vec![collection, self.typed(&parts[1], &key)], value)
             }
-            ExprKind::Call(name, args) => self.call(name, args, span),
+            ExprKind::Call(name, args) => self.call(name, args, expected, span),
         }
     }
 
@@ -170,23 +278,35 @@ impl Checker<'_> {
         }
         if let Some(local) = self.scope.locals.iter_mut().rev().find(|local| local.name == text) {
             local.used = true;
-            return leaf(Op::Local(local.slot), local.ty.clone());
+            return match &local.alias {
+                Some(path) => (Expr { span, ..path.clone() }, local.ty.clone()),
+                None => leaf(Op::Local(local.slot), local.ty.clone()),
+            };
         }
         if let Some((_, value, ty)) = self.scope.constants.iter().find(|(constant, ..)| constant == text) {
             return leaf(Op::Const(value.clone()), ty.clone());
         }
+        let owners = self.variants.get(text).into_iter().flatten();
+        let owner = expected.map(Type::required).filter(|ty| match ty {
+            Type::Enum(own) => own.variant(text).is_some(),
+            Type::Union(own) => owners.into_iter().any(|owner| owner.text == *own.name),
+            _ => false,
+        });
         if let Some(index) = self.scope.variables.iter().position(|(variable, _)| variable == text) {
             let ty = &self.scope.variables[index].1;
             // A variant may share its name with a variable of another type.
-            if !matches!(expected, Some(wanted @ Type::Enum(each)) if wanted != ty && each.variant(text).is_some())
-            {
+            if owner.is_none_or(|owner| owner == ty.required()) {
                 return leaf(Op::Variable(index), ty.clone());
             }
         }
-        if let Some(ty @ Type::Enum(enumeration)) = expected
-            && let Some(value) = enumeration.variant(text)
-        {
-            return leaf(Op::Const(value.clone()), ty.clone());
+        if let Some(owner) = owner {
+            return self.variant(owner.clone(), name, span);
+        }
+        let is_free = !self.is_known(text) && !self.declared_variables.contains(&text);
+        let is_meant =
+            !self.globals.contains_key(text) && expected.is_some_and(|ty| is_built_in_value(text, ty));
+        if let Some((value, ty)) = built_in_value(text).filter(|_| is_free || is_meant) {
+            return leaf(Op::Const(value), ty);
         }
         match (self.global(name), self.variants.get(text).cloned().as_deref()) {
             (Some(Global::Value(op, ty)), _) => return leaf(op, ty),
@@ -208,12 +328,22 @@ impl Checker<'_> {
                     error.help(help)
                 });
             }
+            _ if self.constructors.contains_key(text) => {
+                self.explain(span, format!("the variant `{text}` carries values"), |error| {
+                    error.help(format!("write `{text}(…)`, or test for it with `is {text}(_)`"))
+                });
+            }
+            _ if ["null", "nil", "None"].contains(&text) => {
+                self.explain(span, format!("unknown name `{text}`"), |error| {
+                    error.help("did you mean `none`?")
+                });
+            }
             _ => self.unknown("name", name, self.value_names().iter().map(String::as_str)),
         }
         broken(span)
     }
 
-    fn variant(&mut self, ty: Type, name: &Name, span: Span) -> Typed {
+    pub(super) fn variant(&mut self, ty: Type, name: &Name, span: Span) -> Typed {
         match &ty {
             Type::Enum(enumeration) => match enumeration.variant(&name.text) {
                 Some(value) => return (Expr::constant(value.clone(), span), ty),
@@ -229,6 +359,7 @@ impl Checker<'_> {
                         .map(String::as_str),
                 ),
             },
+            Type::Union(_) => return self.construct(&ty, name, &[], span),
             Type::Unknown => {}
             _ => self.error(span, format!("`{ty}` is not an enum")),
         }
@@ -239,13 +370,20 @@ impl Checker<'_> {
     fn alike(&mut self, left: &ast::Expr, right: &ast::Expr, expected: Option<&Type>) -> ([Expr; 2], Type) {
         let swap = match &left.kind {
             ExprKind::Literal(_, parts) => parts.is_empty(),
-            ExprKind::Name(name) => self.variants.get(name.as_str()).is_some_and(|enums| enums.len() > 1),
+            ExprKind::Name(name) => {
+                name == "none" || self.variants.get(name.as_str()).is_some_and(|enums| enums.len() > 1)
+            }
+            ExprKind::Call(name, _) => {
+                self.constructors.get(name.text.as_str()).is_some_and(|all| all.len() > 1)
+            }
             _ => false,
         };
         let (first, second) = if swap { (right, left) } else { (left, right) };
-        let (a, first_type) = self.expr(first, expected);
-        let (b, second_type) = self.expr(second, Some(&first_type));
-        let ty = self.agree(&first_type, &second_type, second.span);
+        let a = self.expr(first, expected);
+        let hint = expected.and_then(|own| own.unify(&a.1)).unwrap_or_else(|| a.1.clone());
+        let b = self.expr(second, Some(&hint));
+        let ty = self.common(&a.1, &b.1, second.span);
+        let [a, b] = [a, b].map(|side| self.promoted(side, &ty).0);
         (if swap { [b, a] } else { [a, b] }, ty)
     }
 
@@ -267,13 +405,28 @@ impl Checker<'_> {
     pub(super) fn arithmetic(&mut self, operator: Binary, ty: &Type, span: Span) {
         let applies = match ty {
             Type::Int(..) | Type::Unknown => true,
+            Type::Float => !operator.is_bitwise(),
             Type::Str | Type::List(_) => operator == Binary::Add,
             Type::Set(_) => matches!(operator, Binary::Add | Binary::Sub | Binary::Mul),
             _ => false,
         };
-        if !applies {
-            self.error(span, format!("this operator does not apply to `{ty}`"));
+        let message = || format!("this operator does not apply to `{ty}`");
+        match (operator, ty) {
+            _ if applies => {}
+            (Binary::BitAnd, Type::Bool) => {
+                self.explain(span, message(), |error| error.help("write `&&` for and"))
+            }
+            (Binary::BitOr, Type::Bool) => {
+                self.explain(span, message(), |error| error.help("write `||` for or"))
+            }
+            _ => self.refuse(span, message(), ty),
         }
+    }
+
+    /// Reports that a value of `ty` cannot be used so, and if it is optional, how to get at it.
+    pub(super) fn refuse(&mut self, span: Span, message: String, ty: &Type) {
+        let help = matches!(ty, Type::Optional(_)).then_some(MAY_BE_NONE);
+        self.explain(span, message, |error| help.into_iter().fold(error, Diagnostic::help));
     }
 
     fn binary(
@@ -288,16 +441,14 @@ impl Checker<'_> {
             Binary::In => return (self.membership(left, right, span), Type::Bool),
             _ if operator.is_comparison() => {
                 let (operands, ty) = self.alike(left, right, None);
-                let is_ordered = matches!(ty, Type::Int(..) | Type::Str | Type::Enum(_) | Type::Unknown);
+                let is_ordered =
+                    matches!(ty, Type::Int(..) | Type::Float | Type::Str | Type::Enum(_) | Type::Unknown);
                 if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
-                    self.error(span, format!("values of `{ty}` have no order"));
+                    self.refuse(span, format!("values of `{ty}` have no order"), &ty);
                 }
                 for operand in &operands {
-                    if let Op::Const(value @ (Value::Int(_) | Value::Str(_))) = &operand.op
-                        && self.program.literals.len() < 64
-                        && !self.program.literals.contains(value)
-                    {
-                        self.program.literals.push(value.clone());
+                    if let Op::Const(value) = &operand.op {
+                        self.note_literal(value);
                     }
                 }
                 (operands, Type::Bool)
@@ -352,13 +503,18 @@ impl Checker<'_> {
         };
         let mut checked = Vec::new();
         for (part, column) in parts.iter().zip((0..types.len()).cycle()) {
-            let (item, ty) = self.expr(part, Some(&types[column]));
-            let agreed = self.agree(&types[column], &ty, part.span);
+            let item = self.expr(part, Some(&types[column]));
+            let agreed = self.common(&types[column], &item.1, part.span);
             if agreed != Type::Unknown {
                 types[column] = agreed;
             }
             checked.push(item);
         }
+        let checked = checked
+            .into_iter()
+            .zip(types.iter().cycle())
+            .map(|(item, ty)| self.promoted(item, ty).0)
+            .collect();
         let ty = match kind {
             Collection::List => Type::List(types.remove(0).into()),
             Collection::Set => Type::Set(types.remove(0).into()),
@@ -435,6 +591,10 @@ impl Checker<'_> {
                 None => self.unknown("field", field, record.fields.iter().map(|(each, _)| &**each)),
             },
             Type::Unknown => {}
+            Type::Optional(_) => self.refuse(field.span, format!("`{ty}` has no fields"), &ty),
+            Type::Union(_) => self.explain(field.span, format!("`{ty}` has no fields"), |error| {
+                error.help("`match` gives the values that a variant carries")
+            }),
             _ => self.explain(field.span, format!("`{ty}` has no fields"), |error| {
                 error.help(format!("to call a method, write `{}()`", field.text))
             }),

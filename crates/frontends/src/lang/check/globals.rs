@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sparring_model::types::{EnumType, RecordType, Type};
+use sparring_model::diagnostic::Diagnostic;
+use sparring_model::types::{EnumType, RecordType, Type, UnionType};
 use sparring_model::value::Value;
 
 use super::Checker;
@@ -43,6 +44,7 @@ impl<'a> Checker<'a> {
                 | ItemKind::Param { .. }
                 | ItemKind::Alias(_)
                 | ItemKind::Enum(_)
+                | ItemKind::Union(_)
                 | ItemKind::Record(_)
                 | ItemKind::Function { .. } => {
                     self.globals.entry(&item.name.text).or_insert((item, Global::Unchecked));
@@ -55,11 +57,21 @@ impl<'a> Checker<'a> {
                     .iter()
                     .for_each(|variant| self.variants.entry(&variant.text).or_default().push(&item.name));
             }
+            if let ItemKind::Union(variants) = &item.kind {
+                for variant in variants {
+                    let all =
+                        if variant.values.is_empty() { &mut self.variants } else { &mut self.constructors };
+                    all.entry(&variant.name.text).or_default().push(&item.name);
+                }
+            }
         }
         self.distinct(names.iter().copied(), "name");
         for name in names {
-            self.global(name);
+            if let Some(Global::Type(ty)) = self.global(name) {
+                self.complete(&ty, name.span);
+            }
         }
+        self.review_unions();
     }
 
     /// What `name` stands for, if it is declared at the top level.
@@ -73,7 +85,11 @@ impl<'a> Checker<'a> {
                 return Some(Global::Broken);
             }
             Global::Checking => {
-                self.error(name.span, format!("`{}` is defined in terms of itself", name.text));
+                let help = "only an enum can hold itself, as in `enum Tree { leaf, node(Tree, Tree) }`";
+                let help = matches!(item.kind, ItemKind::Record(_) | ItemKind::Alias(_)).then_some(help);
+                self.explain(name.span, format!("`{}` is defined in terms of itself", name.text), |error| {
+                    help.into_iter().fold(error, Diagnostic::help)
+                });
                 return Some(Global::Broken);
             }
             known => return Some(known.clone()),
@@ -123,6 +139,11 @@ impl<'a> Checker<'a> {
                     Arc::new(EnumType::new(name, variants.iter().map(|each| each.text.clone())));
                 self.program.enums.push(enumeration.clone());
                 Type::Enum(enumeration)
+            }
+            ItemKind::Union(_) => {
+                let union = Arc::new(UnionType::new(&name));
+                self.program.unions.push(union.clone());
+                Type::Union(union)
             }
             ItemKind::Record(fields) => {
                 self.distinct(fields.iter().map(|(field, _)| field), "field");
@@ -208,6 +229,18 @@ impl<'a> Checker<'a> {
 
     /// Evaluates `expr` now. `None` after an error.
     pub(super) fn constant(&mut self, expr: &ast::Expr, ty: Option<&Type>) -> Option<(Value, Type)> {
+        let (value, found) = self.exact_constant(expr, ty)?;
+        if let Some(Err(fault)) = ty.map(|ty| keep_bounds(ty, &value, expr.span)) {
+            if self.errors.is_empty() {
+                self.error(fault.span, fault.message);
+            }
+            return None;
+        }
+        Some((value, found))
+    }
+
+    /// Like [`Checker::constant`], without a check of its bounds.
+    pub(super) fn exact_constant(&mut self, expr: &ast::Expr, ty: Option<&Type>) -> Option<(Value, Type)> {
         let before = self.errors.len();
         let (checked, ty) = self.annotated(expr, ty);
         let mut is_broken = self.errors.len() > before || ty == Type::Unknown;
@@ -225,8 +258,8 @@ impl<'a> Checker<'a> {
             });
             return None;
         }
-        let value = Env::new(&self.program, &[], &[]).eval(&checked);
-        match value.and_then(|value| keep_bounds(&ty, &value, expr.span).map(|()| value)) {
+        match Env::new(&self.program, &[], &[]).eval(&checked) {
+            Ok(value @ Value::Big(_)) if ty == Type::INT => Some((value, Type::WIDEST)),
             Ok(value) => Some((value, ty)),
             Err(_) if !self.errors.is_empty() => None,
             Err(fault) => {
@@ -243,7 +276,7 @@ impl<'a> Checker<'a> {
             parts += 1;
             parts > MAX_TYPE
         };
-        if !ty.any(&mut is_past_limit) {
+        if !ty.any_outside_unions(&mut is_past_limit) {
             return ty;
         }
         self.error(span, format!("this type has more than the limit of {MAX_TYPE} parts"));
@@ -256,22 +289,61 @@ impl<'a> Checker<'a> {
                 let ty = self.named_type(name, args);
                 self.limited(ty, name.span)
             }
+            ast::Type::Optional(inner, span) => {
+                let inner = self.ty(inner);
+                self.optional(&inner, *span)
+            }
             ast::Type::Range { low, high, inclusive } => {
                 let span = low.span.to(high.span);
-                let [Some((Value::Int(low), _)), Some((Value::Int(high), _))] =
-                    [low, high].map(|end| self.constant(end, Some(&Type::INT)))
+                let [Some((low, _)), Some((high, _))] =
+                    [low, high].map(|end| self.exact_constant(end, Some(&Type::INT)))
                 else {
                     return Type::Unknown;
                 };
-                match high.checked_sub(i64::from(!inclusive)).filter(|high| low <= *high) {
-                    Some(high) => Type::Int(low.into(), high.into()),
-                    None => {
-                        self.error(span, "this range is empty");
-                        Type::Unknown
+                let high = high.as_int().and_then(|high| high.checked_sub((!inclusive).into()));
+                match low.as_int().zip(high) {
+                    Some((low, high)) if low > high => self.error(span, "this range is empty"),
+                    Some((low, high))
+                        if [low, high].iter().all(|end| Type::WIDEST.contains(&Value::int(*end))) =>
+                    {
+                        return Type::Int(low, high);
                     }
+                    _ => self.error(span, format!("a range must lie within `{}`", Type::WIDEST)),
                 }
+                Type::Unknown
             }
         }
+    }
+
+    /// `none` must not be mistaken for a variant, in a model or on the wire.
+    fn optional(&mut self, inner: &Type, span: Span) -> Type {
+        self.program.has_optionals = true;
+        let name = inner.to_string();
+        let has = |variant: &&str| {
+            let owners = self.variants.get(*variant).into_iter().chain(self.constructors.get(*variant));
+            owners.flatten().any(|owner| owner.text == name)
+        };
+        if let Some(variant) = ["none", "null"].into_iter().find(has) {
+            self.explain(
+                span,
+                format!("`{name}` has a variant `{variant}`, so it cannot be optional"),
+                |error| error.help("rename that variant, or use it in place of `?`"),
+            );
+        }
+        inner.optional()
+    }
+
+    /// The types whose names a model may also take for its own.
+    pub(super) fn predefined(&mut self, name: &str) -> Option<Type> {
+        let signed = |bits: u32| Type::Int(-1 << (bits - 1), (1 << (bits - 1)) - 1);
+        let unsigned = |bits: u32| Type::Int(0, (1 << bits) - 1);
+        self.program.has_floats |= name == "float";
+        Some(match name {
+            "float" => Type::Float,
+            "i8" | "i16" | "i32" | "i64" => signed(name[1..].parse().ok()?),
+            "u8" | "u16" | "u32" | "u64" => unsigned(name[1..].parse().ok()?),
+            _ => return None,
+        })
     }
 
     fn named_type(&mut self, name: &Name, args: &[ast::Type]) -> Type {
@@ -292,6 +364,17 @@ impl<'a> Checker<'a> {
                 name.text.clone()
             }
             _ => {
+                let is_taken = self.globals.get(name.text.as_str()).is_some_and(|(item, _)| {
+                    !matches!(
+                        item.kind,
+                        ItemKind::Function { .. } | ItemKind::Const { .. } | ItemKind::Param { .. }
+                    )
+                });
+                if let Some(ty) =
+                    (args.is_empty() && !is_taken).then(|| self.predefined(&name.text)).flatten()
+                {
+                    return ty;
+                }
                 match self.global(name) {
                     Some(Global::Type(ty)) => return ty,
                     Some(Global::Broken) => {}
@@ -301,10 +384,20 @@ impl<'a> Checker<'a> {
                             error.help("did you mean `str`?")
                         });
                     }
+                    None if ["double", "f64", "f32", "real"].contains(&name.text.as_str()) => {
+                        self.explain(name.span, format!("unknown type `{}`", name.text), |error| {
+                            error.help("did you mean `float`?")
+                        });
+                    }
+                    None if name.text.to_lowercase().starts_with("option") && args.len() == 1 => {
+                        self.explain(name.span, format!("unknown type `{}`", name.text), |error| {
+                            error.help(format!("write `{}`", args[0].optional()))
+                        });
+                    }
                     None => self.unknown(
                         "type",
                         name,
-                        self.globals.keys().copied().chain(BUILT_IN).collect::<Vec<_>>(),
+                        self.globals.keys().copied().chain(BUILT_IN).chain(["float"]).collect::<Vec<_>>(),
                     ),
                 }
                 return Type::Unknown;

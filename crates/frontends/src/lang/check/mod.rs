@@ -2,13 +2,16 @@
 
 mod actions;
 mod calls;
+mod coverage;
 mod expr;
 mod globals;
 mod http;
 mod links;
+mod patterns;
 mod processes;
 mod rules;
 mod statements;
+mod unions;
 mod wires;
 mod within;
 
@@ -35,6 +38,10 @@ struct Checker<'a> {
     globals: IndexMap<&'a str, (&'a Item, Global)>,
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a Name>>,
+    /// The same for the variants that carry values.
+    constructors: IndexMap<&'a str, Vec<&'a Name>>,
+    /// The enums with values whose variants are being checked.
+    defining: Vec<&'a str>,
     /// How many globals are being checked, each for the one before.
     depth: usize,
     /// All variables that the model declares, for a better message where they are out of scope.
@@ -69,6 +76,8 @@ struct Local {
     slot: Slot,
     ty: Type,
     used: bool,
+    /// A name in a pattern takes no slot. It stands for this part of the value that is matched.
+    alias: Option<super::ir::Expr>,
 }
 
 pub fn check(
@@ -83,6 +92,8 @@ pub fn check(
         errors,
         globals: IndexMap::new(),
         variants: IndexMap::new(),
+        constructors: IndexMap::new(),
+        defining: Vec::new(),
         depth: 0,
         declared_variables: Vec::new(),
         scope: Scope::default(),
@@ -199,7 +210,7 @@ impl Checker<'_> {
         }
         let slot = self.scope.slots.len().min(MAX_SLOTS - 1);
         self.scope.slots.push((name.text.clone(), ty.clone()));
-        self.scope.locals.push(Local { name: name.text.clone(), slot, ty, used: false });
+        self.scope.locals.push(Local { name: name.text.clone(), slot, ty, used: false, alias: None });
         slot
     }
 

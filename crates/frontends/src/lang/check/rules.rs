@@ -6,6 +6,7 @@ use sparring_model::diagnostic::count;
 use sparring_model::types::Type;
 
 use super::Checker;
+use super::expr::is_built_in_value;
 use crate::lang::ast::{self, ExprKind, Item, ItemKind, Name};
 use crate::lang::ir::{
     Argument, Each, Expr, NamedState, Op, Rule, Section, Slots, Stage, Target, Trigger, Variable,
@@ -269,7 +270,7 @@ impl Checker<'_> {
 
     fn argument(&mut self, arg: &ast::Expr, ty: &Type, binders: &mut Vec<(usize, Name)>) -> Argument {
         match &arg.kind {
-            ExprKind::Name(text) if text == "_" || !self.is_known(text) => {
+            ExprKind::Name(text) if text == "_" || !(self.is_known(text) || is_built_in_value(text, ty)) => {
                 let name = Name { text: text.clone(), span: arg.span };
                 let slot = self.declare(&name, ty.clone());
                 if text != "_" {

@@ -33,6 +33,9 @@ impl Checker<'_> {
                 let slot = checker.declare(name, item);
                 Some(Statement::For(slot, source, checker.statements(body, role)))
             }),
+            ast::Statement::Match(own) => {
+                Some(self.match_statement(own, |checker, body| checker.statements(body, role)))
+            }
             ast::Statement::Assign(place, operator, value) => {
                 let span = place.span.to(value.span);
                 let (place, ty) = self.expr(place, None);

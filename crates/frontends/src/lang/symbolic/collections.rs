@@ -280,6 +280,16 @@ impl Executor<'_> {
     pub fn builtin(&mut self, builtin: Builtin, operands: &[Sym]) -> Option<Sym> {
         use Builtin::*;
         let subject = &operands[0];
+        match (builtin, &operands[1..]) {
+            (Unwrap, _) => return Some(self.unwrap(subject)),
+            (Get, [key]) => return self.lookup(subject, key, Some(&Sym::Known(Value::Null))),
+            (Numeric(crate::lang::numbers::Numeric::IsNan), _) => {
+                let is_nan = self.equal(subject, &Sym::Known(Value::float(f64::NAN)));
+                return Some(self.scalar(is_nan));
+            }
+            (Numeric(_), _) => return None,
+            _ => {}
+        }
         if let (Contains, [Sym::Known(Value::Set(_) | Value::Map(_)), item]) = (builtin, operands)
             && let Some(stretches) = self.stretches(subject, item)
         {

@@ -10,7 +10,7 @@ use sparring_model::solve::Answer;
 use sparring_model::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term, Terms};
 use sparring_model::value::Value;
 
-use super::{Entry, Sym};
+use super::{Alternative, Entry, Sym};
 use crate::lang::builtins::{self, Builtin, Mutator};
 use crate::lang::eval::{Env, UNSET};
 use crate::lang::ir::{Access, Binary, Expr, Op, Program, Slot, Statement};
@@ -185,6 +185,7 @@ impl<'p> Executor<'p> {
                 self.bind(*slot, value);
                 self.eval(&args[1])
             }
+            Op::Builtin(Builtin::Or) => self.or(&args[0], &args[1]),
             Op::Call(index) => self.call(*index, args),
             Op::Collect(kind) => {
                 let mut entries = Vec::new();
@@ -280,9 +281,24 @@ impl<'p> Executor<'p> {
         if let (Sym::Known(left), Sym::Known(right)) = (left, right) {
             return builtins::binary(operator, left, right).map_or_else(|_| self.fault(), Sym::Known);
         }
-        let sort = self.sort(left).or(self.sort(right));
+        let is_equality = matches!(operator, Binary::Eq | Binary::Ne | Binary::In);
+        let (left, right) = if is_equality { (left, right) } else { (left.inner(), right.inner()) };
+        let (sort, is_float) = (self.sort(left).or(self.sort(right)), left.is_float() || right.is_float());
+        let opaque =
+            |this: &mut Self| this.function(&format!("{operator:?}"), &[left.clone(), right.clone()]);
         let result = match (operator, sort) {
             (Binary::Eq, _) => self.equal(left, right),
+            (Binary::Lt | Binary::Le, _) if is_float => {
+                return self.floats_in_order(left, right, operator == Binary::Lt);
+            }
+            (Binary::Gt | Binary::Ge, _) if is_float => {
+                return self.floats_in_order(right, left, operator == Binary::Gt);
+            }
+            // One may be NaN, for which the opposite comparison is false too.
+            (Binary::Lt | Binary::Gt, None) if self.program.has_floats => return opaque(self),
+            _ if operator.is_bitwise() => {
+                return self.bitwise(operator, left, right).unwrap_or_else(|| opaque(self));
+            }
             (Binary::Ne | Binary::Lt | Binary::Gt, _) => {
                 let opposite = [(Binary::Lt, Binary::Ge), (Binary::Gt, Binary::Le)]
                     .into_iter()
@@ -314,12 +330,7 @@ impl<'p> Executor<'p> {
                     if operator == Binary::Div { quotient } else { self.terms.sub(a, product) }
                 }
             }
-            (_, None) => {
-                let combined = self.combine(operator, left, right);
-                return combined.unwrap_or_else(|| {
-                    self.function(&format!("{operator:?}"), &[left.clone(), right.clone()])
-                });
-            }
+            (_, None) => return self.combine(operator, left, right).unwrap_or_else(|| opaque(self)),
         };
         self.scalar(result)
     }
@@ -341,7 +352,18 @@ impl<'p> Executor<'p> {
                 )
             }
             (Op::Record(_), _) => Sym::Record(operands.into()),
-            (Op::Field(index, _), [Sym::Record(fields)]) => fields[*index].clone(),
+            (Op::Field(index, _), [record]) => match record.inner().opened() {
+                Sym::Record(fields) => fields[*index].clone(),
+                _ => return None,
+            },
+            (Op::Variant(choice), _) => Sym::Cases(
+                [Alternative { when: TRUE, index: choice.index, values: operands.to_vec() }].into(),
+            ),
+            (Op::Is(choice), [value]) => {
+                let holds = self.is_variant(choice, value);
+                self.scalar(holds)
+            }
+            (Op::Part(choice, at), [value]) => self.part(choice, *at, value)?,
             (Op::Index, [collection, key]) => self.lookup(collection, key, None)?,
             (Op::Builtin(builtin), _) => self.builtin(*builtin, operands)?,
             (Op::Matches(pattern), [text]) => {

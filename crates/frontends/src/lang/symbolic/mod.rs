@@ -1,10 +1,12 @@
 //! Runs expressions and updates on values that are not known yet, and asks a solver for them.
 
 mod bounds;
+mod cases;
 mod collections;
 mod distance;
 mod execute;
 mod in_flight;
+mod numbers;
 mod outline;
 mod paths;
 mod plan;
@@ -35,10 +37,23 @@ enum Sym {
     Known(Value),
     /// A variant is its index.
     Scalar(Term),
+    /// The term is its place in the order of all floats.
+    Float(Term),
+    /// `none`, unless the term holds.
+    Maybe(Term, Arc<Sym>),
+    /// Of these variants, exactly one has a condition that holds.
+    Cases(Arc<[Alternative]>),
     Record(Arc<[Sym]>),
     Many(super::ir::Collection, Arc<[Entry]>),
     /// Nothing is known of it, except that it equals what has the same number.
     Opaque(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Alternative {
+    when: Term,
+    index: u32,
+    values: Vec<Sym>,
 }
 
 /// An item that is only there if `when` holds. Of the keys of a set or map, no two equal ones are there.
@@ -65,7 +80,9 @@ pub(super) fn solve_guard(
         })
     });
     // An opaque collection allows a proof that there is none, and a bounded one allows values.
-    let has_collection = unknowns.iter().any(|(_, ty)| ty.any(&mut |part| part.item().is_some()));
+    let has_collection = unknowns
+        .iter()
+        .any(|(_, ty)| ty.any(&mut |part| part.item().is_some() || matches!(part, Type::Union(_))));
     let mut sizes = if has_collection { vec![None, Some(ITEMS), Some(stated)] } else { vec![None] };
     sizes.dedup();
     for size in sizes {

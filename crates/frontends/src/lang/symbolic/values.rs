@@ -8,16 +8,34 @@ use sparring_model::types::Type;
 use sparring_model::value::{Value, fresh_bytes};
 
 use super::execute::Executor;
-use super::{Entry, Sym};
+use super::numbers::float_at;
+use super::{Alternative, Entry, Sym};
 use crate::lang::ir::Collection;
 
 /// The terms of an unknown collection double with each level.
 const MAX_NESTING: usize = 6;
+/// About the most parts of an unknown variant, with all that lie inside it.
+const ROOM: usize = 600;
+
+/// How large an unknown value may be.
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// Of a collection, which is otherwise opaque.
+    pub items: Option<usize>,
+    /// Of variants inside each other.
+    pub levels: usize,
+    pub room: usize,
+}
 
 impl Sym {
     pub(super) fn terms(&self, out: &mut Vec<Term>) {
         match self {
-            Sym::Scalar(term) => out.push(*term),
+            Sym::Scalar(term) | Sym::Float(term) => out.push(*term),
+            Sym::Maybe(is_there, inner) => (out.push(*is_there), inner.terms(out)).1,
+            Sym::Cases(all) => all.iter().for_each(|own| {
+                out.push(own.when);
+                own.values.iter().for_each(|value| value.terms(out));
+            }),
             Sym::Record(fields) => fields.iter().for_each(|field| field.terms(out)),
             Sym::Many(_, entries) => entries.iter().for_each(|entry| {
                 out.push(entry.when);
@@ -38,7 +56,12 @@ impl Sym {
                 new.iter().zip(&old[..]).map(|(new, old)| new.fresh_bytes(Some(old))).sum()
             }
             (Sym::Record(fields), _) => fields.iter().map(|field| field.fresh_bytes(None)).sum(),
-            (Sym::Scalar(_) | Sym::Opaque(_), _) => 0,
+            (Sym::Maybe(_, inner), _) => inner.fresh_bytes(before.map(Sym::inner)),
+            (Sym::Cases(new), Some(Sym::Cases(old))) if Arc::ptr_eq(new, old) => 0,
+            (Sym::Cases(all), _) => {
+                all.iter().map(|own| size_of_val(own) + size_of_val(&own.values[..])).sum()
+            }
+            (Sym::Scalar(_) | Sym::Float(_) | Sym::Opaque(_), _) => 0,
         }
     }
 
@@ -70,30 +93,50 @@ impl Sym {
 impl Executor<'_> {
     /// Any value of `ty`. A collection has at most `items`, or is opaque.
     pub fn fresh(&mut self, ty: &Type, items: Option<usize>) -> Sym {
+        self.fresh_within(ty, Size { items, levels: MAX_NESTING, room: ROOM })
+    }
+
+    pub fn fresh_within(&mut self, ty: &Type, size: Size) -> Sym {
         let (kind, key, value) = match ty {
             Type::Record(record) => {
-                return Sym::Record(record.fields.iter().map(|(_, ty)| self.fresh(ty, items)).collect());
+                return Sym::Record(
+                    record.fields.iter().map(|(_, ty)| self.fresh_within(ty, size)).collect(),
+                );
+            }
+            Type::Float => return self.fresh_float(),
+            Type::Union(union) => return self.fresh_variant(ty, union, size),
+            Type::Optional(inner) => {
+                let (is_there, value) = (self.terms.unknown(Sort::Bool), self.fresh_within(inner, size));
+                return self.maybe(is_there, value);
             }
             Type::List(item) => (Collection::List, item, None),
             Type::Set(item) => (Collection::Set, item, None),
             Type::Map(key, value) => (Collection::Map, key, Some(value)),
-            Type::Unknown | Type::Float | Type::Optional(_) | Type::Union(_) => return self.opaque(),
+            Type::Unknown => return self.opaque(),
             _ => {
                 let sort =
                     [(Type::Bool, Sort::Bool), (Type::Str, Sort::Str)].into_iter().find(|(own, _)| own == ty);
-                let fresh = Sym::Scalar(self.terms.unknown(sort.map_or(Sort::Int, |(_, sort)| sort)));
+                let fresh = Sym::Scalar(match ty.widened() == Type::WIDEST {
+                    true => self.terms.wide_unknown(),
+                    false => self.terms.unknown(sort.map_or(Sort::Int, |(_, sort)| sort)),
+                });
                 let inside = self.inside(ty, &fresh);
                 self.constraints.push(inside);
                 return fresh;
             }
         };
-        let Some(items) = items.filter(|_| ty.nesting() <= MAX_NESTING) else { return self.opaque() };
+        let Some(items) = size.items.filter(|_| ty.nesting() <= MAX_NESTING) else { return self.opaque() };
         self.is_exact = false;
-        let (length, inner) = (self.terms.unknown(Sort::Int), Some(items.min(2)));
+        let length = self.terms.unknown(Sort::Int);
+        let inner = Size { items: Some(items.min(2)), room: size.room / items.clamp(1, 4), ..size };
         let entries = (1..=items as i64).map(|position| {
             let position = self.terms.int(position);
             let when = self.terms.apply(Function::AtMost, &[position, length]);
-            Entry { when, key: self.fresh(key, inner), value: value.map(|ty| self.fresh(ty, inner)) }
+            Entry {
+                when,
+                key: self.fresh_within(key, inner),
+                value: value.map(|ty| self.fresh_within(ty, inner)),
+            }
         });
         let entries = entries.collect();
         self.collection(kind, entries)
@@ -103,12 +146,27 @@ impl Executor<'_> {
     pub fn inside(&mut self, ty: &Type, value: &Sym) -> Term {
         let parts: Vec<Term> = match (ty, value) {
             (_, Sym::Known(known)) => return if ty.contains(known) { TRUE } else { FALSE },
+            (_, Sym::Maybe(is_there, inner)) => {
+                let inside = self.inside(ty, inner);
+                return self.terms.implies(*is_there, inside);
+            }
+            (Type::Optional(inner), _) => return self.inside(inner, value),
+            (Type::Union(union), Sym::Cases(all)) if ty.has_bounds() => {
+                let keeps = |own: &Alternative| {
+                    let types = union.case(own.index as usize).into_iter().flat_map(|case| &case.types);
+                    let parts = types.zip(&own.values).map(|(ty, value)| self.inside(ty, value)).collect();
+                    let all = self.all(parts);
+                    self.terms.implies(own.when, all)
+                };
+                all.iter().map(keeps).collect()
+            }
             (Type::Enum(each), Sym::Scalar(_)) => {
                 return self.inside(&Type::Int(0, each.variants.len() as i128 - 1), value);
             }
             (Type::Int(low, high), Sym::Scalar(term)) => {
                 let ends = [
-                    (*low != i64::MIN.into()).then(|| [self.terms.constant(Value::int(*low)), *term]),
+                    (*low != i64::MIN.into() || *high > i64::MAX.into())
+                        .then(|| [self.terms.constant(Value::int(*low)), *term]),
                     (*high != i64::MAX.into()).then(|| [*term, self.terms.constant(Value::int(*high))]),
                 ];
                 ends.into_iter().flatten().map(|pair| self.terms.apply(Function::AtMost, &pair)).collect()
@@ -151,7 +209,7 @@ impl Executor<'_> {
         match value {
             Sym::Scalar(term) => Some(self.terms.sort(*term)),
             Sym::Known(Value::Bool(_)) => Some(Sort::Bool),
-            Sym::Known(Value::Int(_) | Value::Enum(_)) => Some(Sort::Int),
+            Sym::Known(Value::Int(_) | Value::Big(_) | Value::Enum(_)) => Some(Sort::Int),
             Sym::Known(Value::Str(_)) => Some(Sort::Str),
             _ => None,
         }
@@ -162,16 +220,30 @@ impl Executor<'_> {
         match value {
             Sym::Scalar(term) => *term,
             Sym::Known(Value::Enum(variant)) => self.terms.int(variant.index.into()),
-            Sym::Known(known) => self.terms.constant(known.clone()),
-            other => *self.stand_ins.entry((other.clone(), sort)).or_insert_with(|| self.terms.unknown(sort)),
+            Sym::Maybe(_, inner) => self.term(inner, sort),
+            Sym::Known(known) if *known != Value::Null => self.terms.constant(known.clone()),
+            other => *self.stand_ins.entry((other.clone(), sort)).or_insert_with(|| match sort {
+                Sort::Int => self.terms.wide_unknown(),
+                _ => self.terms.unknown(sort),
+            }),
         }
     }
 
-    pub fn equal(&mut self, a: &Sym, b: &Sym) -> Term {
+    /// [`Executor::equal`] for two that are not `none`.
+    pub fn same(&mut self, a: &Sym, b: &Sym) -> Term {
         match (a, b) {
             _ if a == b => return TRUE,
             (Sym::Known(_), Sym::Known(_)) => return FALSE,
+            _ if a.is_float() || b.is_float() => {
+                let pair = [a, b].map(|side| self.place(side));
+                return self.terms.apply(Function::Equal, &pair);
+            }
             _ => {}
+        }
+        if let Some((a, b)) =
+            a.alternatives().zip(b.alternatives()).filter(|(a, b)| self.afford(a.len() * b.len()))
+        {
+            return self.same_variant(&a, &b);
         }
         if let Some(sort) = self.sort(a).or(self.sort(b)) {
             let pair = [a, b].map(|side| self.term(side, sort));
@@ -192,9 +264,19 @@ impl Executor<'_> {
         }
     }
 
-    pub fn choose(&mut self, condition: Term, yes: &Sym, no: &Sym) -> Sym {
-        if condition == FALSE || condition == TRUE || yes == no {
-            return if condition == FALSE { no } else { yes }.clone();
+    /// [`Executor::choose`] for two that are not `none`.
+    pub fn merge(&mut self, condition: Term, yes: &Sym, no: &Sym) -> Sym {
+        if yes == no {
+            return yes.clone();
+        }
+        if yes.is_float() || no.is_float() {
+            let [yes, no] = [yes, no].map(|branch| self.place(branch));
+            return Sym::Float(self.terms.apply(Function::If, &[condition, yes, no]));
+        }
+        if let Some((yes, no)) =
+            yes.alternatives().zip(no.alternatives()).filter(|(a, b)| self.afford(a.len() * b.len()))
+        {
+            return self.merge_variants(condition, yes, no);
         }
         if let Some(sort) = self.sort(yes).or(self.sort(no)) {
             let [yes, no] = [yes, no].map(|branch| self.term(branch, sort));
@@ -238,11 +320,24 @@ impl Executor<'_> {
         let evaluate = |term: Term| self.terms.evaluate(&[term], assignment).remove(&term);
         let value = match (value, ty) {
             (Sym::Known(known), _) => known.clone(),
+            (Sym::Maybe(is_there, _), Type::Optional(_)) if !evaluate(*is_there)?.is_true() => Value::Null,
+            (Sym::Maybe(..), _) | (_, Type::Optional(_)) => {
+                self.concrete(value.inner(), ty.required(), assignment)?
+            }
+            (Sym::Float(place), _) => float_at(&evaluate(*place)?)?,
+            (Sym::Cases(all), Type::Union(union)) => {
+                let own = all.iter().find(|own| evaluate(own.when).is_some_and(|when| when.is_true()))?;
+                let case = union.case(own.index as usize)?;
+                let values =
+                    own.values.iter().zip(&case.types).map(|(own, ty)| self.concrete(own, ty, assignment));
+                Some(case.build(values.collect::<Option<Vec<_>>>()?))
+                    .filter(|own| own.depth() <= sparring_model::value::MAX_NESTING)?
+            }
             (Sym::Scalar(term), _) => match (evaluate(*term)?, ty) {
                 (Value::Int(index), Type::Enum(each)) => {
                     each.variants.get(usize::try_from(index).ok()?)?.clone()
                 }
-                (value, _) => value,
+                (value, _) => Some(value).filter(|own| !own.is_wide() || ty.contains(own))?,
             },
             (Sym::Record(fields), Type::Record(record)) => record.build(
                 fields

@@ -33,6 +33,8 @@ pub enum ItemKind {
     },
     Alias(Type),
     Enum(Vec<Name>),
+    /// An enum in which some variant carries values.
+    Union(Vec<Variant>),
     Record(Vec<(Name, Type)>),
     Function {
         params: Vec<(Name, Type)>,
@@ -65,6 +67,12 @@ pub enum ItemKind {
     Invariant(Expr),
     /// Marks the state of the same name.
     Final,
+}
+
+#[derive(Debug)]
+pub struct Variant {
+    pub name: Name,
+    pub values: Vec<(Option<Name>, Type)>,
 }
 
 #[derive(Debug)]
@@ -114,6 +122,7 @@ pub enum Shape {
 pub enum Type {
     Named(Name, Vec<Type>),
     Range { low: Box<Expr>, high: Box<Expr>, inclusive: bool },
+    Optional(Box<Type>, Span),
 }
 
 #[derive(Debug)]
@@ -150,6 +159,7 @@ pub enum Statement {
     Call(Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
     For(Name, Expr, Vec<Statement>),
+    Match(Match<Vec<Statement>>),
 }
 
 #[derive(Debug)]
@@ -162,11 +172,16 @@ pub struct Expr {
 #[derive(Debug)]
 pub enum ExprKind {
     Bool(bool),
-    Int(i64),
+    Int(i128),
+    Float(f64),
     Str(String),
     Name(String),
     Not(Box<Expr>),
     Negate(Box<Expr>),
+    /// `~`
+    Invert(Box<Expr>),
+    Match(Box<Match<Expr>>),
+    Is(Box<Expr>, Box<Pattern>),
     Binary(Binary, Box<[Expr; 2]>),
     Range {
         bounds: Box<[Expr; 2]>,
@@ -189,6 +204,8 @@ impl Expr {
     pub fn free_names(&self, names: &mut Vec<String>) {
         let parts: &[Expr] = match &self.kind {
             ExprKind::Name(name) => return names.push(name.clone()),
+            ExprKind::Match(own) => std::slice::from_ref(&own.subject),
+            ExprKind::Invert(inner) | ExprKind::Is(inner, _) => std::slice::from_ref(inner),
             ExprKind::Not(inner) | ExprKind::Negate(inner) | ExprKind::Field(inner, _) => {
                 std::slice::from_ref(inner)
             }
@@ -208,4 +225,47 @@ impl Expr {
 pub struct Clause {
     pub name: Option<Name>,
     pub source: Expr,
+}
+
+#[derive(Debug)]
+pub struct Match<Body> {
+    pub subject: Expr,
+    pub arms: Vec<Arm<Body>>,
+}
+
+#[derive(Debug)]
+pub struct Arm<Body> {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Body,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum PatternKind {
+    /// `_`, a new name, a constant, `none`, or a variant without values.
+    Name(Name),
+    Literal(Expr),
+    Range {
+        bounds: Box<[Expr; 2]>,
+        inclusive: bool,
+    },
+    /// Or `some(…)`.
+    Variant {
+        owner: Option<Name>,
+        name: Name,
+        parts: Vec<Pattern>,
+    },
+    Record(Name, Vec<(Name, Pattern)>),
+    /// With `..`, more items may follow.
+    List {
+        items: Vec<Pattern>,
+        is_open: bool,
+    },
+    Or(Vec<Pattern>),
 }

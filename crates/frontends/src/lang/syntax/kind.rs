@@ -21,6 +21,8 @@ kinds! {
 
     // The other tokens.
     Name, Keyword, Number, String, Mark,
+    /// A number with a point or an exponent.
+    Float,
     /// Follows the last token, and is in no tree.
     End,
 
@@ -37,7 +39,9 @@ kinds! {
     Action,
     /// `name: type`
     TypedName,
-    NamedType, RangeType,
+    /// Of an enum, with the types of its values.
+    Variant,
+    NamedType, RangeType, OptionalType,
     /// `within 2s`
     Within,
     /// `as …`
@@ -57,6 +61,10 @@ kinds! {
     LetStatement, ForStatement, IfStatement, Assignment, CallStatement,
     /// The `for` or `if` of a comprehension.
     Clause,
+    MatchStatement,
+    /// `pattern if guard => …`
+    Arm,
+    Pattern,
 
     // Expressions, which come last.
     /// In parentheses, or the braces of a function or an `if`.
@@ -65,6 +73,9 @@ kinds! {
     /// A name that stands for a value.
     Reference,
     Unary, Binary, NotIn, Range, If, Let, Collection, Comprehension, RecordValue, Field, Index,
+    Match,
+    /// `value is pattern`
+    Is,
     /// Of a function or a method.
     Call,
 }
@@ -83,7 +94,10 @@ impl Kind {
 pub(super) fn own_height(node: &GreenNodeData) -> usize {
     match Spar::kind_from_raw(node.kind()) {
         Kind::Group => 0,
-        Kind::NotIn => 2,
+        Kind::NotIn | Kind::Pattern => 2,
+        Kind::Match | Kind::MatchStatement => {
+            2 + node.children().filter(|part| Spar::kind_from_raw(part.kind()) == Kind::Arm).count()
+        }
         Kind::Comprehension => {
             2 + node.children().filter(|part| Spar::kind_from_raw(part.kind()) == Kind::Clause).count()
         }

@@ -5,9 +5,10 @@ use rowan::{TextRange, TextSize};
 use super::{Kind, SyntaxError};
 
 /// Longer marks come before their prefixes.
-const MARKS: [&str; 36] = [
-    "..=", "..", "::", "->", "==", "!=", "<=", ">=", "&&", "||", "+=", "-=", "*=", "/=", "%=", "(", ")", "[",
-    "]", "{", "}", ",", ";", ":", ".", "?", "!", "=", "<", ">", "+", "-", "*", "/", "%", "|",
+const MARKS: &[&str] = &[
+    "..=", "<<=", ">>=", "..", "::", "->", "=>", "==", "!=", "<=", ">=", "&&", "||", "+=", "-=", "*=", "/=",
+    "%=", "&=", "|=", "^=", "<<", ">>", "(", ")", "[", "]", "{", "}", ",", ";", ":", ".", "?", "!", "=", "<",
+    ">", "+", "-", "*", "/", "%", "|", "&", "^", "~",
 ];
 
 /// A token that is not trivia, as the parser sees it.
@@ -52,11 +53,29 @@ pub fn lex(text: &str, most_errors: usize) -> Lexed<'_> {
     lexer.lexed
 }
 
+/// The digits of a number, and their radix.
+fn digits(text: &str) -> (&str, u32) {
+    let marked = [("0x", 16), ("0b", 2)].into_iter().find_map(|(prefix, radix)| {
+        Some((text.strip_prefix(prefix).filter(|rest| rest.starts_with(|c: char| c.is_digit(radix)))?, radix))
+    });
+    marked.unwrap_or((text, 10))
+}
+
+/// The value of a [`Kind::Number`], if it fits.
+pub fn exact_number(token: &str) -> Option<u64> {
+    let (digits, radix) = digits(token);
+    let mut digits = digits.chars().filter_map(|c| c.to_digit(radix));
+    digits.try_fold(0, |n: u64, digit| n.checked_mul(radix.into())?.checked_add(digit.into()))
+}
+
 /// The value of a [`Kind::Number`], or `u64::MAX` if it is more.
 pub fn number(token: &str) -> u64 {
-    let (digits, radix) = token.strip_prefix("0x").map_or((token, 10), |digits| (digits, 16));
-    let digits = digits.chars().filter_map(|c| c.to_digit(radix));
-    digits.fold(0, |n: u64, digit| n.saturating_mul(radix.into()).saturating_add(digit.into()))
+    exact_number(token).unwrap_or(u64::MAX)
+}
+
+/// The double that is nearest to a [`Kind::Float`].
+pub fn float(token: &str) -> f64 {
+    token.replace('_', "").parse().unwrap_or(f64::INFINITY)
 }
 
 /// The content of a [`Kind::String`].
@@ -140,14 +159,8 @@ impl<'a> Lexer<'a> {
             self.string();
             return Kind::String;
         }
-        if rest.strip_prefix("0x").is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_hexdigit())) {
-            self.at += 2;
-            self.take_while(|c| c.is_ascii_hexdigit() || c == '_');
-            return Kind::Number;
-        }
         if first.is_ascii_digit() {
-            self.take_while(|c| c.is_ascii_digit() || c == '_');
-            return Kind::Number;
+            return self.number();
         }
         if !self.take_while(|c| c.is_alphanumeric() || c == '_').is_empty() {
             return Kind::Name;
@@ -161,7 +174,6 @@ impl<'a> Lexer<'a> {
         let help = match first {
             '#' => Some("a comment starts with `//`"),
             '\'' | '“' | '”' => Some("a string stands in straight double quotes"),
-            '&' => Some("write `&&` for and"),
             _ => None,
         };
         self.report(start, format!("unexpected character `{}`", first.escape_debug()), help);
@@ -169,6 +181,24 @@ impl<'a> Lexer<'a> {
             self.take_while(|c| c != '\n');
         }
         Kind::Unknown
+    }
+
+    fn number(&mut self) -> Kind {
+        let (unmarked, radix) = digits(self.rest());
+        self.at = self.text.len() - unmarked.len();
+        self.take_while(|c| c.is_digit(radix) || c == '_');
+        let mut kind = Kind::Number;
+        for marks in [&["."][..], &["e", "e-", "e+", "E", "E-", "E+"]].into_iter().filter(|_| radix == 10) {
+            let has_digits = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+            if let Some(mark) =
+                marks.iter().find(|mark| self.rest().strip_prefix(**mark).is_some_and(has_digits))
+            {
+                self.at += mark.len();
+                self.take_while(|c| c.is_ascii_digit() || c == '_');
+                kind = Kind::Float;
+            }
+        }
+        kind
     }
 
     fn string(&mut self) -> String {

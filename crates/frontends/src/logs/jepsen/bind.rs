@@ -154,9 +154,18 @@ fn convert(value: &Edn, ty: &Type) -> Option<Value> {
         (Type::Optional(inner), _) => convert(value, inner),
         (Type::Float, Edn::Int(value)) => Some(Value::float(*value as f64)),
         (Type::Float | Type::Int(..), Edn::Other(word)) => {
-            sparring_model::notation::parse(word.trim_start_matches("##").trim_end_matches(['M', 'N']), ty)
-                .or_else(|_| sparring_model::notation::parse(word.trim_start_matches("##"), ty))
-                .ok()
+            let number = word.strip_prefix("##").unwrap_or_else(|| word.trim_end_matches(['M', 'N']));
+            sparring_model::notation::parse(number, ty).ok()
+        }
+        (Type::Union(union), _) => {
+            let parts =
+                if let Edn::Sequence(parts) = value { &parts[..] } else { std::slice::from_ref(value) };
+            let (name, values) = parts.split_first()?;
+            let name = if *name == Edn::Nil { "nil" } else { name.keyword()? };
+            let case = union.named(&identifier(name)).filter(|case| case.types.len() == values.len())?;
+            let values = values.iter().zip(&case.types).map(|(value, ty)| convert(value, ty));
+            let built = case.build(values.collect::<Option<Vec<_>>>()?);
+            (built.depth() <= sparring_model::value::MAX_NESTING).then_some(built)
         }
         (Type::Bool, Edn::Bool(value)) => Some(Value::Bool(*value)),
         (Type::Int(..), Edn::Int(value)) => Some(Value::Int(*value)).filter(|value| ty.contains(value)),

@@ -11,10 +11,10 @@ use super::response::excerpt;
 use super::{Arguments, Response, fields};
 use crate::action::Signature;
 use crate::action::http::{Body, Head, Http, Shape, is_token};
-use crate::diagnostic::{Result, count};
-use crate::notation;
-use crate::types::Type;
-use crate::value::Value;
+use crate::diagnostic::{Error, Result, count};
+use crate::notation::{self, Depth};
+use crate::types::{Type, UnionType};
+use crate::value::{Value, too_deep};
 
 /// What a part adds to the likeness. One that is there with another value still points to the output.
 const STATUS_FITS: i64 = 3;
@@ -30,6 +30,7 @@ pub(in crate::wire) struct Comparison<'a> {
     ways: Vec<Arguments>,
     pub likeness: i64,
     pub differences: Vec<String>,
+    is_too_deep: bool,
 }
 
 fn status_fits(response: &Response, http: &Http, known: Arguments) -> Result<Vec<Arguments>> {
@@ -55,7 +56,8 @@ impl<'a> Comparison<'a> {
         if ways.is_empty() {
             return Ok(ways);
         }
-        let mut comparison = Comparison { signature, ways, likeness: 0, differences: Vec::new() };
+        let mut comparison =
+            Comparison { signature, ways, likeness: 0, differences: Vec::new(), is_too_deep: false };
         comparison.headers(response, http)?;
         if comparison.differences.is_empty() {
             comparison.body(response, http)?;
@@ -66,7 +68,13 @@ impl<'a> Comparison<'a> {
     /// Goes on after a difference, to find them all.
     pub fn of(response: &Response, http: &Http, signature: &'a Signature, known: Arguments) -> Result<Self> {
         let ways = status_fits(response, http, known.clone())?;
-        let mut comparison = Comparison { signature, ways, likeness: STATUS_FITS, differences: Vec::new() };
+        let mut comparison = Comparison {
+            signature,
+            ways,
+            likeness: STATUS_FITS,
+            differences: Vec::new(),
+            is_too_deep: false,
+        };
         if comparison.ways.is_empty() {
             let wanted = match &http.head {
                 Head::OpenStatus(template) => comparison.with_types(template.source.trim_end()),
@@ -127,7 +135,7 @@ impl<'a> Comparison<'a> {
                 Err(error) => self.differ(MISSING, format!("the body is not JSON: {error}")),
             },
         }
-        Ok(())
+        if self.is_too_deep { Err(Error::new(too_deep())) } else { Ok(()) }
     }
 
     fn text(&mut self, shape: &Shape, text: &str) {
@@ -135,7 +143,15 @@ impl<'a> Comparison<'a> {
             Shape::Parameter(index) => {
                 let ty = &self.signature.params[*index].1;
                 match notation::parse_text(text, ty) {
+                    Ok(Value::Null) if *ty.required() == Type::Str => {
+                        let free = self.ways.iter().filter(|args| args[*index].is_none());
+                        let mut as_text: Vec<Arguments> = free.cloned().collect();
+                        as_text.iter_mut().for_each(|args| args[*index] = Some(Value::str(text)));
+                        self.bind(*index, Value::Null, "the body");
+                        return self.ways.extend(as_text);
+                    }
                     Ok(value) => return self.bind(*index, value, "the body"),
+                    Err(reason) if reason == too_deep() => return self.is_too_deep = true,
                     Err(_) => format!("a value of type `{ty}`"),
                 }
             }
@@ -166,10 +182,14 @@ impl<'a> Comparison<'a> {
         let (likeness, wanted) = match shape {
             Shape::Any => return self.likeness += FITS,
             Shape::Literal(own) if scalar(json).as_ref() == Some(own) => return self.likeness += FITS,
+            Shape::Literal(own) if own.is_f64() && scalar(json).and_then(|x| x.as_f64()) == own.as_f64() => {
+                return self.likeness += FITS;
+            }
             Shape::Literal(own) => (DIFFERS, own.to_string()),
             Shape::Parameter(index) => {
-                return match value(json, &self.signature.params[*index].1) {
+                return match value(json, &self.signature.params[*index].1, Depth::default()) {
                     Ok(value) => self.bind(*index, value, path),
+                    Err(difference) if difference.ends_with(&too_deep()) => self.is_too_deep = true,
                     Err(difference) => self.differ(DIFFERS, format!("{path}{difference}")),
                 };
             }
@@ -189,9 +209,16 @@ impl<'a> Comparison<'a> {
                 Some(entries) => {
                     for (key, shape) in fields {
                         let path = format!("{path}{}", step(key));
-                        match entries.get(key) {
-                            Some(entry) => self.json(shape, entry, &path),
-                            None => self.differ(MISSING, format!("{path} is missing")),
+                        match (entries.get(key), shape) {
+                            (Some(entry), _) => self.json(shape, entry, &path),
+                            (None, Shape::Parameter(index))
+                                if matches!(self.signature.params[*index].1, Type::Optional(_)) =>
+                            {
+                                self.bind(*index, Value::Null, &path);
+                                // What is not there points to no output.
+                                self.likeness -= FITS;
+                            }
+                            (None, _) => self.differ(MISSING, format!("{path} is missing")),
                         }
                     }
                     return;
@@ -230,31 +257,66 @@ fn is_not(json: &RawValue, wanted: &str) -> String {
 }
 
 /// Fields that a record lacks are ignored. An error gives the rest of the path, then the difference there.
-fn value(json: &RawValue, ty: &Type) -> Result<Value, String> {
+fn value(json: &RawValue, ty: &Type, depth: Depth) -> Result<Value, String> {
+    let depth = depth.inside(ty)?;
     let other = || is_not(json, &format!("a value of type `{ty}`"));
-    let field = |key: &str, json: Option<&&RawValue>, ty: &Type| {
-        let found = json.map_or_else(|| Err(" is missing".to_owned()), |json| value(json, ty));
-        found.map_err(|difference| step(key) + &difference)
-    };
     match ty {
-        Type::List(item) | Type::Set(item) => {
-            let each = |(at, json)| value(json, item).map_err(|difference| format!("[{at}]{difference}"));
-            let items =
-                array(json).ok_or_else(other)?.into_iter().enumerate().map(each).collect::<Result<_, _>>()?;
+        Type::Optional(_) if json.get() == "null" => Ok(Value::Null),
+        Type::Optional(inner) => value(json, inner, depth),
+        Type::List(own) | Type::Set(own) => {
+            let items = items(array(json).ok_or_else(other)?, std::iter::repeat(&**own), depth)?;
             Ok(if matches!(ty, Type::Set(_)) { Value::set(items) } else { Value::list(items) })
         }
         Type::Map(keys, values) => {
             let entry = |(key, json): (&String, &&RawValue)| {
                 let no_key = |_| format!("{} has no key of type `{keys}`", step(key));
-                Ok((notation::parse_text(key, keys).map_err(no_key)?, field(key, Some(json), values)?))
+                Ok((
+                    notation::text_at(key, keys, depth).map_err(no_key)?,
+                    field(key, Some(json), values, depth)?,
+                ))
             };
             object(json).ok_or_else(other)?.iter().map(entry).collect::<Result<_, _>>().map(Value::map)
         }
         Type::Record(record) => {
             let entries = object(json).ok_or_else(other)?;
-            let fields = record.fields.iter().map(|(name, ty)| field(name, entries.get(&**name), ty));
+            let fields = record.fields.iter().map(|(name, ty)| field(name, entries.get(&**name), ty, depth));
             Ok(record.build(fields.collect::<Result<Vec<_>, _>>()?))
         }
+        Type::Union(union) if json.get().starts_with('{') => variant(json, union, depth).ok_or_else(other)?,
         _ => scalar(json).and_then(|json| notation::from_json(&json, ty).ok()).ok_or_else(other),
     }
+}
+
+fn field(key: &str, json: Option<&&RawValue>, ty: &Type, depth: Depth) -> Result<Value, String> {
+    let found = match (json, ty) {
+        (Some(json), _) => value(json, ty, depth),
+        (None, Type::Optional(_)) => Ok(Value::Null),
+        (None, _) => Err(" is missing".to_owned()),
+    };
+    found.map_err(|difference| step(key) + &difference)
+}
+
+fn items<'t>(
+    all: Vec<&RawValue>,
+    types: impl Iterator<Item = &'t Type>,
+    depth: Depth,
+) -> Result<Vec<Value>, String> {
+    let each = |(at, (json, ty))| value(json, ty, depth).map_err(|difference| format!("[{at}]{difference}"));
+    all.into_iter().zip(types).enumerate().map(each).collect()
+}
+
+/// `None` unless `json` has the outline of a variant with values.
+fn variant(json: &RawValue, union: &UnionType, depth: Depth) -> Option<Result<Value, String>> {
+    let (name, content) = object(json).filter(|entries| entries.len() == 1)?.pop_first()?;
+    let case = union.named(&name)?;
+    let values = match (&case.types[..], &case.tag.fields[..]) {
+        ([], _) => return None,
+        ([only], []) => value(content, only, depth).map(|own| vec![own]),
+        (types, []) => items(array(content).filter(|all| all.len() == types.len())?, types.iter(), depth),
+        (types, names) => {
+            let entries = object(content)?;
+            names.iter().zip(types).map(|(name, ty)| field(name, entries.get(&**name), ty, depth)).collect()
+        }
+    };
+    Some(values.map(|values| case.build(values)).map_err(|difference| step(&name) + &difference))
 }

@@ -1,5 +1,6 @@
 //! Expressions.
 
+use super::patterns::{arms, pattern};
 use super::view::{View, WHOLE};
 use crate::lang::ir::{Binary, Collection};
 use crate::lang::syntax::Kind;
@@ -21,6 +22,11 @@ pub fn operator(spelling: &str) -> Option<Binary> {
         "*" => Binary::Mul,
         "/" => Binary::Div,
         "%" => Binary::Rem,
+        "&" => Binary::BitAnd,
+        "|" => Binary::BitOr,
+        "^" => Binary::BitXor,
+        "<<" => Binary::Shl,
+        ">>" => Binary::Shr,
         _ => return None,
     })
 }
@@ -55,11 +61,20 @@ pub fn expr(node: View) -> Expr {
         Kind::Group if first.is("(") => return Expr { span, ..expr(node.part(1)) },
         Kind::Group => return expr(node.part(1)),
         Kind::Literal if first.kind == Kind::String => ExprKind::Str(first.to_name().text),
-        Kind::Literal => ExprKind::Int(node.int()),
+        Kind::Literal => node.float().map_or_else(|| ExprKind::Int(node.int()), ExprKind::Float),
         Kind::Reference => {
             first.text().parse().map_or_else(|_| ExprKind::Name(first.to_name().text), ExprKind::Bool)
         }
         Kind::Unary if first.is("!") => ExprKind::Not(operands.one(node.part(1)).into()),
+        Kind::Unary if first.is("~") => ExprKind::Invert(operands.one(node.part(1)).into()),
+        Kind::Is => ExprKind::Is(operands.one(first).into(), pattern(node.last_node()).into()),
+        // The evaluator tries the arms in a loop, so their number does not add to the depth.
+        Kind::Match => {
+            let own = arms(node, expr);
+            let parts = own.arms.iter().flat_map(|arm| arm.guard.iter().chain([&arm.body]));
+            let depth = 3 + parts.fold(own.subject.depth, |highest, part| highest.max(part.depth));
+            return Expr { kind: ExprKind::Match(own.into()), span, depth };
+        }
         Kind::Unary => ExprKind::Negate(operands.one(node.part(1)).into()),
         Kind::Binary => ExprKind::Binary(operator(node.part(1).text()).expect(WHOLE), operands.exactly()),
         Kind::NotIn => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::expr::expr;
 use super::rules::{rule, state_names};
 use super::view::{self, View, WHOLE};
-use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Wire};
+use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Variant, Wire};
 use crate::lang::syntax::{Kind, lexer, parser};
 use sparring_model::action::Direction;
 
@@ -41,7 +41,10 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
         },
         Kind::Type if !node.has("{") => ItemKind::Alias(ty(node.last_node())),
         Kind::Type | Kind::Record => ItemKind::Record(typed_names(node)),
-        Kind::Enum => ItemKind::Enum(node.all(Kind::Name).skip(1).map(View::to_name).collect()),
+        Kind::Enum if node.nodes().all(|own| own.nodes().next().is_none()) => {
+            ItemKind::Enum(node.nodes().map(View::name).collect())
+        }
+        Kind::Enum => ItemKind::Union(node.nodes().map(variant).collect()),
         Kind::Function => ItemKind::Function {
             params: typed_names(node),
             result: ty(node.after("->").expect(WHOLE)),
@@ -79,7 +82,18 @@ fn typed_names(node: View) -> Vec<(Name, Type)> {
     node.all(Kind::TypedName).map(|each| (each.name(), ty(each.last_node()))).collect()
 }
 
+fn variant(node: View) -> Variant {
+    let value = |own: View| match own.kind {
+        Kind::TypedName => (Some(own.name()), ty(own.last_node())),
+        _ => (None, ty(own)),
+    };
+    Variant { name: node.name(), values: node.nodes().map(value).collect() }
+}
+
 pub fn ty(node: View) -> Type {
+    if node.kind == Kind::OptionalType {
+        return Type::Optional(ty(node.last_node()).into(), node.span);
+    }
     if node.kind == Kind::NamedType {
         return Type::Named(node.name(), node.nodes().map(ty).collect());
     }
@@ -129,7 +143,7 @@ fn shape(node: View) -> Shape {
         Kind::Name => serde_json::from_str(first.text()).map_or(Shape::Name(first.to_name()), Shape::Literal),
         _ if first.is("[") => Shape::Array(node.nodes().map(shape).collect()),
         _ if first.is("{") => Shape::Object(node.nodes().map(field).collect()),
-        _ => Shape::Literal(node.int().into()),
+        _ => Shape::Literal(node.float().map_or_else(|| (node.int() as i64).into(), Into::into)),
     }
 }
 

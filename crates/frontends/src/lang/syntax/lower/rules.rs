@@ -2,6 +2,7 @@
 
 use super::expr::{expr, operator};
 use super::items::ty;
+use super::patterns::arms;
 use super::view::{View, WHOLE, each};
 use crate::lang::syntax::Kind;
 use crate::lang::syntax::ast::{Name, Rule, Stage, Statement, Trigger};
@@ -45,7 +46,7 @@ pub fn state_names(node: View) -> Vec<Name> {
     node.all(Kind::StateName).map(|name| Name { text: text(name), span: name.span }).collect()
 }
 
-/// A block, or the `if` that follows an `else`.
+/// A block, or the one statement that follows an `else` or a `=>`.
 fn block(node: View) -> Vec<Statement> {
     if node.kind == Kind::Block { each(node.nodes(), statement) } else { vec![statement(node)] }
 }
@@ -63,6 +64,7 @@ fn statement(node: View) -> Statement {
         Kind::Assignment => {
             Statement::Assign(value(), operator(node.the(Kind::Mark).text().trim_end_matches('=')), value())
         }
+        Kind::MatchStatement => Statement::Match(arms(node, block)),
         Kind::CallStatement => Statement::Call(value()),
         kind => unreachable!("{kind:?} is no statement"),
     }

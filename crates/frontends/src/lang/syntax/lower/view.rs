@@ -120,9 +120,15 @@ impl<'a> View<'a> {
     }
 
     /// The number among its parts, with its sign. The parser has seen that it fits.
-    pub fn int(self) -> i64 {
-        let n = lexer::number(self.the(Kind::Number).text()).cast_signed();
-        if self.has("-") { n.wrapping_neg() } else { n }
+    pub fn int(self) -> i128 {
+        let n = i128::from(lexer::number(self.the(Kind::Number).text()));
+        if self.has("-") { -n } else { n }
+    }
+
+    /// The same for a float, if it has one.
+    pub fn float(self) -> Option<f64> {
+        let x = lexer::float(self.get(Kind::Float)?.text());
+        Some(if self.has("-") { -x } else { x })
     }
 
     pub fn own_height(self) -> usize {

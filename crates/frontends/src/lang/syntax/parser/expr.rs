@@ -1,11 +1,12 @@
 //! Expressions, from the loosest operator to the tightest.
 
-use super::{Kind, Parse, Parser, SyntaxError};
+use super::{Kind, Parse, Parser, SyntaxError, lexer};
 
 /// How tightly an operator binds. Comparisons and ranges do not chain; the others do, from the left.
 const COMPARISON: u8 = 3;
 const RANGE: u8 = 4;
-const SUM: u8 = 5;
+const SHIFT: u8 = 8;
+const SUM: u8 = 9;
 
 impl Parser<'_> {
     fn operator(&self) -> Option<(u8, Kind)> {
@@ -15,8 +16,13 @@ impl Parser<'_> {
             "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" => (COMPARISON, Kind::Binary),
             "not" if self.text_ahead(1) == "in" => (COMPARISON, Kind::NotIn),
             ".." | "..=" => (RANGE, Kind::Range),
+            "is" if self.is_test() => (COMPARISON, Kind::Is),
+            "|" => (5, Kind::Binary),
+            "^" => (6, Kind::Binary),
+            "&" => (7, Kind::Binary),
+            "<<" | ">>" => (SHIFT, Kind::Binary),
             "+" | "-" => (SUM, Kind::Binary),
-            "*" | "/" | "%" => (6, Kind::Binary),
+            "*" | "/" | "%" => (10, Kind::Binary),
             _ => return None,
         })
     }
@@ -32,8 +38,14 @@ impl Parser<'_> {
         Err(self.unexpected("an operator").help(format!("write `{mark}` for {word}")).into())
     }
 
-    pub(super) fn sum(&mut self) -> Parse {
-        self.operations(SUM)
+    /// An end of a range type. A `>>` after it closes the brackets of types.
+    pub(super) fn bound(&mut self) -> Parse {
+        let start = self.start();
+        self.operations(SUM)?;
+        while self.after("<<", |parser| parser.operations(SUM))? {
+            self.finish(start, Kind::Binary)?;
+        }
+        Ok(())
     }
 
     /// An expression whose operators bind at least as tightly as `loosest`.
@@ -47,7 +59,7 @@ impl Parser<'_> {
             if kind == Kind::NotIn && !self.eat("in") {
                 break;
             }
-            self.operations(level + 1)?;
+            if kind == Kind::Is { self.pattern() } else { self.operations(level + 1) }?;
             let is_comparison = || self.operator().is_some_and(|(next, _)| next == COMPARISON);
             if level == COMPARISON && self.ahead(0).kind == Kind::Mark && is_comparison() {
                 return Err(self.error("comparisons cannot be chained").help("join them with `&&`").into());
@@ -58,9 +70,9 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn unary(&mut self) -> Parse {
+    pub(super) fn unary(&mut self) -> Parse {
         let (start, is_minus) = (self.start(), self.is("-"));
-        if !(self.eat("-") || self.eat("!")) {
+        if !(self.eat("-") || self.eat("!") || self.eat("~")) {
             return self.postfix().map(drop);
         }
         // The sign is part of a number, or the least `int` could not be written.
@@ -102,11 +114,14 @@ impl Parser<'_> {
 
     /// Takes the parts of a node, and gives its kind.
     fn primary(&mut self) -> Parse<Kind> {
-        if let Some(n) = self.number() {
-            let range = self.ahead(0).range;
-            self.take_as(Kind::Number);
-            i64::try_from(n).map_err(|_| SyntaxError::new(range, "this number does not fit in 64 bits"))?;
-            return Ok(Kind::Literal);
+        let (token, text) = (*self.ahead(0), self.text_ahead(0));
+        if self.eat_kind(Kind::Number) || self.eat_kind(Kind::Float) {
+            let flaw = match token.kind {
+                Kind::Number if lexer::exact_number(text).is_none() => "this number does not fit in 64 bits",
+                Kind::Float if lexer::float(text).is_infinite() => "this number is too large for a float",
+                _ => return Ok(Kind::Literal),
+            };
+            return Err(SyntaxError::new(token.range, flaw).into());
         }
         if self.eat_kind(Kind::String) {
             return Ok(Kind::Literal);
@@ -124,6 +139,7 @@ impl Parser<'_> {
                 self.expect("else")?;
                 if self.is("if") { self.expr() } else { self.value_block() }.map(|()| Kind::If)
             }
+            "match" if self.is_match() => self.arms(Self::arm_value).map(|()| Kind::Match),
             "then" => Err(self.unexpected("an expression").into()),
             _ => self.named(),
         }
@@ -146,6 +162,16 @@ impl Parser<'_> {
             })
         })?;
         Ok(Kind::RecordValue)
+    }
+
+    /// Braces around one value are those of a block, as after an `if`.
+    fn arm_value(&mut self) -> Parse {
+        let is_block = || {
+            let mut inside = self.level(self.at + 1).map(|index| self.token(index).spelling);
+            self.ahead(1).spelling == "let"
+                || self.ahead(1).spelling != "}" && !inside.any(|mark| matches!(mark, "," | ":" | "for"))
+        };
+        if self.is("{") && is_block() { self.nested(Self::value_block) } else { self.expr() }
     }
 
     /// A literal or a comprehension. A colon turns a set into a map.

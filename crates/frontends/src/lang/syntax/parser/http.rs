@@ -1,6 +1,6 @@
 //! `as http "GET /notes/{id}" header "…" json { … }`.
 
-use super::{Kind, Parse, Parser};
+use super::{Kind, Parse, Parser, lexer};
 
 impl Parser<'_> {
     /// At the keyword.
@@ -26,9 +26,14 @@ impl Parser<'_> {
         self.node(Kind::Shape, |parser| match parser.ahead(0).spelling {
             "[" => parser.list("[", "]", |parser| parser.nested(Self::shape)),
             "{" => parser.list("{", "}", |parser| parser.node(Kind::Entry, Self::field)),
-            _ if parser.is("-") || parser.number().is_some() => {
+            _ if parser.is("-") || matches!(parser.ahead(0).kind, Kind::Number | Kind::Float) => {
                 parser.eat("-");
                 match parser.number().map(i64::try_from) {
+                    None if parser.ahead(0).kind == Kind::Float
+                        && lexer::float(parser.text_ahead(0)).is_finite() =>
+                    {
+                        parser.expect_kind(Kind::Float, "a number")
+                    }
                     Some(Err(_)) => Err(parser.unexpected("a number that fits in 64 bits").into()),
                     _ => parser.expect_kind(Kind::Number, "a number"),
                 }

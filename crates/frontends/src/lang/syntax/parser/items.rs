@@ -99,7 +99,7 @@ impl Parser<'_> {
                 self.expect("=")?;
                 if self.is("{") { self.list("{", "}", Self::typed_name) } else { self.ty() }
             }
-            Kind::Enum => self.list("{", "}", |parser| parser.name("a variant")),
+            Kind::Enum => self.list("{", "}", |parser| parser.node(Kind::Variant, Self::variant)),
             Kind::Record => self.list("{", "}", Self::typed_name),
             Kind::Function => {
                 self.list("(", ")", Self::typed_name)?;
@@ -220,17 +220,52 @@ impl Parser<'_> {
         })
     }
 
-    fn ty(&mut self) -> Parse {
-        let continues = matches!(self.ahead(1).spelling, ".." | "..=" | "+" | "-" | "*" | "/" | "(");
+    fn variant(&mut self) -> Parse {
+        self.name("a variant")?;
+        if !self.is("(") {
+            return Ok(());
+        }
+        self.list(
+            "(",
+            ")",
+            |parser| if parser.ahead(1).spelling == ":" { parser.typed_name() } else { parser.ty() },
+        )
+    }
+
+    pub(super) fn ty(&mut self) -> Parse {
+        let start = self.start();
+        // Parentheses also start a range such as `(N - 1)..=N`.
+        let is_range = |index: usize| matches!(self.token(index).spelling, ".." | "..=");
+        if self.is("(") && self.level(self.at + 1).any(is_range) {
+            self.after("(", Self::required_type)?;
+            self.expect(")")?;
+            self.expect("?")?;
+        } else {
+            self.required_type()?;
+            if !self.eat("?") {
+                return Ok(());
+            }
+        }
+        if self.is("?") {
+            let help = "there is one `none`, so write one `?`; an enum can tell two kinds of absence apart";
+            return Err(self.error("a type is optional only once").help(help).into());
+        }
+        self.finish(start, Kind::OptionalType)
+    }
+
+    fn required_type(&mut self) -> Parse {
+        let continues = matches!(self.ahead(1).spelling, ".." | "..=" | "+" | "-" | "*" | "/" | "(" | "<<");
         match (self.ahead(0).kind, self.ahead(0).spelling) {
             (Kind::Name, _) if !continues => self.node(Kind::NamedType, Self::named_type),
-            (Kind::Name | Kind::Number, _) | (_, "-" | "(") => self.node(Kind::RangeType, |parser| {
-                parser.sum()?;
-                if !parser.eat("..") {
-                    parser.expect("..=")?;
-                }
-                parser.sum()
-            }),
+            (Kind::Name | Kind::Number | Kind::Float, _) | (_, "-" | "(") => {
+                self.node(Kind::RangeType, |parser| {
+                    parser.bound()?;
+                    if !parser.eat("..") {
+                        parser.expect("..=")?;
+                    }
+                    parser.bound()
+                })
+            }
             _ => Err(self.unexpected("a type").into()),
         }
     }
@@ -240,13 +275,13 @@ impl Parser<'_> {
         if !self.after("<", |parser| parser.several(|parser| parser.nested(Self::ty)))? {
             return Ok(());
         }
-        if !self.is(">=") {
-            return self.expect(">");
-        }
-        // In `set<int>= {}`, one token holds the bracket and the sign.
+        // In `set<int>= {}` and `set<set<int>>`, one token holds the bracket and what follows it.
         let token = &mut self.tokens[self.at];
-        self.builder.token(token, Kind::Mark, token.range.start() + TextSize::of('>'));
-        token.spelling = "=";
+        let Some(rest) = token.spelling.strip_prefix('>').filter(|rest| !rest.is_empty()) else {
+            return self.expect(">");
+        };
+        self.builder.token(token, Kind::Mark, token.range.end() - TextSize::of(rest));
+        token.spelling = rest;
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod expr;
 mod http;
 mod items;
+mod patterns;
 mod processes;
 mod recovery;
 mod rules;
@@ -210,9 +211,18 @@ impl<'a> Parser<'a> {
 
     /// Makes a node of all that was taken since `start`.
     fn finish(&mut self, start: Start, kind: Kind) -> Parse {
-        if self.builder.node(start.checkpoint, kind) > MAX_HEIGHT && kind.is_expression() {
+        if self.builder.node(start.checkpoint, kind) > MAX_HEIGHT
+            && (kind.is_expression() || kind == Kind::MatchStatement)
+        {
             let range = self.token(start.token).range.cover(self.token(self.at - 1).range);
-            let message = format!("this expression nests deeper than the limit of {MAX_HEIGHT} operations");
+            let message = match kind {
+                Kind::Match | Kind::MatchStatement => {
+                    format!(
+                        "the arms of this `match`, and what nests in them, pass the limit of {MAX_HEIGHT}"
+                    )
+                }
+                _ => format!("this expression nests deeper than the limit of {MAX_HEIGHT} operations"),
+            };
             return Err(SyntaxError::new(range, message).into());
         }
         Ok(())

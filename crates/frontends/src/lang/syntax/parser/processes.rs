@@ -10,7 +10,7 @@ impl Parser<'_> {
 
     pub(super) fn queue(&mut self) -> Parse {
         self.parameters()?;
-        if !self.after("holds", Self::sum)? {
+        if !self.after("holds", Self::bound)? {
             let help = "a queue needs a bound, as in `queue jobs(id: 0..4) holds 2`";
             return Err(self.unexpected("`holds`").help(help).into());
         }

@@ -41,7 +41,7 @@ impl Parser<'_> {
     pub(super) fn transition(&mut self) -> Parse {
         self.node(Kind::Transition, |parser| {
             if parser.starts_prefix(parser.at, "weight") {
-                parser.node(Kind::Weight, |parser| parser.after("weight", Self::sum).map(drop))?;
+                parser.node(Kind::Weight, |parser| parser.after("weight", Self::bound).map(drop))?;
             }
             parser.stage()?;
             while parser.after("then", Self::stage)? {}
@@ -124,9 +124,15 @@ impl Parser<'_> {
                 if self.is("if") { self.nested(Self::statement)? } else { self.block()? }
             }
             Kind::IfStatement
+        } else if self.is_match() {
+            self.arms(|parser| if parser.is("{") { parser.block() } else { parser.nested(Self::statement) })?;
+            Kind::MatchStatement
         } else if self.ahead(0).kind == Kind::Name {
             let place = self.postfix()?;
-            if matches!(self.ahead(0).spelling, "=" | "+=" | "-=" | "*=" | "/=" | "%=") {
+            if matches!(
+                self.ahead(0).spelling,
+                "=" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>="
+            ) {
                 self.take();
                 self.expr()?;
                 Kind::Assignment
