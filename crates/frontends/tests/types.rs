@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use sparring_frontends::lang::{Machine, compile, solve_first_guard};
+use sparring_frontends::lang::symbolic::solve_first_guard;
+use sparring_frontends::lang::{Machine, compile};
 use sparring_model::solve::Answer;
 use sparring_model::{Chooser, Direction, Error, Explain, Model, Random, Value, notation};
 

@@ -14,7 +14,7 @@ use crate::diagnostic::{clip, nearest};
 use crate::notation;
 use crate::template::Template;
 use crate::types::Type;
-use crate::value::{Digest, Stamp, Value, write_list};
+use crate::value::{Digest, MAX_NESTING, Stamp, Value, too_deep, write_list};
 use http::Http;
 
 pub const MAX_CHANNELS: usize = 1_024;
