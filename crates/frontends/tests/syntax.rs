@@ -121,7 +121,9 @@ fn a_wrong_token_costs_no_other_declaration_or_transition() {
             let mut text = example.clone();
             text.replace_range(bytes(range), &format!("{:1$}", "|", bytes(range).len()));
             let tree = lossless(&text);
-            assert!(!tree.errors().is_empty(), "{text}");
+            let bar = tree.root().token_at_offset(range.start()).right_biased().unwrap();
+            let is_operator = matches!(bar.parent().unwrap().kind(), Kind::Binary | Kind::Pattern);
+            assert!(is_operator || !tree.errors().is_empty(), "{text}");
             let line = text[..range.start().into()].rfind('\n').unwrap_or(0)
                 ..text[range.end().into()..].find('\n').map_or(text.len(), |n| n + usize::from(range.end()));
             for unit in units(&whole) {

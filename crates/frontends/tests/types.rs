@@ -328,7 +328,7 @@ fn a_match_is_refused_just_if_some_value_fits_no_arm() {
 }
 
 fn solved(params: &str, guard: &str) -> Answer<String> {
-    let names: Vec<&str> = params.split(", ").map(|param| param.split(':').next().unwrap()).collect();
+    let names: Vec<&str> = params.split(", ").filter_map(|param| Some(param.split_once(':')?.0)).collect();
     let text = format!("{TYPES} input a({params}) state S {{ a?({}) if {guard} }}", names.join(", "));
     let program = compile(Path::new("m.spar"), text).unwrap_or_else(|error| panic!("{error}"));
     solve_first_guard(&program, &mut Random::seed_from_u64(3))
