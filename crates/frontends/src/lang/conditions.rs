@@ -8,10 +8,12 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use sparring_model::Value;
 
-use super::ir::{Argument, Binary, Expr, Op, Slot, Stage};
+use super::ir::{Argument, Binary, Expr, Op, Slot};
 
 /// With more cases than this, nothing is proved.
 const MAX_CASES: usize = 20_000;
+/// Nor with more atoms than this in one case.
+const MAX_DEPTH: usize = 300;
 
 enum Formula {
     Const(bool),
@@ -91,12 +93,12 @@ impl Conditions {
         self.formulas.push(formula);
     }
 
-    /// Adds that the first stage of a transition takes an input.
-    pub fn add_intake(&mut self, stage: &Stage) {
+    /// Adds that a transition with these arguments and these parts of a guard takes an input.
+    pub fn add_intake<'e>(&mut self, args: &[Argument], guard: impl Iterator<Item = &'e Expr>) {
         let slot = |arg: &Argument| if let Argument::Bind(slot) = arg { Some(*slot) } else { None };
-        let arguments: Vec<Option<Slot>> = stage.args.iter().map(slot).collect();
-        let mut parts = Vec::from_iter(stage.guard.as_ref().map(|guard| self.formula(guard, &arguments)));
-        for (index, arg) in stage.args.iter().enumerate() {
+        let arguments: Vec<Option<Slot>> = args.iter().map(slot).collect();
+        let mut parts = Vec::from_iter(guard.map(|part| self.formula(part, &arguments)));
+        for (index, arg) in args.iter().enumerate() {
             if let Argument::Equal(expr) = arg {
                 let mut name = String::new();
                 text(expr, &arguments, &mut name);
@@ -108,29 +110,65 @@ impl Conditions {
 
     /// Whether the number of conditions that hold is always one that `is_fine` accepts.
     pub fn always(&self, is_fine: impl Fn(usize) -> bool) -> bool {
-        let cases = self.atoms.values().try_fold(1usize, |cases, outcomes| cases.checked_mul(*outcomes));
-        cases.filter(|cases| *cases <= MAX_CASES).is_some_and(|cases| {
-            (0..cases).all(|mut case| {
-                let outcome = |outcomes: &usize| {
-                    let own = case % outcomes;
-                    case /= outcomes;
-                    1 << own
-                };
-                let outcomes: Vec<u8> = self.atoms.values().map(outcome).collect();
-                is_fine(self.formulas.iter().filter(|formula| formula.holds(&outcomes)).count())
-            })
-        })
+        let open: Vec<&Formula> = self.formulas.iter().collect();
+        self.split(&open, 0, &mut vec![0; self.atoms.len()], &is_fine, &mut MAX_CASES.clone())
+    }
+
+    /// Tries each outcome of an atom that still matters. `holding` formulas besides `open` are true already.
+    fn split(
+        &self,
+        open: &[&Formula],
+        mut holding: usize,
+        outcomes: &mut Outcomes,
+        is_fine: &impl Fn(usize) -> bool,
+        budget: &mut usize,
+    ) -> bool {
+        let (mut still_open, mut next) = (Vec::new(), None);
+        for formula in open {
+            match formula.holds(outcomes) {
+                Ok(holds) => holding += usize::from(holds),
+                Err(atom) => {
+                    still_open.push(*formula);
+                    next = next.or(Some(atom));
+                }
+            }
+        }
+        if (holding..=holding + still_open.len()).all(is_fine) {
+            return true;
+        }
+        let depth = outcomes.iter().filter(|outcome| **outcome != 0).count();
+        let Some(atom) = next.filter(|_| *budget > 0 && depth < MAX_DEPTH) else { return false };
+        *budget -= 1;
+        let is_proved = (0..self.atoms[atom]).all(|outcome| {
+            outcomes[atom] = 1 << outcome;
+            self.split(&still_open, holding, outcomes, is_fine, budget)
+        });
+        outcomes[atom] = 0;
+        is_proved
     }
 }
 
+/// By atom: the bit of its outcome, or 0 while that is open.
+type Outcomes = [u8];
+
 impl Formula {
-    fn holds(&self, outcomes: &[u8]) -> bool {
-        match self {
-            Formula::Const(value) => *value,
-            Formula::Atom(atom, true_for) => outcomes[*atom] & true_for != 0,
-            Formula::Not(inner) => !inner.holds(outcomes),
-            Formula::All(parts) => parts.iter().all(|part| part.holds(outcomes)),
-            Formula::Any(parts) => parts.iter().any(|part| part.holds(outcomes)),
+    /// The error is an open atom on which it may depend.
+    fn holds(&self, outcomes: &Outcomes) -> Result<bool, usize> {
+        let (parts, decisive) = match self {
+            Formula::Const(value) => return Ok(*value),
+            Formula::Atom(atom, _) if outcomes[*atom] == 0 => return Err(*atom),
+            Formula::Atom(atom, true_for) => return Ok(outcomes[*atom] & true_for != 0),
+            Formula::Not(inner) => return inner.holds(outcomes).map(|holds| !holds),
+            Formula::All(parts) => (parts, false),
+            Formula::Any(parts) => (parts, true),
+        };
+        let mut whole = Ok(!decisive);
+        for part in parts {
+            match part.holds(outcomes) {
+                Ok(holds) if holds == decisive => return Ok(decisive),
+                own => whole = whole.and_then(|so_far| own.map(|_| so_far)),
+            }
         }
+        whole
     }
 }

@@ -49,6 +49,13 @@ pub fn keep_bounds(ty: &Type, value: &Value, span: Span) -> Eval<()> {
 /// Fills slots that hold nothing.
 pub const UNSET: Value = Value::Bool(false);
 
+/// What a statement changes.
+#[derive(Clone, Copy)]
+enum Place {
+    Variable(usize),
+    Local(Slot),
+}
+
 #[derive(Clone)]
 pub struct Env<'a> {
     pub program: &'a Program,
@@ -60,6 +67,8 @@ pub struct Env<'a> {
     /// The bulk that may be built before all is weighed again.
     room: usize,
     depth: usize,
+    /// What the procedure in progress has returned. Its remaining statements are passed over.
+    returned: Option<Value>,
 }
 
 impl<'a> Env<'a> {
@@ -72,6 +81,7 @@ impl<'a> Env<'a> {
             fuel: FUEL,
             room: SMALL_BULK,
             depth: 0,
+            returned: None,
         }
     }
 
@@ -172,6 +182,7 @@ impl<'a> Env<'a> {
                 self.eval(&args[1])?
             }
             Op::Call(index) => self.call(*index, expr)?,
+            Op::Perform(index) => self.perform(*index, expr)?,
             Op::Collect(kind) => {
                 let mut items = Vec::new();
                 self.generate(&args[0], &mut items, &mut 0)?;
@@ -227,23 +238,42 @@ impl<'a> Env<'a> {
             .body
             .as_ref()
             .ok_or_else(|| fault(call.span, "this function is used in its own definition"))?;
-        let args = self.all(&call.args)?;
-        for ((ty, value), arg) in function.params.iter().zip(&args).zip(&call.args) {
+        let value = self.enter(call, &function.params, function.depth, |env| env.eval(body))?;
+        keep_bounds(&function.result, &value, body.span).map(|()| value)
+    }
+
+    fn perform(&mut self, index: usize, call: &Expr) -> Eval {
+        let procedure = &self.program.procedures[index];
+        let run = |env: &mut Self| env.run(&procedure.body).map(|()| env.returned.take().unwrap_or(UNSET));
+        let value = self.enter(call, &procedure.params, procedure.depth, run)?;
+        procedure.result.iter().try_for_each(|ty| keep_bounds(ty, &value, call.span)).map(|()| value)
+    }
+
+    /// Runs `body`, whose height is `depth`, with the arguments of `call` as its local names.
+    fn enter(
+        &mut self,
+        call: &Expr,
+        params: &[Type],
+        depth: usize,
+        body: impl FnOnce(&mut Self) -> Eval,
+    ) -> Eval {
+        let args = self.all(&call.args[..params.len()])?;
+        for ((ty, value), arg) in params.iter().zip(&args).zip(&call.args) {
             keep_bounds(ty, value, arg.span)?;
         }
         self.burn(1, call.span)?;
-        if self.depth + function.depth > MAX_DEPTH {
+        if self.depth + depth > MAX_DEPTH {
             return Err(fault(
                 call.span,
                 format!("calls nest deeper than the limit of {MAX_DEPTH} operations"),
             ));
         }
-        self.depth += function.depth;
+        self.depth += depth;
         let caller = std::mem::replace(&mut self.locals, args.into_iter().collect());
-        let result = self.eval(body);
+        let result = body(self);
         self.locals = caller;
-        self.depth -= function.depth;
-        result.and_then(|value| keep_bounds(&function.result, &value, body.span).map(|()| value))
+        self.depth -= depth;
+        result
     }
 
     /// The bulk of a collection that had `bulk` before `item`.
@@ -272,7 +302,7 @@ impl<'a> Env<'a> {
         Ok(())
     }
 
-    fn for_each(
+    pub fn for_each(
         &mut self,
         slot: Slot,
         source: &Expr,
@@ -289,6 +319,15 @@ impl<'a> Env<'a> {
     pub fn run(&mut self, body: &[Statement]) -> Eval<()> {
         for statement in body {
             match statement {
+                _ if self.returned.is_some() => break,
+                Statement::Do(call) => drop(self.eval(call)?),
+                Statement::Return(value) => {
+                    self.returned = Some(value.as_ref().map_or(Ok(UNSET), |value| self.eval(value))?);
+                }
+                Statement::ChangeLocal { slot, ty, path, how, args, span } => {
+                    self.change(Place::Local(*slot), path, *how, args, *span)?;
+                    keep_bounds(ty, &self.locals[*slot], *span)?;
+                }
                 Statement::Let(slot, value, _) => {
                     let value = self.eval(value)?;
                     self.bind(*slot, value);
@@ -299,7 +338,7 @@ impl<'a> Env<'a> {
                 }
                 Statement::For(slot, source, body) => self.for_each(*slot, source, |env| env.run(body))?,
                 Statement::Change { variable, path, how, args, bounds, span } => {
-                    self.change(*variable, path, *how, args, *span)?;
+                    self.change(Place::Variable(*variable), path, *how, args, *span)?;
                     if let Some(ty) = bounds {
                         keep_bounds(ty, &self.variables[*variable], *span)?;
                     }
@@ -309,14 +348,7 @@ impl<'a> Env<'a> {
         Ok(())
     }
 
-    fn change(
-        &mut self,
-        variable: usize,
-        path: &[Access],
-        how: Mutator,
-        args: &[Expr],
-        span: Span,
-    ) -> Eval<()> {
+    fn change(&mut self, place: Place, path: &[Access], how: Mutator, args: &[Expr], span: Span) -> Eval<()> {
         let args = self.all(args)?;
         let mut keys: SmallVec<[Value; 2]> = SmallVec::new();
         for access in path {
@@ -326,18 +358,26 @@ impl<'a> Env<'a> {
             });
         }
         if how == Mutator::Assign && keys.is_empty() {
-            self.variables.to_mut()[variable] = args[0].clone();
+            *self.value_at(place) = args[0].clone();
             return Ok(());
         }
-        let work = self.change_part(variable, &keys, how, &args, span)?;
+        let work = self.change_part(place, &keys, how, &args, span)?;
         self.burn(work, span)?;
-        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), 0, span)
+        let loose = if let Place::Local(slot) = place { self.locals[slot].bulk() } else { 0 };
+        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), loose, span)
+    }
+
+    fn value_at(&mut self, place: Place) -> &mut Value {
+        match place {
+            Place::Variable(index) => &mut self.variables.to_mut()[index],
+            Place::Local(slot) => &mut self.locals[slot],
+        }
     }
 
     /// Gives the operations that it took to copy and search items.
     fn change_part(
         &mut self,
-        variable: usize,
+        place: Place,
         keys: &[Value],
         how: Mutator,
         args: &[Value],
@@ -347,7 +387,7 @@ impl<'a> Env<'a> {
             let work = how.copies(target) + how.searches(target) / ITEMS_PER_OPERATION / 4;
             how.apply(target, args).map(|()| work).map_err(|message| fault(span, message))
         };
-        let (mut target, mut copied) = (&mut self.variables.to_mut()[variable], 0);
+        let (mut target, mut copied) = (self.value_at(place), 0);
         for (i, key) in keys.iter().enumerate() {
             // Assigning to a key that a map lacks adds it.
             if how == Mutator::Assign && i + 1 == keys.len() && matches!(target, Value::Map(_)) {

@@ -73,13 +73,14 @@ impl Machine {
         let mut env = self.env(state);
         Machine::bind_arguments(&mut env, stage, action);
         for conjunct in stage.guard.iter().flat_map(Expr::conjuncts) {
-            if !env.holds(Some(conjunct)).ok()? {
-                return Some(format!(
-                    "`{}` is false{}",
-                    quote(conjunct),
-                    self.values_in(&mut env, rule, conjunct)
-                ));
+            if env.holds(Some(conjunct)).ok()? {
+                continue;
             }
+            let values = self.values_in(&mut env, rule, conjunct);
+            return Some(match Some(conjunct.span) == stage.otherwise {
+                true => format!("another transition applies: `{}` is true{values}", quote(&conjunct.args[0])),
+                false => format!("`{}` is false{values}", quote(conjunct)),
+            });
         }
         self.wrong_argument(&mut env, rule, stage, action)
     }

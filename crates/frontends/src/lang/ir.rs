@@ -29,6 +29,7 @@ pub struct Program {
     pub(super) alphabet: Alphabet,
     pub(super) parameters: Vec<Parameter>,
     pub(super) functions: Vec<Function>,
+    pub(crate) procedures: Vec<Procedure>,
     /// The ints and strings that expressions compare with; inputs try them.
     pub(super) literals: Vec<Value>,
     /// A goal's condition on the variables.
@@ -110,6 +111,25 @@ impl Program {
             })
     }
 
+    /// Visits the variables that the procedures which `expr` calls may change.
+    pub(super) fn changed_by(&self, expr: &Expr, visit: &mut impl FnMut(usize)) {
+        expr.walk(&mut |part| {
+            if let Op::Perform(index) = part.op {
+                self.procedures[index].changes.iter().for_each(|variable| visit(*variable));
+            }
+        });
+    }
+
+    /// Visits the variables that `body` may change, itself or through procedures.
+    pub(super) fn changed_in(&self, body: &[Statement], visit: &mut impl FnMut(usize)) {
+        Statement::walk(body, &mut |statement| {
+            if let Statement::Change { variable, .. } = statement {
+                visit(*variable);
+            }
+            statement.exprs().for_each(|expr| self.changed_by(expr, visit));
+        });
+    }
+
     pub fn parameter_names(&self) -> impl Iterator<Item = &str> {
         self.parameters.iter().map(|parameter| parameter.name.as_str())
     }
@@ -141,6 +161,18 @@ pub struct Function {
     /// `None` while it is being checked.
     pub body: Option<Expr>,
     pub depth: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Procedure {
+    pub name: String,
+    pub params: Vec<Type>,
+    pub result: Option<Type>,
+    pub body: Vec<Statement>,
+    pub depth: usize,
+    /// The variables that it or a procedure that it calls may read or change, and those that they may change.
+    pub touches: Vec<usize>,
+    pub changes: Vec<usize>,
 }
 
 /// The model itself, a purpose or an interruption. The variables of the last two follow the model's.
@@ -190,6 +222,19 @@ pub struct Rule {
     pub resumes: Option<usize>,
     /// A number that depends on no variable.
     pub weight: Option<Expr>,
+    pub written: Written,
+}
+
+/// Where the parts of a transition stand in its file. All is empty for one that weaving has made.
+#[derive(Clone, Debug, Default)]
+pub struct Written {
+    pub span: Span,
+    /// The guards of its groups, and its own.
+    pub groups: Vec<Span>,
+    pub guard: Option<Span>,
+    pub target: Option<Span>,
+    /// What it is called, where the text of its stages would mislead.
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,18 +250,45 @@ pub enum Target {
 pub struct Stage {
     pub trigger: Trigger,
     pub args: Vec<Argument>,
+    /// The names that an internal step chooses, each with what it chooses from.
+    pub choices: Vec<(Slot, Expr)>,
     pub each: Option<Each>,
     /// If this is false, a `then` is skipped.
     pub when: Option<Expr>,
+    /// The numbers of the branches that it stands in. For each, `when` is `condition && …`, and that condition
+    /// reads no variable.
+    pub branches: Vec<usize>,
+    /// The span of that word, and of each part of the guard which says that some other transition does not apply.
+    pub otherwise: Option<Span>,
     pub guard: Option<Expr>,
     pub body: Vec<Statement>,
-    /// The slots that the arguments bind.
+    /// The slots that the arguments and the choices bind.
     pub binds: Slots,
     /// The slots that this stage or a later one reads, and that were bound before its action.
     pub live: Slots,
     /// A `quiet` whose only update is that of a purpose.
     pub is_plain_rest: bool,
     pub span: Span,
+}
+
+impl Stage {
+    /// Its expressions outside the update.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let args =
+            self.args.iter().filter_map(|arg| if let Argument::Equal(own) = arg { Some(own) } else { None });
+        let sources = self.choices.iter().map(|(_, source)| source);
+        args.chain(sources).chain(&self.guard).chain(&self.when)
+    }
+
+    /// The conditions of its branches, and what it adds to them.
+    pub fn conditions(&self) -> (Vec<&Expr>, Option<&Expr>) {
+        let (mut around, mut rest) = (Vec::new(), self.when.as_ref());
+        for _ in &self.branches {
+            around.extend(rest.map(|both| &both.args[0]));
+            rest = rest.map(|both| &both.args[1]);
+        }
+        (around, rest.filter(|own| self.branches.is_empty() || own.span != Span::default()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -261,6 +333,18 @@ pub enum Statement {
         bounds: Option<Type>,
         span: Span,
     },
+    /// Of a name that a `Let` of the same update or procedure has bound.
+    ChangeLocal {
+        slot: Slot,
+        ty: Type,
+        path: Vec<Access>,
+        how: Mutator,
+        args: Vec<Expr>,
+        span: Span,
+    },
+    /// A call of a procedure, without its value.
+    Do(Expr),
+    Return(Option<Expr>),
     If(Expr, Vec<Statement>, Vec<Statement>),
     For(Slot, Expr, Vec<Statement>),
 }
@@ -271,20 +355,81 @@ pub enum Access {
     Index(Expr),
 }
 
+impl Access {
+    pub fn key(&self) -> Option<&Expr> {
+        if let Access::Index(key) = self { Some(key) } else { None }
+    }
+}
+
 impl Statement {
-    pub fn reads(&self) -> Slots {
-        let all = |body: &[Statement]| body.iter().fold(0, |slots, each| slots | each.reads());
+    /// Its own expressions, without those of the statements inside it.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (values, path): (&[Expr], &[Access]) = match self {
+            Statement::Let(_, own, _)
+            | Statement::Do(own)
+            | Statement::If(own, ..)
+            | Statement::For(_, own, _) => (std::slice::from_ref(own), &[]),
+            Statement::Return(value) => (value.as_slice(), &[]),
+            Statement::Change { path, args, .. } | Statement::ChangeLocal { path, args, .. } => (args, path),
+        };
+        values.iter().chain(path.iter().filter_map(Access::key))
+    }
+
+    pub fn blocks(&self) -> [&[Statement]; 2] {
         match self {
-            Statement::Let(_, value, _) => value.reads,
-            Statement::Change { path, args, .. } => {
-                let indices = path
-                    .iter()
-                    .filter_map(|access| if let Access::Index(index) = access { Some(index) } else { None });
-                indices.chain(args).fold(0, |slots, each| slots | each.reads)
-            }
-            Statement::If(condition, yes, no) => condition.reads | all(yes) | all(no),
-            Statement::For(_, source, body) => source.reads | all(body),
+            Statement::If(_, yes, no) => [yes, no],
+            Statement::For(_, _, body) => [body, &[]],
+            _ => [&[], &[]],
         }
+    }
+
+    /// Visits the statements of `body`, and all inside them.
+    pub fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+        for statement in body {
+            visit(statement);
+            statement.blocks().into_iter().for_each(|block| Statement::walk(block, visit));
+        }
+    }
+
+    /// Visits the expressions of `body` and of all statements inside it, but not their operands.
+    pub fn edit(body: &mut [Statement], visit: &mut impl FnMut(&mut Expr)) {
+        for statement in body {
+            match statement {
+                Statement::Let(_, value, _) | Statement::Do(value) => visit(value),
+                Statement::Return(value) => value.iter_mut().for_each(&mut *visit),
+                Statement::If(condition, yes, no) => {
+                    visit(condition);
+                    Statement::edit(yes, visit);
+                    Statement::edit(no, visit);
+                }
+                Statement::For(_, source, body) => {
+                    visit(source);
+                    Statement::edit(body, visit);
+                }
+                Statement::Change { path, args, .. } | Statement::ChangeLocal { path, args, .. } => {
+                    let keys = path
+                        .iter_mut()
+                        .filter_map(|own| if let Access::Index(key) = own { Some(key) } else { None });
+                    keys.chain(args).for_each(&mut *visit);
+                }
+            }
+        }
+    }
+
+    pub fn reads(&self) -> Slots {
+        let inner = self.blocks().into_iter().flatten().map(Statement::reads);
+        self.exprs().map(|expr| expr.reads).chain(inner).fold(0, |slots, own| slots | own)
+    }
+
+    /// The local names that `body` changes after it has bound them.
+    pub fn changed_locals(body: &[Statement]) -> Slots {
+        let mut slots = 0;
+        Statement::walk(body, &mut |own| {
+            if let Statement::ChangeLocal { slot, .. } = own {
+                slots |= 1 << slot;
+            }
+        });
+        slots
     }
 }
 
@@ -320,6 +465,10 @@ impl Expr {
         }
     }
 
+    pub fn reads_variables(&self) -> bool {
+        matches!(self.op, Op::Variable(_)) || self.args.iter().any(Expr::reads_variables)
+    }
+
     /// Visits this expression and all inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
@@ -352,6 +501,9 @@ pub enum Op {
     Field(usize, Arc<str>),
     Index,
     Call(usize),
+    /// Calls a procedure. After its arguments come the variables that it touches, which are not evaluated.
+    /// Outside updates and procedures, it changes none.
+    Perform(usize),
     Builtin(Builtin),
     Matches(Arc<Pattern>),
     /// Only in a program that is refused.

@@ -18,9 +18,9 @@ use sparring_model::solve::Answer;
 use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
 use sparring_model::value::{Value, fresh_bytes};
 
-use super::conditions::Conditions;
 use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
-use super::ir::{Argument, Op, Program, Rule, Stage, Target, Trigger};
+use super::fallback::{input_of, leave_no_gap};
+use super::ir::{Argument, Expr, Program, Rule, Stage, Target, Trigger};
 use super::parameters::{bind, given};
 use super::requests;
 use super::search::Search;
@@ -29,9 +29,6 @@ use super::search::Search;
 const MAX_OFFERED: usize = 256 << 20;
 /// States up to this weight cannot add up to that, and are not measured.
 const LIGHT: usize = 256;
-
-/// With more transitions for one input, it is not checked whether their guards leave a gap.
-const MAX_GUARDS: usize = 32;
 
 /// Within these, the sum of all weights neither swallows one nor overflows.
 const WEIGHTS: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
@@ -52,6 +49,8 @@ pub struct Machine {
     /// By rule.
     weights: Vec<f32>,
     never_refuses: bool,
+    /// The inputs that each state takes with any values, unless it must speak. Sorted.
+    always_taken: Vec<ActionId>,
     pub(super) requests: Option<requests::Analysis>,
     has_times: bool,
     requirements: Vec<Requirement>,
@@ -126,14 +125,16 @@ impl Machine {
             transitions,
             weights,
             never_refuses: false,
+            always_taken: Vec::new(),
             requests: None,
             requirements: Vec::new(),
         };
         machine.requirements = machine.list_requirements();
-        machine.never_refuses = match machine.composition() {
-            Some(_) => machine.program.alphabet.directed(Direction::Input).next().is_none(),
-            None => (0..machine.locations.len()).all(|location| machine.speaks_or_takes_all(location)),
-        };
+        if machine.composition().is_none() {
+            machine.always_taken = machine.inputs_without_gaps();
+        }
+        machine.never_refuses =
+            machine.always_taken.len() == machine.alphabet().directed(Direction::Input).count();
         machine.requests = machine.never_refuses.then(|| requests::analyse(&machine)).flatten();
         Ok((machine, picked))
     }
@@ -204,22 +205,18 @@ impl Machine {
             && !self.listens(state)
     }
 
-    fn speaks_or_takes_all(&self, location: usize) -> bool {
-        let state = State::at(location as u32);
-        let takes = |input: ActionId| {
-            let stages =
-                || self.directed(&state, Direction::Input).filter(|own| own.2 == input).map(|own| own.1);
-            let is_free = |stage: &Stage| {
-                stage.guard.is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
-            };
-            let mut conditions = Conditions::default();
-            stages().any(is_free)
-                || stages().count() <= MAX_GUARDS && {
-                    stages().for_each(|stage| conditions.add_intake(stage));
-                    conditions.always(|holding| holding > 0)
-                }
-        };
-        self.must_speak(&state) || self.program.alphabet.directed(Direction::Input).all(|(id, _)| takes(id))
+    fn inputs_without_gaps(&self) -> Vec<ActionId> {
+        let mut inputs = Vec::from_iter(self.alphabet().directed(Direction::Input).map(|(id, _)| id));
+        inputs.sort_unstable();
+        for state in (0..self.locations.len() as u32).map(State::at).filter(|state| !self.must_speak(state)) {
+            let mut stages = Vec::from_iter(self.directed(&state, Direction::Input).map(|own| own.1));
+            stages.sort_by_key(|stage| input_of(stage));
+            let by_input = stages.chunk_by(|one, other| input_of(one) == input_of(other));
+            let is_left = |id: &ActionId| inputs.binary_search(id).is_ok();
+            let whole = |own: &[&Stage]| input_of(own[0]).filter(|id| is_left(id) && leave_no_gap(own));
+            inputs = by_input.filter_map(whole).collect();
+        }
+        inputs
     }
 
     pub(super) fn env<'a>(&'a self, state: &'a State) -> Env<'a> {
@@ -263,7 +260,7 @@ impl Machine {
     }
 
     /// Runs the update of a stage whose action has happened, and moves on to the next action.
-    fn fire(&self, mut env: Env, state: &State, (index, fired): Position) -> Eval<Step> {
+    pub(super) fn fire(&self, mut env: Env, state: &State, (index, fired): Position) -> Eval<Step> {
         let rule = &self.program.main.rules[index];
         env.run(&rule.stages[fired].body)?;
         let mut next = None;
@@ -303,7 +300,7 @@ impl Machine {
         Some(Action::new(id, &self.arguments(&mut self.env(state), stage, id).ok()??))
     }
 
-    /// The step of the stage at `position`, if it allows `action`.
+    /// The step of the stage at `position`, if it allows `action`. The stage must have no choices.
     pub(super) fn take(
         &self,
         state: &State,
@@ -328,10 +325,24 @@ impl Machine {
     /// The steps of `state` that no action labels.
     fn unlabelled(&self, state: &State, trigger: &Trigger, out: &mut Vec<Step>) -> Result<()> {
         let mut stages = self.stages(state).filter(|(_, stage)| stage.trigger == *trigger);
-        let result = stages
-            .try_for_each(|(position, _)| self.take(state, position, None).map(|step| out.extend(step)));
+        let result = stages.try_for_each(|(position, _)| self.take_unlabelled(state, position, out));
         self.report(state, result)
     }
+}
+
+/// Adds what `step` holds beyond `state` to the `bytes` of the other steps of its stage.
+pub(super) fn weigh(step: &Step, state: &State, stage: &Stage, bytes: &mut usize) -> Eval<()> {
+    if step.target.variables.weight() > LIGHT {
+        *bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
+    }
+    if *bytes > MAX_OFFERED {
+        let most = MAX_OFFERED >> 20;
+        return Err(fault(
+            stage.span,
+            format!("the states that these values lead to pass the limit of {most} MiB"),
+        ));
+    }
+    Ok(())
 }
 
 fn weight_of(rule: &Rule, mut env: Env) -> Eval<f32> {
@@ -477,10 +488,10 @@ impl Structure for Machine {
             return self.joint_transition(composition, composition.joint(id));
         }
         let rule = &self.program.main.rules[self.transitions[id as usize]];
-        let stages: Vec<String> =
-            rule.stages.iter().map(|stage| self.program.sources.quote(stage.span)).collect();
+        let stages = rule.stages.iter().map(|stage| self.program.sources.quote(stage.span));
+        let label = rule.written.label.clone().unwrap_or_else(|| Vec::from_iter(stages).join(" then "));
         let (source, target) = self.endpoints(id);
-        let text = format!("{} -> {}", clip(&stages.join(" then "), 100), self.location_name(target));
+        let text = format!("{} -> {}", clip(&label, 100), self.location_name(target));
         let place = self.program.sources.place(rule.stages[0].span);
         Transition { source, target, text, file: place.file, line: place.line }
     }
@@ -518,11 +529,7 @@ impl Variables for Machine {
         let takes = |state: &State| {
             let mut stages = self.directed(state, Direction::Input).filter(|(.., id)| *id == input.id);
             stages.any(|(_, stage, _)| {
-                let mut reads_state = false;
-                stage
-                    .guard
-                    .iter()
-                    .for_each(|own| own.walk(&mut |part| reads_state |= matches!(part.op, Op::Variable(_))));
+                let reads_state = stage.guard.as_ref().is_some_and(Expr::reads_variables);
                 let mut env = Env::new(&self.program, &self.parameters, &[]);
                 Machine::bind_arguments(&mut env, stage, input);
                 !reads_state
@@ -531,7 +538,8 @@ impl Variables for Machine {
             })
         };
         let mut states = (0..self.locations.len() as u32).map(State::at);
-        self.composition().is_none() && states.all(|state| self.must_speak(&state) || takes(&state))
+        self.always_taken.binary_search(&input.id).is_ok()
+            || self.composition().is_none() && states.all(|state| self.must_speak(&state) || takes(&state))
     }
 
     fn meets_condition(&self, state: &State) -> Result<bool> {
@@ -611,15 +619,7 @@ impl Machine {
             unknowns.iter().zip(row).for_each(|((slot, _), value)| env.bind(*slot, value));
             if let Some(args) = self.arguments(&mut env, stage, id)? {
                 let step = self.fire(env, state, position)?;
-                if step.target.variables.weight() > LIGHT {
-                    bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
-                }
-                if bytes > MAX_OFFERED {
-                    let most = MAX_OFFERED >> 20;
-                    let message =
-                        format!("the states that these values lead to pass the limit of {most} MiB");
-                    return Err(fault(stage.span, message));
-                }
+                weigh(&step, state, stage, &mut bytes)?;
                 out.push(Offer { action: Action::new(id, &args), step });
             }
         }

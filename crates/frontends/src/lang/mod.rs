@@ -2,12 +2,14 @@
 
 mod builtins;
 mod check;
+mod choices;
 mod compose;
 mod conditions;
 mod declarations;
 mod domain;
 mod eval;
 mod explain;
+mod fallback;
 pub mod ir;
 mod machine;
 mod parameters;
@@ -187,8 +189,10 @@ fn build(
 
     // Without all declarations, the checker would only report echoes of the first error.
     let warnings = std::mem::take(&mut sources.warnings);
-    let program =
-        (!declarations_lost).then(|| check::check(sources, &items, &declarations, options, &mut errors));
+    let program = (!declarations_lost).then(|| {
+        check::extend_states(&sources, &mut items, &mut errors);
+        check::check(sources, &items, &declarations, options, &mut errors)
+    });
     match program {
         Some(program) if errors.is_empty() => {
             let mut program =

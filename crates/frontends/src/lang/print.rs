@@ -215,6 +215,10 @@ impl<'a> Printer<'a> {
             Op::Field(_, name) => format!("{}.{name}", receiver()),
             Op::Index => format!("{}[{}]", receiver(), self.expr(&args[1])),
             Op::Call(index) => format!("{}({})", self.program.functions[*index].name, self.list(args)),
+            Op::Perform(index) => {
+                let procedure = &self.program.procedures[*index];
+                format!("{}({})", procedure.name, self.list(&args[..procedure.params.len()]))
+            }
             Op::Builtin(builtin) => format!("{}.{}({})", receiver(), builtin.name(), self.list(&args[1..])),
             Op::Matches(pattern) => format!("{}.matches({:?})", receiver(), pattern.source),
             _ => unreachable!("the checker puts no other operation here"),
@@ -222,10 +226,14 @@ impl<'a> Printer<'a> {
     }
 
     pub fn statements(&self, body: &[Statement]) -> String {
+        let changed = Statement::changed_locals(body);
         let statement = |statement: &Statement| match statement {
+            Statement::Do(call) => self.expr(call),
+            Statement::Return(value) => format!("return {}", self.list(value.as_slice())),
             Statement::Let(slot, value, ty) => {
                 let ty = ty.as_ref().map(|ty| format!(": {ty}")).unwrap_or_default();
-                format!("let {}{ty} = {}", self.locals[*slot], self.expr(value))
+                let word = if changed & 1 << slot == 0 { "let" } else { "var" };
+                format!("{word} {}{ty} = {}", self.locals[*slot], self.expr(value))
             }
             Statement::If(condition, yes, no) if no.is_empty() => {
                 format!("if {} {{ {} }}", self.expr(condition), self.statements(yes))
@@ -240,35 +248,64 @@ impl<'a> Printer<'a> {
                 format!("for {} in {} {{ {} }}", self.locals[*slot], self.expr(source), self.statements(body))
             }
             Statement::Change { variable, path, how, args, .. } => {
-                let (mut place, mut ty) =
-                    (self.variables[*variable].name.clone(), &self.variables[*variable].ty);
-                for access in path {
-                    match (access, ty) {
-                        (Access::Field(index), Type::Record(record)) => {
-                            (place, ty) =
-                                (format!("{place}.{}", record.fields[*index].0), &record.fields[*index].1)
-                        }
-                        (Access::Index(key), Type::List(inner) | Type::Map(_, inner)) => {
-                            (place, ty) = (format!("{place}[{}]", self.expr(key)), inner)
-                        }
-                        _ => unreachable!("the path has been checked"),
-                    }
-                }
-                match how {
-                    Mutator::Assign => format!("{place} = {}", self.list(args)),
-                    Mutator::Update(own) => format!("{place} {}= {}", operator(*own).0, self.list(args)),
-                    _ => format!("{place}.{}({})", how.name(), self.list(args)),
-                }
+                let Variable { name, ty, .. } = &self.variables[*variable];
+                self.change(name.clone(), ty, path, *how, args)
+            }
+            Statement::ChangeLocal { slot, ty, path, how, args, .. } => {
+                self.change(self.locals[*slot].clone(), ty, path, *how, args)
             }
         };
         body.iter().map(statement).collect::<Vec<_>>().join("; ")
+    }
+
+    fn change(
+        &self,
+        mut place: String,
+        mut ty: &Type,
+        path: &[Access],
+        how: Mutator,
+        args: &[Expr],
+    ) -> String {
+        for access in path {
+            match (access, ty) {
+                (Access::Field(index), Type::Record(record)) => {
+                    (place, ty) = (format!("{place}.{}", record.fields[*index].0), &record.fields[*index].1)
+                }
+                (Access::Index(key), Type::List(inner) | Type::Map(_, inner)) => {
+                    (place, ty) = (format!("{place}[{}]", self.expr(key)), inner)
+                }
+                _ => unreachable!("the path has been checked"),
+            }
+        }
+        match how {
+            Mutator::Assign => format!("{place} = {}", self.list(args)),
+            Mutator::Update(own) => format!("{place} {}= {}", operator(own).0, self.list(args)),
+            _ => format!("{place}.{}({})", how.name(), self.list(args)),
+        }
     }
 
     pub fn variable(&self, variable: &Variable) -> String {
         format!("var {}: {} = {}", variable.name, variable.ty, self.expr(&variable.initial))
     }
 
-    fn stage(&self, stage: &Stage, is_read: impl Fn(usize) -> bool, last: &[Statement]) -> String {
+    /// One text for each stage of `stages` that stands in `depth` branches, and for each branch inside those.
+    fn stages(&self, stages: &[Stage], depth: usize, is_read: &impl Fn(usize) -> bool) -> Vec<String> {
+        let branch = |stage: &Stage| stage.branches.get(depth).copied();
+        let parts = stages.chunk_by(|one, other| branch(one).is_some() && branch(one) == branch(other));
+        let text = |part: &[Stage]| match part[0].conditions().0.get(depth) {
+            None => self.stage(&part[0], is_read),
+            Some(condition) => {
+                format!(
+                    "if {} {{ {} }}",
+                    self.expr(condition),
+                    self.stages(part, depth + 1, is_read).join(" then ")
+                )
+            }
+        };
+        parts.map(text).collect()
+    }
+
+    fn stage(&self, stage: &Stage, is_read: impl Fn(usize) -> bool) -> String {
         let mut text = match stage.trigger {
             Trigger::Action(direction, id) => {
                 format!("{}{}", self.program.alphabet.signature(id).name, direction.mark())
@@ -286,18 +323,30 @@ impl<'a> Printer<'a> {
             }
             Argument::Equal(expr) => self.expr(expr),
         });
-        text.extend((!stage.args.is_empty()).then(|| format!("({})", args.collect::<Vec<_>>().join(", "))));
+        let choice =
+            |(slot, source): &(usize, Expr)| format!("{} in {}", self.locals[*slot], self.expr(source));
+        let args: Vec<String> = args.chain(stage.choices.iter().map(choice)).collect();
+        text.extend((!args.is_empty()).then(|| format!("({})", args.join(", "))));
         text.extend(
             stage
                 .each
                 .iter()
                 .map(|each| format!(" for {} in {}", self.locals[each.item], self.expr(&each.source))),
         );
-        text.extend(stage.guard.iter().chain(&stage.when).map(|guard| format!(" if {}", self.expr(guard))));
-        let body = [&stage.body[..], last].concat();
-        text.extend((!body.is_empty()).then(|| format!(" {{ {} }}", self.statements(&body))));
+        text.extend(
+            stage.guard.iter().chain(stage.conditions().1).map(|guard| format!(" if {}", self.expr(guard))),
+        );
+        text.extend((!stage.body.is_empty()).then(|| format!(" {{ {} }}", self.statements(&stage.body))));
         text
     }
+}
+
+/// Whether a name that an argument binds is of any use. If not, it must be written `_`.
+fn is_read(rule: &Rule, slot: usize) -> bool {
+    let sources = rule.stages.iter().flat_map(|stage| &stage.each).map(|each| &each.source);
+    let exprs = rule.stages.iter().flat_map(Stage::exprs).chain(sources).map(|expr| expr.reads);
+    let updates = rule.stages.iter().flat_map(|stage| &stage.body).map(Statement::reads);
+    exprs.chain(updates).any(|reads| reads & 1 << slot != 0)
 }
 
 /// The stages of a transition, and its target.
@@ -341,13 +390,12 @@ impl Program {
         let transition = |rule: &Rule| {
             let printer =
                 Printer::new(self, &main.variables, &used, rule.locals.iter().map(|(name, _)| name.as_str()));
-            let last = |at: usize| if at + 1 == rule.stages.len() { &rule.finally[..] } else { &[] };
-            let stages = rule
-                .stages
-                .iter()
-                .enumerate()
-                .map(|(at, stage)| printer.stage(stage, |slot| rule.locals[slot].0 != "_", last(at)));
-            let mut stages: Vec<String> = stages.collect();
+            let (mut stages, last) = (rule.stages.clone(), &rule.stages[rule.stages.len() - 1]);
+            if !rule.finally.is_empty() && (last.when.is_some() || last.each.is_some()) {
+                stages.push(Stage::plain(Trigger::Tau, Span::default()));
+            }
+            stages.last_mut().into_iter().for_each(|last| last.body.extend(rule.finally.iter().cloned()));
+            let mut stages = printer.stages(&stages, 0, &|slot| is_read(rule, slot));
             if let Some(weight) = &rule.weight {
                 stages[0].insert_str(0, &format!("weight {} ", printer.within(weight, ATOM)));
             }

@@ -3,8 +3,10 @@
 use sparring_model::action::Direction;
 use sparring_model::value::Value;
 
-use super::builtins::Mutator;
-use super::ir::{Access, Argument, Binary, Expr, Op, Rule, Section, Slot, Statement, Trigger};
+use super::builtins::{Builtin, Mutator};
+use super::ir::{
+    Access, Argument, Binary, Collection, Expr, Op, Rule, Section, Slot, Stage, Statement, Trigger,
+};
 use super::source::Span;
 
 pub fn node(op: Op, args: impl Into<Vec<Expr>>) -> Expr {
@@ -77,6 +79,16 @@ pub fn assign(variable: usize, value: Expr) -> Statement {
     }
 }
 
+/// Whether an internal step can choose values that meet its guard.
+pub fn has_choice(stage: &Stage) -> Expr {
+    let holds = node(Op::Yield, [all(stage.guard.clone())]);
+    let nest = stage
+        .choices
+        .iter()
+        .rfold(holds, |inner, (slot, source)| node(Op::For(*slot), [source.clone(), inner]));
+    node(Op::Builtin(Builtin::Any), [node(Op::Collect(Collection::List), [nest])])
+}
+
 /// True only where none of a state's `rules` can give an output, an internal step or a stated silence.
 pub fn is_quiescent(rules: &[Rule]) -> Expr {
     let firsts = rules
@@ -84,6 +96,9 @@ pub fn is_quiescent(rules: &[Rule]) -> Expr {
         .map(|rule| &rule.stages[0])
         .filter(|first| !matches!(first.trigger, Trigger::Action(Direction::Input, _)));
     all(firsts.map(|first| {
+        if !first.choices.is_empty() {
+            return not(has_choice(first));
+        }
         let conjuncts = first.guard.iter().flat_map(Expr::conjuncts);
         not(all(conjuncts.filter(|part| part.reads & first.binds == 0).cloned()))
     }))
@@ -130,6 +145,16 @@ impl<'a> Renaming<'a> {
             Statement::For(slot, source, body) => {
                 Statement::For((self.slot)(*slot), self.expr(source), self.statements(body))
             }
+            Statement::Do(call) => Statement::Do(self.expr(call)),
+            Statement::Return(value) => Statement::Return(value.as_ref().map(|value| self.expr(value))),
+            Statement::ChangeLocal { slot, ty, path, how, args, span } => Statement::ChangeLocal {
+                slot: (self.slot)(*slot),
+                ty: ty.clone(),
+                path: path.iter().map(access).collect(),
+                how: *how,
+                args: args.iter().map(|arg| self.expr(arg)).collect(),
+                span: *span,
+            },
             Statement::Change { variable, path, how, args, bounds, span } => Statement::Change {
                 variable: (self.variable)(*variable),
                 path: path.iter().map(access).collect(),
@@ -140,6 +165,27 @@ impl<'a> Renaming<'a> {
             },
         };
         body.iter().map(statement).collect()
+    }
+}
+
+impl Stage {
+    /// Without arguments, conditions or an update.
+    pub(super) fn plain(trigger: Trigger, span: Span) -> Stage {
+        Stage {
+            trigger,
+            args: Vec::new(),
+            choices: Vec::new(),
+            each: None,
+            when: None,
+            branches: Vec::new(),
+            otherwise: None,
+            guard: None,
+            body: Vec::new(),
+            binds: 0,
+            live: 0,
+            is_plain_rest: false,
+            span,
+        }
     }
 }
 
@@ -156,6 +202,7 @@ impl Section {
                 .filter_map(|arg| if let Argument::Equal(expr) = arg { Some(expr) } else { None });
             let sources = stage.each.iter_mut().map(|each| &mut each.source);
             args.chain(sources)
+                .chain(stage.choices.iter_mut().map(|(_, source)| source))
                 .chain(&mut stage.guard)
                 .chain(&mut stage.when)
                 .for_each(|expr| *expr = renaming.expr(expr));

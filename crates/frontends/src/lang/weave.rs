@@ -8,8 +8,10 @@ use sparring_model::diagnostic::{Diagnostic, Error, Result};
 use sparring_model::types::Type;
 
 use super::ast::{Item, ItemKind};
+use super::fallback;
 use super::ir::{
     Argument, Expr, Interrupt, NamedState, Op, Program, Rule, Section, Stage, Target, Trigger, Variable,
+    Written,
 };
 use super::rewrite::{self, assign, equal, int, is_quiescent, node, variable};
 use super::source::Span;
@@ -54,28 +56,16 @@ pub fn points(main: &Section, items: &[Item], form: Form) -> Vec<String> {
 
 /// A rule of one stage that has no place in a file.
 pub(super) fn plain_rule(source: u32, trigger: Trigger, guard: Option<Expr>, span: Span) -> Rule {
-    let (args, body) = (Vec::new(), Vec::new());
-    let stage = Stage {
-        trigger,
-        args,
-        each: None,
-        when: None,
-        guard,
-        body,
-        binds: 0,
-        live: 0,
-        is_plain_rest: false,
-        span,
-    };
     Rule {
         source,
-        stages: vec![stage],
+        stages: vec![Stage { guard, ..Stage::plain(trigger, span) }],
         target: Target::State(source),
         locals: Vec::new(),
         finally: Vec::new(),
         starts: None,
         resumes: None,
         weight: None,
+        written: Written::default(),
     }
 }
 
@@ -230,6 +220,7 @@ pub fn weave(program: &mut Program, form: Form) -> Result<()> {
                 });
             }
         }
+        fallback::yield_to_interruptions(&mut here).map_err(|fault| fault.diagnostic(program))?;
         // An interruption that the system starts may also never come.
         if let Some(span) = may_speak.filter(|_| rewrite::truth(&quiescent) != Some(false)) {
             here.push(plain_rule(point, Trigger::Quiet, rewrite::guard([quiescent]), span));

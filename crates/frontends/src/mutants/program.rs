@@ -13,14 +13,12 @@ use sparring_model::diagnostic::{Result, clip};
 use sparring_model::types::Type;
 
 use super::{Form, Kind, Mutant, Sample};
-use crate::lang::ir::{Argument, Binary, Expr, Op, Rule, Stage, Statement, Trigger};
+use crate::lang::ir::{Argument, Binary, Expr, Op, Procedure, Rule, Stage, Statement, Trigger};
 use crate::lang::{Options, Program, compile_alone};
 
 /// Strings and comments, in which brackets do not count, and then braces.
 static BRACES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""(?:\\.|[^"\\])*"|//[^\n]*|[{}]"#).expect("it is valid"));
-static ARROW: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\A(?:\s|//[^\n]*)*->\s*(\w+)").expect("it is valid"));
 
 /// The places do not overlap.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,15 +47,28 @@ fn replaced(text: &str, from: usize, replacements: &[(Range<usize>, String)]) ->
     text
 }
 
-fn statements<'a>(body: &'a [Statement], out: &mut Vec<&'a Statement>) {
-    for statement in body {
-        out.push(statement);
-        match statement {
-            Statement::If(_, yes, no) => [yes, no].into_iter().for_each(|body| statements(body, out)),
-            Statement::For(_, _, body) => statements(body, out),
-            _ => {}
+/// The places of the statements in `body` whose loss is a fault.
+fn updates(body: &[Statement]) -> Vec<Range<usize>> {
+    let mut places = Vec::new();
+    Statement::walk(body, &mut |statement| match statement {
+        Statement::Change { span, .. }
+        | Statement::ChangeLocal { span, .. }
+        | Statement::Do(Expr { span, .. }) => {
+            places.push(span.start as usize..span.end as usize);
         }
-    }
+        _ => {}
+    });
+    places.retain(|place| !place.is_empty());
+    places
+}
+
+/// The expressions of the statements in `body` that `is_condition` accepts.
+fn conditions(body: &[Statement], is_condition: impl Fn(&Statement) -> bool) -> Vec<&Expr> {
+    let mut found = Vec::new();
+    Statement::walk(body, &mut |statement| {
+        found.extend(statement.exprs().filter(|_| is_condition(statement)))
+    });
+    found
 }
 
 impl Source {
@@ -89,13 +100,17 @@ impl Source {
     }
 
     fn edits(&self, kind: Kind, random: &mut Random) -> Vec<Edit> {
-        let each =
-            |edits: fn(&Self, &Rule) -> Vec<Edit>| self.rules().flat_map(|rule| edits(self, rule)).collect();
+        let each = |edits: fn(&Self, &Rule) -> Vec<Edit>| {
+            Vec::from_iter(self.rules().flat_map(|rule| edits(self, rule)))
+        };
+        let inside = |edits: fn(&Self, &Procedure) -> Vec<Edit>| {
+            Vec::from_iter(self.program.procedures.iter().flat_map(|procedure| edits(self, procedure)))
+        };
         let edits: Vec<Edit> = match kind {
-            Kind::WrongOutput => each(Self::wrong_outputs),
+            Kind::WrongOutput => [each(Self::wrong_outputs), inside(Self::wrong_results)].concat(),
             Kind::WrongTarget => each(Self::wrong_targets),
             Kind::MissingOutput => each(Self::missing_outputs),
-            Kind::LostUpdate => each(Self::lost_updates),
+            Kind::LostUpdate => [each(Self::lost_updates), inside(Self::lost_in_procedure)].concat(),
             Kind::ShiftedBoundary => self.shifted_boundaries(),
             Kind::ExtraState => self.rules().flat_map(|rule| self.extra_states(rule, random)).collect(),
             Kind::Double => Vec::new(),
@@ -107,11 +122,7 @@ impl Source {
 
     /// Those that stand in the text.
     fn rules(&self) -> impl Iterator<Item = &Rule> {
-        let is_written = |rule: &&Rule| {
-            rule.stages.iter().all(|stage| !range!(stage).is_empty())
-                && rule.stages.is_sorted_by_key(|stage| stage.span.start)
-        };
-        self.program.main.rules.iter().filter(is_written)
+        self.program.main.rules.iter().filter(|rule| !range!(rule.written).is_empty())
     }
 
     fn quote(&self, range: Range<usize>) -> String {
@@ -145,18 +156,11 @@ impl Source {
 
     /// Where the name of the rule's target stands, if it has one.
     fn target(&self, rule: &Rule) -> Option<Range<usize>> {
-        rule.stages.iter().map(|stage| self.end(stage)).find_map(|end| {
-            ARROW.captures(&self.text[end..])?.get(1).map(|name| end + name.start()..end + name.end())
-        })
-    }
-
-    fn extent(&self, rule: &Rule) -> Range<usize> {
-        let end = self.end(&rule.stages[rule.stages.len() - 1]);
-        rule.stages[0].span.start as usize..self.target(rule).map_or(end, |target| target.end.max(end))
+        rule.written.target.map(|name| name.start as usize..name.end as usize)
     }
 
     fn redirect(&self, rule: &Rule, name: &str, what: String) -> Edit {
-        let end = self.extent(rule).end;
+        let end = range!(rule.written).end;
         match self.target(rule) {
             Some(old) => self.edit(rule, old, name, what),
             None => self.edit(rule, end..end, format!(" -> {name}"), what),
@@ -214,9 +218,12 @@ impl Source {
                 format!("{}! is missing", self.program.alphabet().signature(id).name),
                 stage.span.start as usize,
             );
-            Some(match (at, &stage.guard) {
-                (0, Some(guard)) => self.edit(rule, start..guard.span.start as usize, "tau if ", what),
+            Some(match (at, rule.written.guard) {
+                (0, Some(guard)) => self.edit(rule, start..guard.start as usize, "tau if ", what),
                 (0, None) => self.edit(rule, range!(stage), "tau", what),
+                _ if self.text[..start].trim_end().ends_with('{') => {
+                    self.edit(rule, start..self.end(stage), "", what)
+                }
                 _ => self.edit(rule, self.text[..start].rfind("then")?..self.end(stage), "", what),
             })
         };
@@ -224,56 +231,75 @@ impl Source {
     }
 
     fn lost_updates(&self, rule: &Rule) -> Vec<Edit> {
-        let mut all = Vec::new();
-        rule.stages.iter().for_each(|stage| statements(&stage.body, &mut all));
-        let places = all.into_iter().filter_map(|each| {
-            if let Statement::Change { span, .. } = each {
-                Some(span.start as usize..span.end as usize)
-            } else {
-                None
-            }
-        });
+        let places = rule.stages.iter().flat_map(|stage| updates(&stage.body));
         places
-            .filter(|place| !place.is_empty())
             .map(|place| self.edit(rule, place.clone(), "", format_args!("`{}` is lost", self.quote(place))))
             .collect()
     }
 
+    fn lost_in_procedure(&self, procedure: &Procedure) -> Vec<Edit> {
+        let edit = |place: Range<usize>| Edit {
+            description: format!("in {}, `{}` is lost", procedure.name, self.quote(place.clone())),
+            replacements: vec![(place, String::new())],
+        };
+        updates(&procedure.body).into_iter().map(edit).collect()
+    }
+
+    fn wrong_results(&self, procedure: &Procedure) -> Vec<Edit> {
+        let values = conditions(&procedure.body, |own| matches!(own, Statement::Return(_)));
+        let edits = values.into_iter().flat_map(|value| {
+            let old = &self.text[range!(value)];
+            procedure.result.iter().flat_map(|ty| other_values(old, ty)).map(move |new| Edit {
+                description: format!("{} gives `{new}` for `{old}`", procedure.name),
+                replacements: vec![(range!(value), new)],
+            })
+        });
+        edits.collect()
+    }
+
     /// A program has one `if` where the model has a guard and its opposite, so a state's comparisons of the same two things move together.
     fn shifted_boundaries(&self) -> Vec<Edit> {
-        let mut groups: IndexMap<(u32, String, String), IndexSet<Range<usize>>> = IndexMap::new();
-        for (rule, stage) in self.rules().flat_map(|rule| rule.stages.iter().map(move |stage| (rule, stage)))
-        {
-            let mut body = Vec::new();
-            statements(&stage.body, &mut body);
-            let conditions = body.into_iter().filter_map(|each| {
-                if let Statement::If(condition, ..) = each { Some(condition) } else { None }
+        let mut groups: IndexMap<(&str, String, String), IndexSet<Range<usize>>> = IndexMap::new();
+        let in_rules = self
+            .rules()
+            .flat_map(|rule| rule.stages.iter().map(move |stage| (rule, stage)))
+            .flat_map(|(rule, stage)| {
+                // A name without text holds the condition of a `then if`.
+                let is_condition = |own: &Statement| match own {
+                    Statement::Let(slot, ..) => rule.locals[*slot].0.is_empty(),
+                    _ => matches!(own, Statement::If(..)),
+                };
+                let state = self.program.main.states[rule.source as usize].name.as_str();
+                stage
+                    .guard
+                    .iter()
+                    .chain(&stage.when)
+                    .chain(conditions(&stage.body, is_condition))
+                    .map(move |own| (state, own))
             });
-            for condition in stage.guard.iter().chain(&stage.when).chain(conditions) {
-                condition.walk(&mut |expr: &Expr| {
-                    let is_ordering = matches!(
-                        expr.op,
-                        Op::Between | Op::Binary(Binary::Lt | Binary::Le | Binary::Gt | Binary::Ge)
-                    );
-                    for bound in
-                        expr.args.iter().skip(1).filter(|bound| is_ordering && !range!(bound).is_empty())
-                    {
-                        let key = (rule.source, self.quote(range!(expr.args[0])), self.quote(range!(bound)));
-                        groups.entry(key).or_default().insert(range!(bound));
-                    }
-                });
-            }
+        let in_procedures = self.program.procedures.iter().flat_map(|procedure| {
+            conditions(&procedure.body, |_| true).into_iter().map(|own| (procedure.name.as_str(), own))
+        });
+        for (owner, condition) in in_rules.chain(in_procedures) {
+            condition.walk(&mut |expr: &Expr| {
+                let is_ordering = matches!(
+                    expr.op,
+                    Op::Between | Op::Binary(Binary::Lt | Binary::Le | Binary::Gt | Binary::Ge)
+                );
+                for bound in expr.args.iter().skip(1).filter(|bound| is_ordering && !range!(bound).is_empty())
+                {
+                    let key = (owner, self.quote(range!(expr.args[0])), self.quote(range!(bound)));
+                    groups.entry(key).or_default().insert(range!(bound));
+                }
+            });
         }
-        let edits = groups.iter().flat_map(|((state, left, right), places)| {
+        let edits = groups.iter().flat_map(|((owner, left, right), places)| {
             ['+', '-'].map(|sign| Edit {
                 replacements: places
                     .iter()
                     .map(|place| (place.clone(), format!("({} {sign} 1)", &self.text[place.clone()])))
                     .collect(),
-                description: format!(
-                    "in {}, `{left}` is compared with `{right} {sign} 1`",
-                    self.program.main.states[*state as usize].name
-                ),
+                description: format!("in {owner}, `{left}` is compared with `{right} {sign} 1`"),
             })
         });
         edits.collect()
@@ -284,8 +310,9 @@ impl Source {
         let states = &self.program.main.states;
         let name =
             self.target(rule).map_or(&states[rule.source as usize].name[..], |range| &self.text[range]);
-        let copied: Vec<&Rule> =
+        let mut copied: Vec<&Rule> =
             self.rules().filter(|each| states[each.source as usize].name == name).collect();
+        copied.dedup_by_key(|each| each.written.span);
         let (copy, mut edits) = (format!("{name}_copy"), Vec::new());
         for (at, faulty) in copied.iter().enumerate() {
             let mut faults =
@@ -294,8 +321,17 @@ impl Source {
             for fault in faults.iter().take(2) {
                 let lines = copied.iter().enumerate().map(|(own, each)| {
                     let (extent, changes) =
-                        (self.extent(each), if own == at { &fault.replacements[..] } else { &[] });
-                    format!("  {}\n", replaced(&self.text[extent.clone()], extent.start, changes))
+                        (range!(each.written), if own == at { &fault.replacements[..] } else { &[] });
+                    let text = replaced(&self.text[extent.clone()], extent.start, changes);
+                    let guards = each
+                        .written
+                        .groups
+                        .iter()
+                        .map(|own| &self.text[own.start as usize..own.end as usize]);
+                    format!(
+                        "  {}\n",
+                        guards.rfold(text, |inner, guard| format!("when {guard} {{ {inner} }}"))
+                    )
                 });
                 let mut edit = self.redirect(
                     rule,

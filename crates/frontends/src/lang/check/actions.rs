@@ -10,6 +10,10 @@ use super::Checker;
 use crate::lang::ast::{self, ExprKind, Item, ItemKind, Name};
 use crate::lang::source::Span;
 
+/// The channels for the values of the first few types that name any. Most models have one such type.
+type Tables = Vec<(Type, Vec<(Value, usize)>)>;
+const MAX_TABLES: usize = 16;
+
 impl Checker<'_> {
     pub(super) fn check_actions(&mut self, items: &[Item]) {
         let actions = || {
@@ -25,13 +29,13 @@ impl Checker<'_> {
                 direction.noun(),
             );
         }
-        let mut links = Vec::new();
+        let (mut links, mut tables) = (Vec::new(), Tables::new());
         for (name, action, link) in actions() {
             self.distinct(action.params.iter().map(|(param, _)| param), "parameter");
             let mut signature = Signature::plain(&name.text, action.direction);
             signature.params =
                 action.params.iter().map(|(param, ty)| (param.text.clone(), self.ty(ty))).collect();
-            signature.route = self.route(name, action.channel.as_ref(), &signature.params);
+            signature.route = self.route(name, action.channel.as_ref(), &signature.params, &mut tables);
             if let Some(wire) = &action.wire {
                 signature.wire = self.wire(wire, &signature);
             }
@@ -57,11 +61,20 @@ impl Checker<'_> {
         })
     }
 
-    fn route(&mut self, action: &Name, channel: Option<&ast::Expr>, params: &[(String, Type)]) -> Route {
+    fn route(
+        &mut self,
+        action: &Name,
+        channel: Option<&ast::Expr>,
+        params: &[(String, Type)],
+        tables: &mut Tables,
+    ) -> Route {
         let Some(channel) = channel else { return Route::Fixed(self.channel("0", action.span)) };
         if let ExprKind::Name(name) = &channel.kind {
             if let Some(index) = params.iter().position(|(param, _)| param == name) {
                 let ty = &params[index].1;
+                if let Some((_, table)) = tables.iter().rfind(|(known, _)| known == ty) {
+                    return Route::Parameter(index, table.clone());
+                }
                 let values = ty.values(MAX_CHANNELS).unwrap_or_default();
                 if values.is_empty() && *ty != Type::Unknown {
                     let help = format!("use a range or an enum with at most {MAX_CHANNELS} values");
@@ -76,6 +89,9 @@ impl Checker<'_> {
                     .map(|value| (value.clone(), self.channel(&value.to_text(), channel.span)));
                 let mut table: Vec<_> = table.collect();
                 table.sort();
+                tables.extend(
+                    (table.len() > 1 && tables.len() < MAX_TABLES).then(|| (ty.clone(), table.clone())),
+                );
                 return Route::Parameter(index, table);
             }
             if !self.is_known(name) {
@@ -100,8 +116,7 @@ impl Checker<'_> {
 
     fn wire(&mut self, wire: &ast::Wire, signature: &Signature) -> Wire {
         let is_output = signature.direction == Direction::Output;
-        let names_channel =
-            |index: usize| matches!(signature.route, Route::Parameter(routed, _) if routed == index);
+        let names_channel = |index: usize| signature.route.parameter() == Some(index);
         let text = match wire {
             ast::Wire::Template(text) => text,
             ast::Wire::Http(http) => return self.http(http, signature),

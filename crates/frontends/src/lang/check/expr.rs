@@ -157,6 +157,9 @@ impl Checker<'_> {
                 };
                 node(Op::Index, vec![collection, self.typed(&parts[1], &key)], value)
             }
+            ExprKind::Call(name, args) if self.is_procedure(name, args) => {
+                self.value_of_procedure(name, args, span)
+            }
             ExprKind::Call(name, args) => self.call(name, args, span),
         }
     }
@@ -203,7 +206,7 @@ impl Checker<'_> {
             (Some(Global::Broken), _) => {}
             (Some(_), _) => self.error(span, format!("`{text}` is a type or a function, not a value")),
             _ if self.declared_variables.contains(&text) => {
-                let help = "functions and constants are pure, and a variable's first value uses only earlier variables";
+                let help = "functions and constants are pure, unlike a `proc`, and a variable's first value uses only earlier variables";
                 self.explain(span, format!("the variable `{text}` cannot be used here"), |error| {
                     error.help(help)
                 });

@@ -39,6 +39,7 @@ impl<'a> Checker<'a> {
         for item in items {
             match &item.kind {
                 ItemKind::Var { .. } => self.declared_variables.push(&item.name.text),
+                ItemKind::Procedure { .. } => drop(self.procedures.entry(&item.name.text).or_insert(item)),
                 ItemKind::Const { .. }
                 | ItemKind::Param { .. }
                 | ItemKind::Alias(_)
@@ -213,6 +214,13 @@ impl<'a> Checker<'a> {
         let mut is_broken = self.errors.len() > before || ty == Type::Unknown;
         checked.walk(&mut |part| is_broken |= matches!(part.op, Op::Broken));
         if is_broken {
+            return None;
+        }
+        if checked.reads != 0 || checked.reads_variables() {
+            self.error(
+                expr.span,
+                "this must be known when the model loads, so it cannot use a variable or a local name",
+            );
             return None;
         }
         let mut parameter = None;

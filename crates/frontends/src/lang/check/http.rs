@@ -1,7 +1,7 @@
 //! Actions that are declared `as http`.
 
 use sparring_model::action::http::{self, Body, Flaw, Head, Http, Shape};
-use sparring_model::action::{Direction, Route, Signature, Wire};
+use sparring_model::action::{Direction, Signature, Wire};
 use sparring_model::diagnostic::Diagnostic;
 
 use super::Checker;
@@ -21,7 +21,7 @@ impl Checker<'_> {
         let source = self.program.sources.slice(written.span).to_owned();
         let http = Http::new(source, head, headers, body, signature);
         for (index, (param, _)) in signature.params.iter().enumerate() {
-            if !http.carries(index) && !matches!(signature.route, Route::Parameter(own, _) if own == index) {
+            if !http.carries(index) && signature.route.parameter() != Some(index) {
                 let message = if is_request { "request" } else { "response" };
                 self.explain(written.span, format!("the {message} leaves out `{param}`"), |error| {
                     error.help(format!("put `{{{param}}}` in a string, or `{param}` in the body"))

@@ -6,9 +6,12 @@ mod expr;
 mod globals;
 mod http;
 mod links;
+mod procedures;
 mod processes;
 mod rules;
+mod sequels;
 mod statements;
+mod states;
 mod wires;
 mod within;
 
@@ -20,13 +23,18 @@ use sparring_model::value::Value;
 
 use super::ast::{Item, ItemKind, Name};
 use super::compose::Link;
-use super::ir::{Interrupt, MAX_SLOTS, Program, Slot};
+use super::ir::{Interrupt, MAX_SLOTS, Program, Slot, Slots};
 use super::source::{Sources, Span};
 use super::weave;
 use super::{MAX_ERRORS, Options};
 use globals::Global;
+use procedures::Calls;
 use processes::Family;
 use rules::Role;
+pub use states::extend_states;
+
+/// Bounds the bytes of the text that stands once and is checked, or kept, several times.
+const MAX_REPEATED: usize = 8 << 20;
 
 struct Checker<'a> {
     program: Program,
@@ -35,6 +43,10 @@ struct Checker<'a> {
     globals: IndexMap<&'a str, (&'a Item, Global)>,
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a Name>>,
+    /// Their indices are those in the program, once the model's variables are known.
+    procedures: IndexMap<&'a str, &'a Item>,
+    /// How much of [`MAX_REPEATED`] the section at hand has used.
+    repeated: usize,
     /// How many globals are being checked, each for the one before.
     depth: usize,
     /// All variables that the model declares, for a better message where they are out of scope.
@@ -62,6 +74,12 @@ struct Scope {
     locals: Vec<Local>,
     /// The slots handed out so far.
     slots: Vec<(String, Type)>,
+    calls: Calls,
+    /// Inside a procedure that gives a value: its type, and whether the statement at hand is a last one.
+    result: Option<Type>,
+    is_last: bool,
+    /// The local names that may be changed.
+    changeable: Slots,
 }
 
 struct Local {
@@ -83,6 +101,8 @@ pub fn check(
         errors,
         globals: IndexMap::new(),
         variants: IndexMap::new(),
+        procedures: IndexMap::new(),
+        repeated: 0,
         depth: 0,
         declared_variables: Vec::new(),
         scope: Scope::default(),
@@ -183,10 +203,26 @@ impl Checker<'_> {
                 let first = self.program.sources.place(first);
                 let help = format!("the first is at {}:{}", first.file, first.line);
                 self.explain(name.span, format!("the {what} `{}` is declared twice", name.text), |error| {
-                    error.help(help)
+                    let more =
+                        format!("to give it further transitions, write `extend state {} {{ … }}`", name.text);
+                    if what == "state" { error.help(help).help(more) } else { error.help(help) }
                 });
             }
         }
+    }
+
+    /// Notes that so much text is repeated at `span`. False once that passes the limit.
+    fn may_repeat(&mut self, bytes: usize, span: Span) -> bool {
+        let was_within = self.repeated <= MAX_REPEATED;
+        self.repeated = self.repeated.saturating_add(bytes);
+        if was_within && self.repeated > MAX_REPEATED {
+            let message = format!(
+                "written out, the groups, fallbacks and calls of procedures pass the limit of {} MiB",
+                MAX_REPEATED >> 20
+            );
+            self.error(span, message);
+        }
+        self.repeated <= MAX_REPEATED
     }
 
     /// Brings a new local name into scope.

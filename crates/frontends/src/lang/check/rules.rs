@@ -1,15 +1,30 @@
-//! The variables, states and transitions of the model, a purpose or an interruption.
+//! A transition of the model, a purpose or an interruption, and its stages.
 
 use indexmap::IndexMap;
 use sparring_model::action::{ActionId, Direction};
-use sparring_model::diagnostic::count;
+use sparring_model::diagnostic::{clip, count};
 use sparring_model::types::Type;
 
 use super::Checker;
-use crate::lang::ast::{self, ExprKind, Item, ItemKind, Name};
-use crate::lang::ir::{
-    Argument, Each, Expr, NamedState, Op, Rule, Section, Slots, Stage, Target, Trigger, Variable,
-};
+use super::procedures::Calls;
+use super::sequels::Chain;
+use super::states::size;
+use crate::lang::ast::{self, ExprKind, Name};
+use crate::lang::ir::{Argument, Binary, Each, Expr, Op, Rule, Slots, Stage, Target, Trigger, Written};
+use crate::lang::rewrite::node;
+
+/// The names that a transition binds, with their places in the scope.
+pub(super) type Binders = Vec<(usize, Name)>;
+
+/// Where a transition stands.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'s> {
+    pub source: u32,
+    pub targets: &'s IndexMap<&'s str, Target>,
+    pub role: Role,
+    /// What `_?` stands for.
+    pub input: Option<ActionId>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -20,87 +35,23 @@ pub(super) enum Role {
 }
 
 impl Checker<'_> {
-    pub(super) fn section(&mut self, name: &Name, items: &[Item], role: Role) -> Section {
-        let mut section = Section { name: name.text.clone(), ..Section::default() };
-        self.scope.variables.truncate(self.program.main.variables.len());
-        for item in items {
-            let ItemKind::Var { ty, value } = &item.kind else { continue };
-            if role != Role::Model && self.is_known(&item.name.text) {
-                self.error(item.name.span, format!("the name `{}` is declared twice", item.name.text));
-            }
-            self.scope.slots.clear();
-            let ty = ty.as_ref().map(|ty| self.ty(ty));
-            let before = self.errors.len();
-            let (initial, ty) = self.annotated(value, ty.as_ref());
-            if self.errors.len() == before && before == 0 && ty.any(&mut |part| *part == Type::Unknown) {
-                let help = format!("write `var {}: TYPE = …`", item.name.text);
-                self.explain(item.name.span, "the type of this variable is not clear", |error| {
-                    error.help(help)
-                });
-            }
-            self.scope.variables.push((item.name.text.clone(), ty.clone()));
-            section.variables.push(Variable { name: item.name.text.clone(), ty, initial, is_control: false });
-        }
-
-        let states = || {
-            items.iter().filter_map(|item| match &item.kind {
-                ItemKind::State { within, rules } => Some((&item.name, *within, rules)),
-                _ => None,
-            })
-        };
-        self.distinct(states().map(|(name, ..)| name), "state");
-        let mut targets: IndexMap<&str, Target> = match role {
-            Role::Model | Role::Process => IndexMap::new(),
-            Role::Purpose => [("accept", Target::Accept), ("reject", Target::Reject)].into(),
-            Role::Interrupt => [("resume", Target::Resume)].into(),
-        };
-        targets
-            .extend(states().zip(0..).map(|((name, ..), index)| (name.text.as_str(), Target::State(index))));
-        for ((name, within, rules), source) in states().zip(0..) {
-            if role == Role::Process && within.is_some() {
-                self.explain(name.span, "a state of a process cannot have `within`", |error| {
-                    error.help("put it on the outputs that take long")
-                });
-            }
-            let first = section.rules.len();
-            section.rules.extend(rules.iter().map(|rule| self.rule(rule, source, &targets, role)));
-            section.states.push(NamedState {
-                name: name.text.clone(),
-                within,
-                rules: first..section.rules.len(),
-            });
-        }
-        if section.states.is_empty() && !(role == Role::Model && self.is_composed) {
-            self.explain(name.span, "there is no state here", |error| {
-                error.help("add one, such as `state Start {}`")
-            });
-        }
-        section
-    }
-
-    pub(super) fn model_states(&mut self, names: &[Name]) -> Vec<u32> {
-        let known = self.program.points.clone();
-        let find = |name: &Name| {
-            let index = known.iter().position(|each| *each == name.text);
-            if index.is_none() {
-                self.unknown("state", name, known.iter().map(String::as_str));
-            }
-            index.map(|index| index as u32)
-        };
-        names.iter().filter_map(find).collect()
-    }
-
-    fn rule(&mut self, rule: &ast::Rule, source: u32, targets: &IndexMap<&str, Target>, role: Role) -> Rule {
+    pub(super) fn rule(&mut self, rule: &ast::Rule, setting: &Setting) -> Rule {
+        let Setting { source, targets, role, .. } = *setting;
         self.scope.slots.clear();
         let before = self.errors.len();
-        let weight = rule.weight.as_ref().map(|weight| self.weight(weight, role));
-        let mut binders: Vec<(usize, Name)> = Vec::new();
-        let mut stages: Vec<Stage> = rule
-            .stages
-            .iter()
-            .enumerate()
-            .map(|(at, stage)| self.stage(stage, at > 0, role, &mut binders))
-            .collect();
+        let weight = rule.weight.as_ref().filter(|own| self.may_repeat(size(own.span), own.span));
+        let weight = weight.map(|weight| self.weight(weight, role));
+        let mut binders = Binders::new();
+        let mut first = self.stage(&rule.first, Some(rule), setting, &mut binders);
+        first.otherwise = rule.otherwise;
+        if let Some(span) = rule.otherwise.filter(|_| role == Role::Purpose) {
+            self.explain(span, "a purpose takes the first transition that matches", |error| {
+                error.help("leave out `otherwise`, and put this one last")
+            });
+        }
+        let mut chain = Chain::new(first, binders, Setting { input: None, ..*setting });
+        self.sequels(&rule.thens, &mut chain);
+        let Chain { mut stages, binders, .. } = chain;
         let is_clean = self.errors.len() == before;
         let locals = std::mem::take(&mut self.scope.locals);
         for (_, name) in binders.iter().filter(|(index, _)| is_clean && !locals[*index].used) {
@@ -115,12 +66,7 @@ impl Checker<'_> {
         }
         let mut later: Slots = 0;
         for stage in stages.iter_mut().rev() {
-            let equal = stage
-                .args
-                .iter()
-                .filter_map(|arg| if let Argument::Equal(expr) = arg { Some(expr) } else { None });
-            later =
-                equal.chain(&stage.guard).chain(&stage.when).fold(later, |slots, expr| slots | expr.reads);
+            later = stage.exprs().fold(later, |slots, expr| slots | expr.reads);
             later = stage.body.iter().fold(later, |slots, statement| slots | statement.reads());
             stage.live = later & !stage.binds | stage.each.as_ref().map_or(0, |each| 1 << each.rest);
             if let Some(each) = &stage.each {
@@ -143,13 +89,18 @@ impl Checker<'_> {
             starts: None,
             resumes: None,
             weight,
+            written: Written {
+                span: rule.span,
+                groups: rule.groups.iter().map(|guard| guard.span).collect(),
+                guard: rule.first.guard.as_ref().map(|guard| guard.span),
+                target: rule.target.as_ref().map(|name| name.span),
+                label: self.label(rule, setting.input),
+            },
         }
     }
 
     fn weight(&mut self, weight: &ast::Expr, role: Role) -> Expr {
         let (checked, ty) = self.expr(weight, None);
-        let mut reads_variable = false;
-        checked.walk(&mut |part| reads_variable |= matches!(part.op, Op::Variable(_)));
         if role == Role::Purpose {
             self.error(
                 weight.span,
@@ -157,7 +108,7 @@ impl Checker<'_> {
             );
         } else if !matches!(ty, Type::Int(..) | Type::Float | Type::Unknown) {
             self.error(weight.span, format!("a weight is a number, but this is `{ty}`"));
-        } else if reads_variable {
+        } else if checked.reads_variables() {
             self.explain(weight.span, "a weight cannot depend on a variable", |error| {
                 error.help("write two transitions, each with its guard and its weight")
             });
@@ -165,67 +116,113 @@ impl Checker<'_> {
         checked
     }
 
-    /// `binders` collects the names that arguments bind, with their places in the scope.
-    fn stage(
+    /// `begins` is the transition whose first stage it is.
+    pub(super) fn stage(
         &mut self,
         stage: &ast::Stage,
-        is_then: bool,
-        role: Role,
-        binders: &mut Vec<(usize, Name)>,
+        begins: Option<&ast::Rule>,
+        setting: &Setting,
+        binders: &mut Binders,
     ) -> Stage {
-        let is_output = matches!(stage.trigger, ast::Trigger::Action { direction: Direction::Output, .. });
+        let (is_then, role) = (begins.is_none(), setting.role);
+        let may_follow = matches!(
+            stage.trigger,
+            ast::Trigger::Action { direction: Direction::Output, .. } | ast::Trigger::Tau(_)
+        );
         if is_then && role == Role::Purpose {
             self.error(stage.span, "a purpose watches one action at a time, so it has no `then`");
-        } else if is_then && !is_output {
-            self.error(stage.span, "only an output can follow `then`");
+        } else if is_then && !may_follow {
+            self.explain(stage.span, "only an output can follow `then`", |error| {
+                error.help("or an internal step, `tau`")
+            });
         }
         let outer = self.scope.locals.len();
         let each = stage.each.as_ref().map(|(name, source)| {
             if !is_then {
-                self.error(name.span, "only an output after `then` can be repeated with `for`");
+                self.explain(name.span, "only an output after `then` can be repeated with `for`", |error| {
+                    match stage.trigger {
+                        ast::Trigger::Tau(_) => {
+                            error.help(format!("to let the system choose, write `tau({} in …)`", name.text))
+                        }
+                        _ => error,
+                    }
+                });
             }
             let (source, item) = self.source(source);
             let rest =
                 self.declare(&Name { text: String::new(), span: name.span }, Type::List(item.clone().into()));
             Each { item: self.declare(name, item), rest, source }
         });
-        let (trigger, args) = self.trigger(stage, role, binders);
-        let binds = args
-            .iter()
-            .fold(0, |slots, arg| if let Argument::Bind(slot) = arg { slots | 1 << slot } else { slots });
-        let mut guard = stage.guard.as_ref().map(|guard| self.typed(guard, &Type::Bool));
+        let (trigger, args) = match setting.input {
+            Some(id) => (Trigger::Action(Direction::Input, id), self.any_input(stage, id, binders)),
+            None => self.trigger(stage, role, binders),
+        };
+        let chosen = if let ast::Trigger::Tau(chosen) = &stage.trigger { &chosen[..] } else { &[] };
+        let choices = Vec::from_iter(chosen.iter().map(|(name, source)| {
+            let (source, item) = self.source(source);
+            (self.declare(name, item), source)
+        }));
+        let bound =
+            args.iter().filter_map(|arg| if let Argument::Bind(slot) = arg { Some(slot) } else { None });
+        let binds =
+            bound.chain(choices.iter().map(|(slot, _)| slot)).fold(0, |slots, slot| slots | 1 << slot);
+        let mut guards = Vec::from_iter(
+            begins.iter().flat_map(|rule| &rule.groups).filter_map(|own| self.group_guard(own, stage)),
+        );
+        guards.extend(stage.guard.as_ref().map(|guard| self.typed(guard, &Type::Bool)));
+        let mut guard =
+            guards.into_iter().reduce(|outer, inner| node(Op::Binary(Binary::And), [outer, inner]));
         let when = guard.take_if(|guard| is_then && guard.reads & binds == 0);
+        self.scope.calls = if role == Role::Purpose { Calls::Reading } else { Calls::Any };
         let body = self.statements(&stage.body, role);
+        (self.scope.calls, self.scope.changeable) = (Calls::Reading, 0);
         if each.is_some() {
             // The loop may run no round, so what it binds ends with it.
             self.scope.locals[outer..].iter_mut().for_each(|local| local.name.clear());
         }
-        Stage {
-            trigger,
-            args,
-            each,
-            when,
-            guard,
-            body,
-            binds,
-            live: 0,
-            is_plain_rest: false,
-            span: stage.span,
-        }
+        Stage { args, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
     }
 
-    fn trigger(
-        &mut self,
-        stage: &ast::Stage,
-        role: Role,
-        binders: &mut Vec<(usize, Name)>,
-    ) -> (Trigger, Vec<Argument>) {
+    /// It sees the names that the first stage of each transition of its group binds.
+    fn group_guard(&mut self, guard: &ast::Expr, stage: &ast::Stage) -> Option<Expr> {
+        if !self.may_repeat(size(guard.span), guard.span) {
+            return None;
+        }
+        let before = self.errors.len();
+        let checked = self.typed(guard, &Type::Bool);
+        let mut own = self.errors.split_off(before);
+        own.retain(|error| {
+            !self.errors.iter().any(|old| (&old.place, &old.message) == (&error.place, &error.message))
+        });
+        self.errors.extend(own.into_iter().map(|error| {
+            let (sources, line) = (&self.program.sources, self.program.sources.place(stage.span).line);
+            let quote = clip(&sources.quote(stage.span), 60);
+            error.help(format!("this guard sees the names that each transition of the group binds, here `{quote}` in line {line}"))
+        }));
+        Some(checked)
+    }
+
+    /// The arguments of the input `id`, where `_?` or `_?(channel)` stands for it.
+    fn any_input(&mut self, stage: &ast::Stage, id: ActionId, binders: &mut Binders) -> Vec<Argument> {
+        let given = if let ast::Trigger::Action { args: Some(args), .. } = &stage.trigger {
+            args.first()
+        } else {
+            None
+        };
+        let signature = self.program.alphabet.signature(id);
+        let (channel, types) = (signature.route.parameter(), Vec::from_iter(signature.types().cloned()));
+        let wildcard = ast::Expr { kind: ExprKind::Name("_".to_owned()), span: stage.span, depth: 1 };
+        let arg = |at: usize| given.filter(|_| channel == Some(at)).unwrap_or(&wildcard);
+        types.iter().enumerate().map(|(at, ty)| self.argument(arg(at), ty, binders)).collect()
+    }
+
+    fn trigger(&mut self, stage: &ast::Stage, role: Role, binders: &mut Binders) -> (Trigger, Vec<Argument>) {
         let trigger = match &stage.trigger {
-            ast::Trigger::Tau if role == Role::Purpose => {
+            ast::Trigger::Tau(_) if role == Role::Purpose => {
                 self.error(stage.span, "a purpose cannot see internal steps");
                 Trigger::Tau
             }
-            ast::Trigger::Tau => Trigger::Tau,
+            ast::Trigger::Tau(_) => Trigger::Tau,
             ast::Trigger::Quiet if role == Role::Process => {
                 self.explain(stage.span, "one process cannot make the whole system silent", |error| {
                     error.help("let it take a `tau` step to a state that waits")
@@ -267,7 +264,7 @@ impl Checker<'_> {
         (trigger, Vec::new())
     }
 
-    fn argument(&mut self, arg: &ast::Expr, ty: &Type, binders: &mut Vec<(usize, Name)>) -> Argument {
+    fn argument(&mut self, arg: &ast::Expr, ty: &Type, binders: &mut Binders) -> Argument {
         match &arg.kind {
             ExprKind::Name(text) if text == "_" || !self.is_known(text) => {
                 let name = Name { text: text.clone(), span: arg.span };
@@ -290,6 +287,10 @@ impl Checker<'_> {
                 let help = format!("write `{}{}`", name.text, other.mark());
                 self.explain(name.span, format!("`{}` is an {}", name.text, other.noun()), |error| {
                     error.help(help)
+                });
+            } else if name.text == "_" && direction == Direction::Input {
+                self.explain(name.span, "only a fallback can stand for every input", |error| {
+                    error.help("write `otherwise _?`")
                 });
             } else {
                 let mut known: Vec<String> =
@@ -320,7 +321,7 @@ impl Checker<'_> {
                 self.explain(name.span, "an action needs its mark, `?` or `!`", |error| error.help(help));
             }
             None => {
-                known.extend(["tau", "quiet", "then"].map(str::to_owned));
+                known.extend(["tau", "quiet", "then", "when", "otherwise", "weight"].map(str::to_owned));
                 self.explain(name.span, format!("expected a transition, found `{}`", name.text), |error| {
                     error.suggest(&name.text, known.iter().map(String::as_str))
                 });

@@ -34,26 +34,26 @@ fn action(stage: &Stage, wanted: Direction) -> Option<&str> {
 impl<'a> State<'a> {
     fn of(item: &'a Item) -> Option<State<'a>> {
         let ItemKind::State { within, rules } = &item.kind else { return None };
-        let bare = rules.iter().filter(|rule| rule.stages.len() == 1 && rule.stages[0].guard.is_none());
+        let bare = rules
+            .iter()
+            .filter(|rule| rule.thens.is_empty() && rule.first.guard.is_none() && rule.groups.is_empty());
         Some(State {
             name: &item.name.text,
             span: item.name.span,
             within: *within,
             rules,
-            may_rest: rules
-                .iter()
-                .any(|rule| matches!(rule.stages[0].trigger, Trigger::Quiet | Trigger::Tau)),
-            unanswered: bare.filter_map(|rule| action(&rule.stages[0], Direction::Input)).collect(),
+            may_rest: rules.iter().any(|rule| matches!(rule.first.trigger, Trigger::Quiet | Trigger::Tau(_))),
+            unanswered: bare.filter_map(|rule| action(&rule.first, Direction::Input)).collect(),
         })
     }
 
     /// Each output here, and why its time matters, if it does.
     fn outputs(&self) -> impl Iterator<Item = (&'a str, Need)> {
-        let input = |rule: &'a Rule| action(&rule.stages[0], Direction::Input);
+        let input = |rule: &'a Rule| action(&rule.first, Direction::Input);
         let takes_inputs = self.rules.iter().any(|rule| input(rule).is_some());
         self.rules.iter().flat_map(move |rule| {
             let is_optional = input(rule).is_some_and(|input| self.unanswered.contains(input));
-            rule.stages.iter().enumerate().filter_map(move |(at, stage)| {
+            rule.stages().into_iter().enumerate().filter_map(move |(at, stage)| {
                 let need = match at {
                     0 if self.may_rest => Need::Silence,
                     0 if takes_inputs => Need::Race,

@@ -111,6 +111,13 @@ impl Machine {
                 let values = self.values_in(&mut env, rule, condition);
                 format!("`{}` is false in {}{values}", quote(condition.span), name(part))
             }
+            Cause::GivesWay(part) => {
+                format!(
+                    "another transition of {} applies{}",
+                    name(part),
+                    self.values_in(&mut env, rule, condition)
+                )
+            }
             Cause::Accepts(part, span) => {
                 let wanted = shown(&env.eval(&condition.args[1]).ok()?);
                 format!("{} takes only `{}`, which is {wanted}", name(part), quote(*span))

@@ -5,7 +5,7 @@ use sparring_model::value::Value;
 
 use crate::lang::builtins::Builtin;
 use crate::lang::eval::Env;
-use crate::lang::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
+use crate::lang::ir::{Binary, Collection, Expr, Op, Program, Slot, Statement};
 use crate::lang::rewrite::{Renaming, any, not, truth};
 
 /// An `all` over more items than this stays whole.
@@ -60,24 +60,7 @@ fn entry<'e>(map: &'e Expr, key: &Value) -> Option<&'e Expr> {
 
 pub fn fold_statements(program: &Program, body: &[Statement]) -> Vec<Statement> {
     let mut folded = body.to_vec();
-    for statement in &mut folded {
-        match statement {
-            Statement::Let(_, value, _) => *value = fold(program, value),
-            Statement::If(condition, yes, no) => {
-                *condition = fold(program, condition);
-                (*yes, *no) = (fold_statements(program, yes), fold_statements(program, no));
-            }
-            Statement::For(_, source, body) => {
-                (*source, *body) = (fold(program, source), fold_statements(program, body));
-            }
-            Statement::Change { path, args, .. } => {
-                let keys = path
-                    .iter_mut()
-                    .filter_map(|access| if let Access::Index(key) = access { Some(key) } else { None });
-                keys.chain(args).for_each(|expr| *expr = fold(program, expr));
-            }
-        }
-    }
+    Statement::edit(&mut folded, &mut |expr| *expr = fold(program, expr));
     folded
 }
 

@@ -3,10 +3,10 @@
 use sparring_model::composition::Shared;
 use sparring_model::value::Value;
 
-use crate::lang::ir::{Access, Expr, Op, Statement};
+use crate::lang::ir::{Access, Expr, Op, Program, Statement};
 
-#[derive(Default)]
-pub struct Footprint {
+pub struct Footprint<'a> {
+    program: &'a Program,
     pub reads: Vec<Shared>,
     pub writes: Vec<Shared>,
 }
@@ -15,7 +15,11 @@ fn constant(key: &Expr) -> Option<Value> {
     if let Op::Const(value) = &key.op { Some(value.clone()) } else { None }
 }
 
-impl Footprint {
+impl<'a> Footprint<'a> {
+    pub fn new(program: &'a Program) -> Footprint<'a> {
+        Footprint { program, reads: Vec::new(), writes: Vec::new() }
+    }
+
     pub fn read(&mut self, expr: &Expr) {
         match (&expr.op, &expr.args[..]) {
             (Op::Variable(variable), _) => self.reads.push(Shared { variable: *variable, key: None }),
@@ -23,32 +27,22 @@ impl Footprint {
                 self.reads.push(Shared { variable: *variable, key: constant(key) });
                 self.read(key);
             }
+            (Op::Perform(index), args) => {
+                let changes = self.program.procedures[*index].changes.iter();
+                self.writes.extend(changes.map(|variable| Shared { variable: *variable, key: None }));
+                args.iter().for_each(|arg| self.read(arg));
+            }
             (_, args) => args.iter().for_each(|arg| self.read(arg)),
         }
     }
 
     pub fn run(&mut self, body: &[Statement]) {
-        for statement in body {
-            match statement {
-                Statement::Let(_, value, _) => self.read(value),
-                Statement::If(condition, yes, no) => {
-                    self.read(condition);
-                    self.run(yes);
-                    self.run(no);
-                }
-                Statement::For(_, source, body) => {
-                    self.read(source);
-                    self.run(body);
-                }
-                Statement::Change { variable, path, args, .. } => {
-                    let key = if let Some(Access::Index(key)) = path.first() { constant(key) } else { None };
-                    self.writes.push(Shared { variable: *variable, key });
-                    let keys = path
-                        .iter()
-                        .filter_map(|access| if let Access::Index(key) = access { Some(key) } else { None });
-                    keys.chain(args).for_each(|expr| self.read(expr));
-                }
+        Statement::walk(body, &mut |statement| {
+            if let Statement::Change { variable, path, .. } = statement {
+                let key = path.first().and_then(Access::key).and_then(constant);
+                self.writes.push(Shared { variable: *variable, key });
             }
-        }
+            statement.exprs().for_each(|expr| self.read(expr));
+        });
     }
 }

@@ -64,6 +64,8 @@ pub(super) struct JointCode {
 pub(in crate::lang) enum Cause {
     At(Part),
     Guard(Part),
+    /// Some other transition of the process must not apply.
+    GivesWay(Part),
     /// The receiver's argument, at this place, must equal the value.
     Accepts(Part, Span),
     HasRoom(usize),
@@ -184,6 +186,7 @@ impl Composer {
                 parts: Vec::new(),
                 trigger: Trigger::Action(Direction::Output, action),
                 args: params.iter().map(|_| key()).collect(),
+                choices: Vec::new(),
                 conditions: vec![condition],
                 body: Vec::new(),
                 locals: params.clone(),
@@ -238,15 +241,19 @@ impl Composer {
     }
 
     fn add_rule(&mut self, program: &mut Program, piece: Piece, is_hidden: bool) -> Eval<()> {
-        let Piece { parts, trigger, args, conditions, body, locals, weight } = piece;
+        let Piece { parts, trigger, args, choices, conditions, body, locals, weight } = piece;
         let span = parts[0].span;
         if program.main.rules.len() >= MAX_TRANSITIONS {
             let message = format!("the processes have more than the limit of {MAX_TRANSITIONS} transitions");
             return Err(fault(span, message));
         }
         let (guard, values) = (rewrite::guard(conditions.iter().map(|(own, _)| own.clone())), values(&args));
-        let mut footprint = Footprint::default();
-        guard.iter().chain(&values).for_each(|expr| footprint.read(expr));
+        let mut footprint = Footprint::new(program);
+        guard
+            .iter()
+            .chain(&values)
+            .chain(choices.iter().map(|(_, source)| source))
+            .for_each(|expr| footprint.read(expr));
         footprint.run(&body);
         let own =
             self.composition.shared..self.composition.processes.last().map_or(0, |last| last.variables.end);
@@ -263,6 +270,8 @@ impl Composer {
         let mut rule = plain_rule(0, if is_hidden { Trigger::Tau } else { trigger }, guard, span);
         let stage = &mut rule.stages[0];
         stage.binds = args.iter().map(|arg| if let Argument::Bind(slot) = arg { 1 << slot } else { 0 }).sum();
+        stage.binds = choices.iter().fold(stage.binds, |slots, (slot, _)| slots | 1 << slot);
+        stage.choices = choices;
         (stage.args, stage.body) = (if is_hidden { Vec::new() } else { args }, body);
         (rule.locals, rule.weight) = (locals, weight);
         program.main.rules.push(rule);

@@ -112,7 +112,7 @@ impl<'m> Slots<'m> {
         );
         for (index, invariant) in program.invariants.iter().enumerate() {
             for (at, clause) in invariant.clauses.iter().enumerate() {
-                let mut footprint = Footprint::default();
+                let mut footprint = Footprint::new(program);
                 footprint.read(clause);
                 let read = footprint.reads.iter().flat_map(holding);
                 groups.push(group(
@@ -140,11 +140,13 @@ impl<'m> Slots<'m> {
                 return Ok(Vec::from_iter((!holds).then(|| (Effect::Broken, state.clone()))));
             }
             Task::Transition(index) if machine.stage((index, 0)).trigger == Trigger::Tau => {
-                let Some(step) = machine.take(state, (index, 0), None).map_err(failed)? else {
-                    return Ok(found);
-                };
-                let hidden = machine.hidden_by(&mut machine.env(state), index).map_err(failed)?;
-                return Ok(vec![(hidden.map_or(Effect::Tau, Effect::Hidden), step.target)]);
+                let mut steps = Vec::new();
+                machine.take_unlabelled(state, (index, 0), &mut steps).map_err(failed)?;
+                for step in steps {
+                    let hidden = machine.hidden_by(&mut machine.env(state), index).map_err(failed)?;
+                    found.push((hidden.map_or(Effect::Tau, Effect::Hidden), step.target));
+                }
+                return Ok(found);
             }
             Task::Transition(index) => vec![((index, 0), machine.stage((index, 0)))],
             Task::Steps => {

@@ -17,6 +17,7 @@ pub struct Piece {
     pub parts: Vec<Part>,
     pub trigger: Trigger,
     pub args: Vec<Argument>,
+    pub choices: Vec<(Slot, Expr)>,
     pub conditions: Vec<(Expr, Cause)>,
     pub body: Vec<Statement>,
     pub locals: Vec<(String, Type)>,
@@ -35,6 +36,11 @@ impl Piece {
             parts: self.parts.clone(),
             trigger: self.trigger.clone(),
             args: self.args.iter().map(argument).collect(),
+            choices: self
+                .choices
+                .iter()
+                .map(|(slot, source)| ((renaming.slot)(*slot), renaming.expr(source)))
+                .collect(),
             conditions: self.conditions.iter().map(|(expr, cause)| (renaming.expr(expr), *cause)).collect(),
             body: renaming.statements(&self.body),
             locals: self.locals.clone(),
@@ -98,7 +104,11 @@ impl Chain<'_> {
         let Some(stage) = self.rule.stages.get(next) else { return arrive };
         let Some(each) = &stage.each else {
             let Some(when) = &stage.when else { return arrive };
-            return vec![Statement::If(when.clone(), arrive, self.advance(done, next + 1))];
+            // Without a condition of its own, it is only skipped with the rest of its branch.
+            let is_skipped = |later: &&Stage| later.branches.starts_with(&stage.branches);
+            let later = self.rule.stages[next + 1..].iter().take_while(is_skipped);
+            let skipped = if stage.conditions().1.is_none() { later.count() } else { 0 };
+            return vec![Statement::If(when.clone(), arrive, self.advance(done, next + 1 + skipped))];
         };
         let rest = self.register(each.rest);
         let items = match next == done {
@@ -125,7 +135,10 @@ impl Chain<'_> {
         let stage = &self.rule.stages[at];
         let part = Part { process, source: self.points[at], target: self.points[at + 1], span: stage.span };
         let is_there = (equal(variable(self.location), int(part.source.into())), Cause::At(part));
-        let guard = stage.guard.iter().flat_map(Expr::conjuncts).map(|own| (own.clone(), Cause::Guard(part)));
+        let cause = |own: &Expr| {
+            if Some(own.span) == stage.otherwise { Cause::GivesWay(part) } else { Cause::Guard(part) }
+        };
+        let guard = stage.guard.iter().flat_map(Expr::conjuncts).map(|own| (own.clone(), cause(own)));
         let stored = |slot: Slot, span: Span| Expr { span, ..call(Builtin::First, self.register(slot)) };
         let item = |slot: Slot| {
             stage
@@ -138,6 +151,7 @@ impl Chain<'_> {
             parts: vec![part],
             trigger: stage.trigger.clone(),
             args: stage.args.clone(),
+            choices: stage.choices.clone(),
             conditions: [is_there].into_iter().chain(guard).collect(),
             body: stage.body.clone(),
             locals: self.rule.locals.clone(),

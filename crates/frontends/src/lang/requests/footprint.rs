@@ -1,15 +1,19 @@
-//! The variables that a transition touches, down to the keys of a map where its input decides them.
+//! The variables that a transition touches, down to the keys of a map where its input decides them, and when it
+//! may write. A procedure is followed with what is known of its arguments, past the branches that they rule out.
 
 use rustc_hash::FxHashMap;
-use sparring_model::Type;
+use sparring_model::{Type, Value};
 
 use crate::lang::builtins::{Builtin, Mutator};
-use crate::lang::ir::{Access, Argument, Binary, Expr, Op, Program, Rule, Slot, Statement};
+use crate::lang::eval::Env;
+use crate::lang::ir::{Access, Argument, Binary, Expr, Op, Program, Rule, Slot, Slots, Statement};
 
 /// The most operations in the expression of a key.
 const MAX_KEY: usize = 64;
 /// After this many calls, a function is taken to read all of each variable that it is given.
 const MAX_CALLS: usize = 2_000;
+/// Nor is a procedure followed inside this many others.
+const MAX_NESTED: usize = 16;
 
 pub struct Use {
     pub variable: usize,
@@ -23,6 +27,29 @@ impl Use {
     }
 }
 
+/// A way in which a transition may change a variable.
+#[derive(PartialEq)]
+pub struct Write {
+    /// The stage whose update does it. `None` for what follows the last.
+    pub stage: Option<usize>,
+    /// Names that have these values then.
+    pub facts: Vec<(Slot, Value)>,
+}
+
+/// The values that an expression may have after a write. `None` is any.
+type Results = Vec<Option<Value>>;
+
+/// The update or the procedure that is being followed.
+#[derive(Default)]
+struct Frame {
+    /// Its `var`s, of which nothing is known.
+    changeable: Slots,
+    /// Whether the way here may have written.
+    has_written: bool,
+    results: Results,
+    returns: usize,
+}
+
 /// The names whose value the input decides, each as an expression of that; and those that stand for a variable.
 type Known = FxHashMap<Slot, Expr>;
 
@@ -33,6 +60,11 @@ pub struct Footprint<'a> {
     /// The functions in progress, and how many calls there have been.
     stack: Vec<usize>,
     calls: usize,
+    procedures: Vec<usize>,
+    frame: Frame,
+    /// Where the transition is, and what holds there.
+    here: Write,
+    writes: Vec<Write>,
 }
 
 fn is_alike(one: &Expr, other: &Expr) -> bool {
@@ -55,10 +87,13 @@ fn bind(known: &mut Known, slot: Slot, value: Option<Expr>) {
 
 impl<'a> Footprint<'a> {
     pub fn new(program: &'a Program, changing: &'a [usize], uses: &'a mut Vec<Use>) -> Footprint<'a> {
-        Footprint { program, changing, uses, stack: Vec::new(), calls: 0 }
+        let (stack, procedures, frame, writes) = Default::default();
+        let here = Write { stage: None, facts: Vec::new() };
+        Footprint { program, changing, uses, stack, calls: 0, procedures, frame, here, writes }
     }
 
-    pub fn add(&mut self, rule: &Rule) {
+    /// Gives the ways in which it may write.
+    pub fn add(mut self, rule: &Rule) -> Vec<Write> {
         let mut known = Known::default();
         for (at, stage) in rule.stages.iter().enumerate() {
             stage.when.iter().for_each(|when| self.read(when, &known));
@@ -76,9 +111,88 @@ impl<'a> Footprint<'a> {
                 .iter()
                 .filter_map(|arg| if let Argument::Equal(own) = arg { Some(own) } else { None });
             values.chain(&stage.guard).for_each(|expr| self.read(expr, &known));
+            (self.here.stage, self.frame.changeable) = (Some(at), Statement::changed_locals(&stage.body));
             self.run(&stage.body, &mut known);
         }
+        (self.here.stage, self.frame.changeable) = (None, Statement::changed_locals(&rule.finally));
         self.run(&rule.finally, &mut known);
+        self.writes
+    }
+
+    /// The value of `expr`, if it is the same for every input and state.
+    fn constant(&self, expr: &Expr, known: &Known) -> Option<Value> {
+        let truth = |expr: &Expr| self.constant(expr, known).map(|own| own.is_true());
+        match (&expr.op, &expr.args[..]) {
+            (Op::Not, [inner]) => truth(inner).map(|holds| Value::Bool(!holds)),
+            (Op::Binary(own @ (Binary::And | Binary::Or)), [left, right]) => {
+                let (decisive, sides) = (*own == Binary::Or, [left, right].map(truth));
+                let is_decided = sides.contains(&Some(decisive));
+                (is_decided || sides == [Some(!decisive); 2]).then_some(Value::Bool(decisive == is_decided))
+            }
+            _ => {
+                let mut closed = Footprint::closed(expr, known).filter(|closed| closed.reads == 0);
+                closed.take_if(|own| {
+                    let mut calls = false;
+                    own.walk(&mut |part| calls |= matches!(part.op, Op::Call(_) | Op::Perform(_)));
+                    calls
+                });
+                Env::new(self.program, &[], &[]).eval(&closed?).ok()
+            }
+        }
+    }
+
+    /// Notes a write, after which `fact` also holds.
+    fn write(&mut self, fact: Option<(Slot, Value)>) {
+        self.frame.has_written = true;
+        if self.procedures.is_empty() {
+            let write = Write {
+                stage: self.here.stage,
+                facts: self.here.facts.iter().cloned().chain(fact).collect(),
+            };
+            self.writes.extend((self.writes.last() != Some(&write)).then_some(write));
+        }
+    }
+
+    /// Reads `expr`. It leaves it to the caller to note the writes of a procedure that gives the value.
+    fn value(&mut self, expr: &Expr, known: &Known) -> Results {
+        match (&expr.op, &expr.args[..]) {
+            (Op::Perform(procedure), args) => return self.perform(*procedure, args, known),
+            (Op::If, [condition, branches @ ..]) => {
+                self.read(condition, known);
+                let skipped = self.constant(condition, known).map(|own| usize::from(own.is_true()));
+                let taken = branches.iter().enumerate().filter(|(at, _)| Some(*at) != skipped);
+                return taken.flat_map(|(_, branch)| self.value(branch, known)).collect();
+            }
+            (Op::Let(slot), [value, body]) => {
+                self.read(value, known);
+                let mut inner = known.clone();
+                bind(&mut inner, *slot, Footprint::closed(value, known));
+                return self.value(body, &inner);
+            }
+            _ => self.read(expr, known),
+        }
+        Results::new()
+    }
+
+    fn perform(&mut self, index: usize, args: &[Expr], known: &Known) -> Results {
+        let procedure = &self.program.procedures[index];
+        if self.procedures.contains(&index) || self.procedures.len() >= MAX_NESTED || self.calls >= MAX_CALLS
+        {
+            args.iter().for_each(|arg| self.read(arg, known));
+            return procedure.changes.first().map(|_| None).into_iter().collect();
+        }
+        let mut inner = self.arguments(&args[..procedure.params.len()], known);
+        let own = Frame { changeable: Statement::changed_locals(&procedure.body), ..Frame::default() };
+        let caller = std::mem::replace(&mut self.frame, own);
+        self.calls += 1;
+        self.procedures.push(index);
+        let goes_on = self.run(&procedure.body, &mut inner);
+        self.procedures.pop();
+        let Frame { has_written, mut results, .. } = std::mem::replace(&mut self.frame, caller);
+        results.extend((goes_on && has_written).then_some(None));
+        results.sort();
+        results.dedup();
+        results
     }
 
     /// `expr` in terms of the input alone, if it can be put so.
@@ -117,15 +231,24 @@ impl<'a> Footprint<'a> {
         let (map, key, rest) = match (&expr.op, &expr.args[..]) {
             (Op::Index | Op::Builtin(Builtin::Get | Builtin::Contains), [map, key, rest @ ..])
             | (Op::Binary(Binary::In), [key, map, rest @ ..]) => (map, key, rest),
-            (Op::Let(slot) | Op::For(slot), [value, body]) => {
-                self.read(value, known);
+            (Op::Perform(_) | Op::If | Op::Let(_), _) => {
+                if !self.value(expr, known).is_empty() {
+                    self.write(None);
+                }
+                return;
+            }
+            (Op::For(slot), [source, body]) => {
+                self.read(source, known);
                 let mut inner = known.clone();
-                bind(
-                    &mut inner,
-                    *slot,
-                    Footprint::closed(value, known).filter(|_| matches!(expr.op, Op::Let(_))),
-                );
+                inner.remove(slot);
                 return self.read(body, &inner);
+            }
+            (Op::Binary(own @ (Binary::And | Binary::Or)), [left, right]) => {
+                self.read(left, known);
+                // Only the first operand of a chain is looked at, which keeps this linear.
+                let decides = !matches!(left.op, Op::Binary(Binary::And | Binary::Or))
+                    && self.constant(left, known) == Some(Value::Bool(*own == Binary::Or));
+                return (!decides).then(|| self.read(right, known)).unwrap_or_default();
             }
             (Op::Call(function), args) if !self.stack.contains(function) && self.calls < MAX_CALLS => {
                 return self.call(*function, args, known);
@@ -139,8 +262,8 @@ impl<'a> Footprint<'a> {
         [key].into_iter().chain(rest).for_each(|arg| self.read(arg, known));
     }
 
-    /// A function sees no variable but those that it is given, and reads of them what its body does.
-    fn call(&mut self, function: usize, args: &[Expr], known: &Known) {
+    /// What is known of the parameters in a call. Of a variable that is given, only what the body reads counts.
+    fn arguments(&mut self, args: &[Expr], known: &Known) -> Known {
         let mut inner = Known::default();
         for (slot, arg) in args.iter().enumerate() {
             let variable =
@@ -150,6 +273,12 @@ impl<'a> Footprint<'a> {
             }
             bind(&mut inner, slot, variable.or_else(|| Footprint::closed(arg, known)));
         }
+        inner
+    }
+
+    /// A function sees no variable but those that it is given.
+    fn call(&mut self, function: usize, args: &[Expr], known: &Known) {
+        let inner = self.arguments(args, known);
         if args.iter().any(|arg| variable_of(arg, known).is_some()) {
             self.calls += 1;
             self.stack.push(function);
@@ -158,37 +287,75 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    fn run(&mut self, body: &[Statement], known: &mut Known) {
-        for statement in body {
-            match statement {
-                Statement::Let(slot, value, _) => {
-                    self.read(value, known);
-                    let value = Footprint::closed(value, known);
-                    bind(known, *slot, value);
+    /// False if it returns on every way.
+    fn run(&mut self, body: &[Statement], known: &mut Known) -> bool {
+        body.iter().all(|statement| self.statement(statement, known))
+    }
+
+    fn statement(&mut self, statement: &Statement, known: &mut Known) -> bool {
+        match statement {
+            Statement::Let(slot, value, _) => {
+                for result in self.value(value, known) {
+                    self.write(result.map(|result| (*slot, result)));
                 }
-                Statement::If(condition, yes, no) => {
-                    self.read(condition, known);
-                    [yes, no].into_iter().for_each(|branch| self.run(branch, &mut known.clone()));
-                }
-                Statement::For(slot, source, body) => {
-                    self.read(source, known);
-                    let mut inner = known.clone();
-                    inner.remove(slot);
-                    self.run(body, &mut inner);
-                }
-                Statement::Change { variable, path, how, args, .. } => {
-                    let key = match (path.first(), how) {
-                        (Some(Access::Index(key)), _) => Some(key),
-                        (None, Mutator::Insert | Mutator::Remove) => args.first(),
-                        _ => None,
-                    };
-                    self.touch(*variable, key, known);
-                    let keys = path
-                        .iter()
-                        .filter_map(|own| if let Access::Index(key) = own { Some(key) } else { None });
-                    keys.chain(args).for_each(|expr| self.read(expr, known));
-                }
+                let value =
+                    Footprint::closed(value, known).filter(|_| self.frame.changeable & 1 << slot == 0);
+                bind(known, *slot, value);
+            }
+            Statement::Return(value) => {
+                let results = value.as_ref().map(|value| self.value(value, known)).unwrap_or_default();
+                let own = self.frame.has_written.then(|| self.constant(value.as_ref()?, known));
+                self.frame.results.extend(results.into_iter().chain(own));
+                self.frame.returns += 1;
+                return false;
+            }
+            Statement::If(condition, yes, no) => return self.branches(condition, [yes, no], known),
+            Statement::For(slot, source, body) => {
+                self.read(source, known);
+                let (mut inner, returns) = (known.clone(), self.frame.returns);
+                inner.remove(slot);
+                self.run(body, &mut inner);
+                // A round may return after an earlier one has written.
+                let may_do_both = self.frame.has_written && self.frame.returns > returns;
+                self.frame.results.extend(may_do_both.then_some(None));
+            }
+            Statement::Change { variable, path, how, args, .. } => {
+                let key = match (path.first(), how) {
+                    (Some(Access::Index(key)), _) => Some(key),
+                    (None, Mutator::Insert | Mutator::Remove) => args.first(),
+                    _ => None,
+                };
+                self.touch(*variable, key, known);
+                statement.exprs().for_each(|expr| self.read(expr, known));
+                self.write(None);
+            }
+            Statement::ChangeLocal { .. } | Statement::Do(_) => {
+                statement.exprs().for_each(|expr| self.read(expr, known))
             }
         }
+        true
+    }
+
+    fn branches(&mut self, condition: &Expr, [yes, no]: [&[Statement]; 2], known: &Known) -> bool {
+        self.read(condition, known);
+        let name = match (&condition.op, &condition.args[..]) {
+            (Op::Local(slot), _) => Some((*slot, true)),
+            (Op::Not, [Expr { op: Op::Local(slot), .. }]) => Some((*slot, false)),
+            _ => None,
+        };
+        let (decided, before) =
+            (self.constant(condition, known).map(|own| own.is_true()), self.frame.has_written);
+        let (mut goes_on, mut has_written) = (false, before);
+        for (branch, is_taken) in [(yes, true), (no, false)].into_iter().filter(|own| decided != Some(!own.1))
+        {
+            let depth = self.here.facts.len();
+            self.here.facts.extend(name.map(|(slot, value)| (slot, Value::Bool(value == is_taken))));
+            self.frame.has_written = before;
+            let ends = self.run(branch, &mut known.clone());
+            self.here.facts.truncate(depth);
+            (goes_on, has_written) = (goes_on || ends, has_written || ends && self.frame.has_written);
+        }
+        self.frame.has_written = has_written;
+        goes_on
     }
 }

@@ -63,53 +63,32 @@ fn is_request(program: &Program, rule: &Rule) -> bool {
             }
             _ => false,
         };
-        // An update could change the condition of a later `then`.
-        is_on_channel
-            && stage.each.is_none()
-            && stage.guard.is_none()
-            && (replies.len() == 1 || stage.body.is_empty())
+        is_on_channel && stage.each.is_none() && stage.guard.is_none()
     };
+    // An update could change the condition of a later `then`.
+    let mut after_update = replies.iter().skip_while(|stage| stage.body.is_empty()).skip(1);
+    if after_update.any(|stage| stage.when.as_ref().is_some_and(Expr::reads_variables)) {
+        return false;
+    }
     let mut conditions = Conditions::default();
     replies.iter().for_each(|stage| conditions.add(stage.when.as_ref()));
     replies.iter().all(is_reply) && conditions.always(|holding| holding == 1)
 }
 
-/// Calls `write` for each change in `body`, with the names that must be true or false to get there.
-fn changes(body: &[Statement], path: &mut Vec<(Slot, bool)>, write: &mut impl FnMut(usize, &[(Slot, bool)])) {
-    for statement in body {
-        match statement {
-            Statement::Let(..) => {}
-            Statement::Change { variable, .. } => write(*variable, path),
-            Statement::For(_, _, body) => changes(body, path, write),
-            Statement::If(condition, yes, no) => {
-                let name = match (&condition.op, &condition.args[..]) {
-                    (Op::Local(slot), _) => Some((*slot, true)),
-                    (Op::Not, [Expr { op: Op::Local(slot), .. }]) => Some((*slot, false)),
-                    _ => None,
-                };
-                for (branch, is_taken) in [(yes, true), (no, false)] {
-                    let depth = path.len();
-                    path.extend(name.map(|(slot, value)| (slot, value == is_taken)));
-                    changes(branch, path, write);
-                    path.truncate(depth);
-                }
-            }
-        }
-    }
-}
-
+/// How often `body` binds or changes a name.
 fn count_lets(body: &[Statement], slot: Slot) -> usize {
-    let count = |statement: &Statement| match statement {
-        Statement::Let(own, ..) => usize::from(*own == slot),
-        Statement::For(own, _, body) => usize::from(*own == slot) + count_lets(body, slot),
-        Statement::If(_, yes, no) => count_lets(yes, slot) + count_lets(no, slot),
-        Statement::Change { .. } => 0,
-    };
-    body.iter().map(count).sum()
+    let mut count = 0;
+    Statement::walk(body, &mut |statement| match statement {
+        Statement::Let(own, ..) | Statement::For(own, ..) | Statement::ChangeLocal { slot: own, .. } => {
+            count += usize::from(*own == slot);
+        }
+        _ => {}
+    });
+    count
 }
 
 /// What the reply of `stage` is like, given the values of some names. `None` if it is not given then.
-fn reply(machine: &Machine, rule: &Rule, stage: &Stage, known: &[(Slot, bool)]) -> Option<Reply> {
+fn reply(machine: &Machine, rule: &Rule, stage: &Stage, known: &[(Slot, Value)]) -> Option<Reply> {
     // Only a name that is bound once, and for the rest of the transition, still has its value in the reply.
     let first = &rule.stages[0].body;
     let lasts = |slot: Slot| {
@@ -118,19 +97,20 @@ fn reply(machine: &Machine, rule: &Rule, stage: &Stage, known: &[(Slot, bool)]) 
     };
     let (mut env, mut slots) = (Env::new(&machine.program, &machine.parameters, &[]), 0);
     for (slot, value) in known.iter().filter(|(slot, _)| lasts(*slot)) {
-        env.bind(*slot, Value::Bool(*value));
+        env.bind(*slot, value.clone());
         slots |= 1 << slot;
     }
     let value = |expr: &Expr| {
         let mut is_known = expr.reads & !slots == 0;
-        expr.walk(&mut |own| is_known &= !matches!(own.op, Op::Variable(_) | Op::Call(_)));
+        expr.walk(&mut |own| is_known &= !matches!(own.op, Op::Variable(_) | Op::Call(_) | Op::Perform(_)));
         is_known.then(|| env.clone().eval(expr).ok())?
     };
     let values = stage.args.iter().enumerate().filter_map(|(at, arg)| match arg {
         Argument::Equal(expr) => Some((at, value(expr)?)),
         Argument::Bind(_) => None,
     });
-    let is_skipped = stage.when.as_ref().and_then(value) == Some(Value::Bool(false));
+    let is_skipped =
+        stage.when.iter().flat_map(Expr::conjuncts).any(|own| value(own) == Some(Value::Bool(false)));
     action(stage, Direction::Output).filter(|_| !is_skipped).map(|id| Reply(id, values.collect()))
 }
 
@@ -164,25 +144,20 @@ pub fn analyse(machine: &Machine) -> Option<Analysis> {
         return None;
     }
     let mut changing = Vec::new();
-    rules()
-        .flat_map(bodies)
-        .for_each(|body| changes(body, &mut Vec::new(), &mut |own, _| changing.push(own)));
+    rules().flat_map(bodies).for_each(|body| program.changed_in(body, &mut |own| changing.push(own)));
     changing.sort_unstable();
     changing.dedup();
     let mut inputs = Vec::from_iter(program.alphabet.signatures().map(|_| Request::default()));
     for (rule, id) in rules().zip(0..) {
         let request = &mut inputs[action(&rule.stages[0], Direction::Input)?.0 as usize];
-        Footprint::new(program, &changing, &mut request.uses).add(rule);
+        let writes = Footprint::new(program, &changing, &mut request.uses).add(rule);
         request.knows_client |= knows_client(program, rule);
-        for stage in &rule.stages[1..] {
+        for (at, stage) in rule.stages.iter().enumerate().skip(1) {
             let any = reply(machine, rule, stage, &[]);
             request.transitions.extend(any.clone().map(|own| (own, id)));
             request.writes.extend(any.filter(|_| rule.target != Target::State(rule.source)));
-            for body in bodies(rule) {
-                changes(body, &mut Vec::new(), &mut |_, path| {
-                    request.writes.extend(reply(machine, rule, stage, path))
-                });
-            }
+            let with_it = writes.iter().filter(|write| write.stage.is_none_or(|own| own == 0 || own == at));
+            request.writes.extend(with_it.filter_map(|write| reply(machine, rule, stage, &write.facts)));
             let reads = stage.body.iter().chain(&rule.finally).fold(0, |slots, own| slots | own.reads());
             request.keeps_choice |= reads & stage.binds != 0;
         }

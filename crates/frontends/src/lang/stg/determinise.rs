@@ -132,9 +132,30 @@ pub fn build(program: &Program, product: &Product) -> Result<Automaton> {
         locations
             .push((names.into_iter().take(3).collect::<Vec<_>>().join("_or_"), builder.edges(&members)?));
     }
+    if let Some(span) = stateful_call(product).filter(|_| builder.copies > 1) {
+        let message = "the model cannot be determinised symbolically: this procedure would have to run on one of several possible sets of values";
+        return Err(builder.refuse(message.to_owned(), span));
+    }
     let (declared, uses_flags) = (builder.copies * width, builder.uses_flags);
     variables.iter_mut().skip(width - 1).step_by(width).for_each(|flag| flag.is_control = !uses_flags);
     Ok(Automaton { variables, declared, locations })
+}
+
+/// A call of a procedure that touches variables. Its text can only name the first copy of them.
+fn stateful_call(product: &Product) -> Option<Span> {
+    let mut found = None;
+    let mut look = |expr: &Expr| {
+        expr.walk(&mut |part| {
+            if matches!(part.op, Op::Perform(_)) && part.args.last().is_some_and(Expr::reads_variables) {
+                found = Some(part.span);
+            }
+        });
+    };
+    for edge in product.locations.iter().flat_map(|location| &location.edges) {
+        edge.guard.iter().for_each(&mut look);
+        Statement::walk(&edge.body, &mut |statement| statement.exprs().for_each(&mut look));
+    }
+    found
 }
 
 impl Builder<'_> {

@@ -314,6 +314,11 @@ impl Builder<'_> {
     fn stage(&mut self, key: &Key, index: usize, at: usize) -> Result<Vec<Draft>> {
         let rule = &self.program.main.rules[index];
         let stage = &rule.stages[at];
+        if !stage.choices.is_empty() {
+            let error =
+                self.program.sources.error(stage.span, "an internal choice cannot be removed symbolically");
+            return Err(error.help("`sparring test --purpose` works all the same").into());
+        }
         let bound = |at: usize| {
             let lets = rule.stages[at]
                 .body

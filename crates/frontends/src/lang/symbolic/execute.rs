@@ -10,6 +10,7 @@ use sparring_model::solve::Answer;
 use sparring_model::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term, Terms};
 use sparring_model::value::Value;
 
+use super::procedures::Exit;
 use super::{Entry, Sym};
 use crate::lang::builtins::{self, Builtin, Mutator};
 use crate::lang::eval::{Env, UNSET};
@@ -32,7 +33,9 @@ pub struct Executor<'p> {
     /// False once some solutions may have been left out, so that "none" proves nothing.
     pub is_exact: bool,
     pub fuel: usize,
-    calls: usize,
+    pub calls: usize,
+    /// The ways in which the procedure in progress has returned so far.
+    pub exits: Vec<Exit>,
     functions: IndexSet<(String, Vec<Sym>), FxBuildHasher>,
     pub stand_ins: FxHashMap<(Sym, Sort), Term>,
 }
@@ -51,6 +54,7 @@ impl<'p> Executor<'p> {
             is_exact: true,
             fuel: FUEL,
             calls: 0,
+            exits: Vec::new(),
             functions,
             stand_ins,
         }
@@ -146,6 +150,7 @@ impl<'p> Executor<'p> {
     pub fn eval(&mut self, expr: &Expr) -> Sym {
         let args = &expr.args;
         if !self.afford(1) {
+            self.forget_calls(expr);
             return self.opaque();
         }
         match &expr.op {
@@ -186,10 +191,12 @@ impl<'p> Executor<'p> {
                 self.eval(&args[1])
             }
             Op::Call(index) => self.call(*index, args),
+            Op::Perform(index) => self.perform(*index, args),
             Op::Collect(kind) => {
                 let mut entries = Vec::new();
                 match self.generate(&args[0], TRUE, &mut entries) {
                     Some(()) => self.collection(*kind, entries),
+                    None if self.forget_calls(expr) => self.opaque(),
                     None => {
                         let read = self
                             .locals
@@ -227,11 +234,14 @@ impl<'p> Executor<'p> {
         }
     }
 
+    pub fn may_call(&self) -> bool {
+        self.calls < if self.path == TRUE { MAX_CALLS } else { MAX_OPEN_CALLS }
+    }
+
     fn call(&mut self, index: usize, args: &[Expr]) -> Sym {
         let function = &self.program.functions[index];
         let operands: Vec<Sym> = args.iter().map(|arg| self.eval(arg)).collect();
-        let most = if self.path == TRUE { MAX_CALLS } else { MAX_OPEN_CALLS };
-        let Some(body) = function.body.as_ref().filter(|_| self.calls < most) else {
+        let Some(body) = function.body.as_ref().filter(|_| self.may_call()) else {
             return self.function(&function.name, &operands);
         };
         for (ty, operand) in function.params.iter().zip(&operands) {
@@ -353,8 +363,24 @@ impl<'p> Executor<'p> {
     }
 
     pub fn run(&mut self, body: &[Statement]) {
+        let outer = self.path;
         for statement in body {
+            self.path = self.unless_returned(outer);
             match statement {
+                _ if self.path == FALSE => break,
+                Statement::Do(call) => drop(self.eval(call)),
+                Statement::Return(value) => {
+                    let value = value.as_ref().map_or(Sym::Known(UNSET), |value| self.eval(value));
+                    self.exit(self.path, value);
+                }
+                Statement::ChangeLocal { slot, ty, path, how, args, .. } => {
+                    let args: Vec<Sym> = args.iter().map(|arg| self.eval(arg)).collect();
+                    let old = self.locals[*slot].clone();
+                    let changed = self.change(&old, path, *how, &args).unwrap_or_else(|| self.opaque());
+                    let inside = self.inside(ty, &changed);
+                    self.require(inside);
+                    self.locals[*slot] = self.choose(self.path, &changed, &old);
+                }
                 Statement::Let(slot, value, _) => {
                     let value = self.eval(value);
                     self.bind(*slot, value);
@@ -389,18 +415,7 @@ impl<'p> Executor<'p> {
                 }
             }
         }
-    }
-
-    /// Makes all that `body` may change opaque.
-    pub fn forget(&mut self, body: &[Statement]) {
-        for statement in body {
-            match statement {
-                Statement::Change { variable, .. } => self.variables[*variable] = self.opaque(),
-                Statement::If(_, yes, no) => [yes, no].into_iter().for_each(|branch| self.forget(branch)),
-                Statement::For(_, _, body) => self.forget(body),
-                Statement::Let(..) => {}
-            }
-        }
+        self.path = outer;
     }
 
     fn change(&mut self, target: &Sym, path: &[Access], how: Mutator, args: &[Sym]) -> Option<Sym> {

@@ -165,6 +165,7 @@ impl<'a> Search<'a> {
         if let Trigger::Action(_, id) = stage.trigger {
             self.act(stage, id, action, done);
         } else {
+            self.executor.make_choices(stage, &self.machine.program.main.rules[position.0].locals);
             self.executor.assume(stage.guard.as_ref());
         }
         let is_certain = self.executor.constraints.len() == node.constraints.len();

@@ -8,6 +8,7 @@ mod in_flight;
 mod outline;
 mod paths;
 mod plan;
+mod procedures;
 mod steer;
 mod values;
 

@@ -48,6 +48,7 @@ pub enum Effort {
 pub struct Occurrence {
     position: (usize, usize),
     when: Term,
+    /// The values of its action, or those that it chooses.
     args: Vec<Sym>,
 }
 
@@ -88,6 +89,7 @@ impl Executor<'_> {
                     this.bind(*slot, value);
                 }
             }
+            let chosen = this.make_choices(stage, &this.program.main.rules[position.0].locals);
             this.assume(stage.guard.as_ref());
             let args = typed().map(|(arg, ty)| match arg {
                 Argument::Bind(slot) => this.locals[*slot].clone(),
@@ -98,7 +100,7 @@ impl Executor<'_> {
                     value
                 }
             });
-            out.push(Occurrence { position, when, args: args.collect() });
+            out.push(Occurrence { position, when, args: args.chain(chosen).collect() });
             this.run(&stage.body);
         });
     }
@@ -359,7 +361,18 @@ impl<'a> Planner<'a> {
             };
             let action =
                 if let Via::Input(action) | Via::Output(action) = &via { Some(action) } else { None };
-            let step = machine.take(&state, *position, action).ok()??;
+            let (choices, locals) =
+                (&machine.stage(*position).choices, &machine.program.main.rules[position.0].locals);
+            let step = if choices.is_empty() {
+                machine.take(&state, *position, action)
+            } else {
+                let chosen = choices
+                    .iter()
+                    .zip(args)
+                    .map(|((slot, _), own)| self.executor.concrete(own, &locals[*slot].1, values));
+                machine.take_choosing(&state, *position, &chosen.collect::<Option<Vec<_>>>()?)
+            };
+            let step = step.ok()??;
             legs.push(Leg {
                 from: std::mem::replace(&mut state, step.target),
                 via,

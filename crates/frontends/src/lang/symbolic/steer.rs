@@ -135,7 +135,9 @@ impl<'a> Steering<'a> {
         let (machine, stage) = (self.machine, self.machine.stage(position));
         let Trigger::Action(direction, id) = stage.trigger else {
             let via = if stage.trigger == Trigger::Quiet { Via::Silence } else { Via::Unseen };
-            return Ok(machine.take(state, position, None)?.map(|step| (via, step)).into_iter().collect());
+            let mut steps = Vec::new();
+            machine.take_unlabelled(state, position, &mut steps)?;
+            return Ok(steps.into_iter().map(|step| (via.clone(), step)).collect());
         };
         let typed = || stage.args.iter().zip(machine.alphabet().signature(id).types());
         let unknowns: Vec<_> = typed()

@@ -1,5 +1,6 @@
 //! What the checker reads: the sound parts of the syntax tree, before names and types are resolved.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::lang::ir::{Binary, Collection};
@@ -39,6 +40,11 @@ pub enum ItemKind {
         result: Type,
         body: Expr,
     },
+    Procedure {
+        params: Vec<(Name, Type)>,
+        result: Option<Type>,
+        body: Vec<Statement>,
+    },
     Action(Action),
     Var {
         ty: Option<Type>,
@@ -48,6 +54,8 @@ pub enum ItemKind {
         within: Option<Duration>,
         rules: Vec<Rule>,
     },
+    /// Further transitions for the state of the same name.
+    Extension(Vec<Rule>),
     /// Given beside the file, for a goal.
     Condition(Expr),
     Purpose(Vec<Item>),
@@ -118,10 +126,47 @@ pub enum Type {
 
 #[derive(Debug)]
 pub struct Rule {
-    /// The first stage, then one for each `then`.
-    pub stages: Vec<Stage>,
+    pub first: Stage,
+    pub thens: Vec<Then>,
     pub target: Option<Name>,
-    pub weight: Option<Expr>,
+    /// Its own, or that of the nearest group that has one.
+    pub weight: Option<Rc<Expr>>,
+    /// The guards of the groups around it, the outermost first.
+    pub groups: Vec<Rc<Expr>>,
+    /// Where that word stands.
+    pub otherwise: Option<Span>,
+    pub span: Span,
+}
+
+impl Rule {
+    /// Whether it begins with `otherwise _?`.
+    pub fn is_for_any_input(&self) -> bool {
+        let is_any = matches!(&self.first.trigger, Trigger::Action { direction: Direction::Input, name, .. } if name.text == "_");
+        is_any && self.otherwise.is_some()
+    }
+
+    /// Those of all branches, in the order of the text.
+    pub fn stages(&self) -> Vec<&Stage> {
+        let mut stages = vec![&self.first];
+        self.thens.iter().for_each(|then| then.add_stages(&mut stages));
+        stages
+    }
+}
+
+/// What follows a `then`.
+#[derive(Debug)]
+pub enum Then {
+    Stage(Box<Stage>),
+    If(Expr, Vec<Then>, Vec<Then>),
+}
+
+impl Then {
+    fn add_stages<'a>(&'a self, out: &mut Vec<&'a Stage>) {
+        match self {
+            Then::Stage(stage) => out.push(stage),
+            Then::If(_, yes, no) => yes.iter().chain(no).for_each(|then| then.add_stages(out)),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -136,17 +181,28 @@ pub struct Stage {
 
 #[derive(Debug)]
 pub enum Trigger {
-    Action { direction: Direction, name: Name, args: Option<Vec<Expr>> },
-    Tau,
+    Action {
+        direction: Direction,
+        name: Name,
+        args: Option<Vec<Expr>>,
+    },
+    /// With the names that it chooses, and what from.
+    Tau(Vec<(Name, Expr)>),
     Quiet,
-    Interrupt { name: Name, at: Vec<Name> },
+    Interrupt {
+        name: Name,
+        at: Vec<Name>,
+    },
 }
 
 #[derive(Debug)]
 pub enum Statement {
     Let(Name, Option<Type>, Expr),
+    /// A local name that can be changed.
+    Var(Name, Option<Type>, Expr),
+    Return(Option<Expr>, Span),
     Assign(Expr, Option<Binary>, Expr),
-    /// A method that changes its receiver.
+    /// Of a procedure, or of a method that changes its receiver; or the value that a procedure ends with.
     Call(Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
     For(Name, Expr, Vec<Statement>),

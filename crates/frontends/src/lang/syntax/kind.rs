@@ -30,7 +30,7 @@ kinds! {
 
     // Declarations.
     Model, Import, Const, Param, Type, Enum, Record, Function, Input, Output, Var, State, Purpose, Interrupt,
-    Process, Rendezvous, Queue, Hide, Invariant,
+    Process, Rendezvous, Queue, Hide, Invariant, Procedure,
 
     // Their parts.
     /// One of the actions that `input`, `output` or `rendezvous` declares.
@@ -51,7 +51,14 @@ kinds! {
     StateName,
     /// `weight 3`
     Weight,
+    /// `when guard { transitions }`
+    Transitions,
     Transition, Stage, Trigger,
+    /// `if … { … } else { … }` after `then`, and one of its pairs of braces.
+    Fork, Branch,
+    /// `name in source`, after `tau`.
+    Choice,
+    ReturnStatement,
     /// Statements in braces.
     Block,
     LetStatement, ForStatement, IfStatement, Assignment, CallStatement,

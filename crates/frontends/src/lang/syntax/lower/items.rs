@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::expr::expr;
-use super::rules::{rule, state_names};
-use super::view::{self, View, WHOLE};
+use super::rules::{procedure_body, rules, state_names};
+use super::view::{View, WHOLE};
 use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Wire};
 use crate::lang::syntax::{Kind, lexer, parser};
 use sparring_model::action::Direction;
@@ -12,7 +12,10 @@ use sparring_model::action::Direction;
 /// Whether a printed model keeps such a declaration as it was written.
 pub fn is_global(kind: Kind) -> bool {
     use Kind::*;
-    matches!(kind, Const | Param | Type | Enum | Record | Function | Input | Output | Rendezvous | Queue)
+    matches!(
+        kind,
+        Const | Param | Type | Enum | Record | Function | Procedure | Input | Output | Rendezvous | Queue
+    )
 }
 
 /// Adds an item for each name that `node` declares.
@@ -47,10 +50,15 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
             result: ty(node.after("->").expect(WHOLE)),
             body: expr(node.last_node()),
         },
+        Kind::Procedure => ItemKind::Procedure {
+            params: typed_names(node),
+            result: node.after("->").map(ty),
+            body: procedure_body(node.last_node()),
+        },
+        Kind::State if node.part(0).is("extend") => ItemKind::Extension(rules(node)),
         Kind::State => {
             items.extend(node.part(0).is("final").then(|| Item { name: node.name(), kind: ItemKind::Final }));
-            let rules = view::each(node.all(Kind::Transition), rule);
-            ItemKind::State { within: node.get(Kind::Within).map(duration), rules }
+            ItemKind::State { within: node.get(Kind::Within).map(duration), rules: rules(node) }
         }
         Kind::Purpose => ItemKind::Purpose(section(node)),
         Kind::Interrupt => {

@@ -1,18 +1,54 @@
 //! Transitions and the statements of their updates.
 
+use std::rc::Rc;
+
 use super::expr::{expr, operator};
 use super::items::ty;
 use super::view::{View, WHOLE, each};
 use crate::lang::syntax::Kind;
-use crate::lang::syntax::ast::{Name, Rule, Stage, Statement, Trigger};
+use crate::lang::syntax::ast::{Expr, Name, Rule, Stage, Statement, Then, Trigger};
 use sparring_model::action::Direction;
 
-pub fn rule(node: View) -> Rule {
-    Rule {
-        stages: each(node.all(Kind::Stage), stage),
-        target: node.get(Kind::Name).map(View::to_name),
-        weight: node.get(Kind::Weight).map(|weight| expr(weight.last_node())),
+/// The transitions of a state, with those of its groups.
+pub fn rules(state: View) -> Vec<Rule> {
+    let mut rules = Vec::with_capacity(state.nodes().count());
+    add_rules(state, &[], None, &mut rules);
+    rules
+}
+
+fn add_rules(parent: View, groups: &[Rc<Expr>], weight: Option<&Rc<Expr>>, out: &mut Vec<Rule>) {
+    for node in parent.nodes().filter(|node| matches!(node.kind, Kind::Transition | Kind::Transitions)) {
+        let weight = node.get(Kind::Weight).map(|own| Rc::new(expr(own.last_node()))).or(weight.cloned());
+        let mut groups = groups.to_vec();
+        if node.kind == Kind::Transitions {
+            groups.extend(node.after("when").map(|guard| Rc::new(expr(guard))));
+            add_rules(node, &groups, weight.as_ref(), out);
+            continue;
+        }
+        let mut parts = node.nodes().filter(|part| part.kind != Kind::Weight);
+        out.push(Rule {
+            first: stage(parts.next().expect(WHOLE)),
+            thens: each(parts, then),
+            target: node.get(Kind::Name).map(View::to_name),
+            weight,
+            groups,
+            otherwise: node.parts().find(|part| part.is("otherwise")).map(|word| word.span),
+            span: node.span,
+        });
     }
+}
+
+fn then(node: View) -> Then {
+    if node.kind == Kind::Stage {
+        return Then::Stage(stage(node).into());
+    }
+    let no = node.after("else").map(branch).unwrap_or_default();
+    Then::If(expr(node.part(1)), branch(node.part(2)), no)
+}
+
+/// What stands in braces, or the `if` that follows an `else`.
+fn branch(node: View) -> Vec<Then> {
+    if node.kind == Kind::Branch { each(node.nodes(), then) } else { vec![then(node)] }
 }
 
 fn stage(node: View) -> Stage {
@@ -30,7 +66,9 @@ fn trigger(node: View) -> Trigger {
     let mut parts = node.parts();
     let first = parts.next().expect(WHOLE);
     let direction = match parts.next().map(View::text) {
-        _ if first.is("tau") => return Trigger::Tau,
+        _ if first.is("tau") => {
+            return Trigger::Tau(each(node.nodes(), |choice| (choice.name(), expr(choice.last_node()))));
+        }
         _ if first.is("quiet") => return Trigger::Quiet,
         Some("?") => Direction::Input,
         Some("!") => Direction::Output,
@@ -45,6 +83,11 @@ pub fn state_names(node: View) -> Vec<Name> {
     node.all(Kind::StateName).map(|name| Name { text: text(name), span: name.span }).collect()
 }
 
+/// A block, or the value after `=`.
+pub fn procedure_body(node: View) -> Vec<Statement> {
+    if node.kind == Kind::Block { block(node) } else { vec![Statement::Call(expr(node))] }
+}
+
 /// A block, or the `if` that follows an `else`.
 fn block(node: View) -> Vec<Statement> {
     if node.kind == Kind::Block { each(node.nodes(), statement) } else { vec![statement(node)] }
@@ -54,6 +97,10 @@ fn statement(node: View) -> Statement {
     let mut values = node.expressions().map(expr);
     let mut value = || values.next().expect(WHOLE);
     match node.kind {
+        Kind::LetStatement if node.has("var") => {
+            Statement::Var(node.name(), node.after(":").map(ty), value())
+        }
+        Kind::ReturnStatement => Statement::Return(node.expressions().next().map(expr), node.span),
         Kind::LetStatement => Statement::Let(node.name(), node.after(":").map(ty), value()),
         Kind::ForStatement => Statement::For(node.name(), value(), block(node.the(Kind::Block))),
         Kind::IfStatement => {

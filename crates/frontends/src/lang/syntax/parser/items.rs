@@ -33,6 +33,8 @@ pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
     ("hide", Kind::Hide),
     ("invariant", Kind::Invariant),
     ("final", Kind::State),
+    ("extend", Kind::State),
+    ("proc", Kind::Procedure),
 ];
 
 /// `None` unless it is more than nothing and at most a day.
@@ -78,8 +80,10 @@ impl Parser<'_> {
 
     /// At the keyword.
     fn item(&mut self, kind: Kind) -> Parse {
-        if !self.after("final", |parser| parser.expect("state"))? {
-            self.take();
+        let (is_extension, is_qualified) = (self.is("extend"), self.is("extend") || self.is("final"));
+        self.take();
+        if is_qualified {
+            self.expect("state")?;
         }
         match kind {
             Kind::Import => return self.expect_kind(Kind::String, "a path in quotes"),
@@ -107,8 +111,13 @@ impl Parser<'_> {
                 self.ty()?;
                 if self.eat("=") { self.expr() } else { self.value_block() }
             }
+            Kind::Procedure => {
+                self.parameters()?;
+                self.after("->", Self::ty)?;
+                self.procedure_body()
+            }
             Kind::State => {
-                if self.is("within") {
+                if self.is("within") && !is_extension {
                     self.within()?;
                 }
                 self.transitions()

@@ -6,6 +6,7 @@ mod items;
 mod processes;
 mod recovery;
 mod rules;
+mod statements;
 
 use super::builder::{Builder, Checkpoint};
 use super::lexer::{self, Lexed, Lexeme};
@@ -44,6 +45,7 @@ struct Parser<'a> {
     tokens: Vec<Lexeme<'a>>,
     at: usize,
     nesting: usize,
+    is_in_procedure: bool,
     errors: Vec<SyntaxError>,
     builder: Builder<'a>,
 }
@@ -69,7 +71,8 @@ pub fn condition(text: &str, reader: Reader) -> Tree {
 fn run(text: &str, reader: Reader, read: impl FnOnce(&mut Parser)) -> Tree {
     let Lexed { tokens, trivia, errors } = lexer::lex(text, reader.most_errors());
     let (has_bad_tokens, builder) = (!errors.is_empty(), Builder::new(text, trivia));
-    let mut parser = Parser { text, reader, tokens, at: 0, nesting: 0, errors, builder };
+    let mut parser =
+        Parser { text, reader, tokens, at: 0, nesting: 0, is_in_procedure: false, errors, builder };
     read(&mut parser);
     parser.skip(parser.start(), parser.tokens.len() - 1);
     Tree { green: parser.builder.finish(), errors: parser.errors, has_bad_tokens }

@@ -3,6 +3,9 @@
 use super::items::{DECLARATIONS, LATER_DECLARATIONS};
 use super::{Kind, Lexeme, Parser, Reader, Start};
 
+/// How far back the start of a line is looked for.
+const MAX_INDENTATION: usize = 200;
+
 impl Parser<'_> {
     pub(super) fn starts_declaration(&self, index: usize) -> bool {
         let (first, next) = (self.token(index), self.token(index + 1));
@@ -20,15 +23,27 @@ impl Parser<'_> {
         let is_interruption = || first.kind == Kind::Name && matches!(next.spelling, "->" | "at");
         first.starts_line
             && (matches!(first.spelling, "tau" | "quiet")
+                || ["weight", "when", "otherwise"].iter().any(|word| self.starts_prefix(index, word))
                 || next.spelling == "?"
                 || next.spelling == "!" && next.glued
                 || self.reader == Reader::Editor && is_interruption())
     }
 
+    /// Whether this token is a `var` that is indented further than what begins at `start`.
+    fn is_inner_variable(&self, start: Start, index: usize) -> bool {
+        let indentation = |index: usize| {
+            let before = self.text[..self.token(index).range.start().into()].bytes().rev();
+            before.take(MAX_INDENTATION).take_while(|byte| *byte != b'\n').count()
+        };
+        self.token(index).spelling == "var" && indentation(index) > indentation(start.token)
+    }
+
     /// Skips the broken declaration at `start`, which follows the one at `previous`.
     pub(super) fn skip_declaration(&mut self, previous: Start, start: Start) {
         let mut end = self.at.max(start.token + 1);
-        while !self.stops_at(end) && !self.starts_declaration(end) {
+        let is_procedure = self.token(start.token).spelling == "proc";
+        let is_inside = |index: usize| is_procedure && self.is_inner_variable(start, index);
+        while !self.stops_at(end) && (!self.starts_declaration(end) || is_inside(end)) {
             end += 1;
         }
         if !self.give_back(previous, start, Self::starts_declaration) {
@@ -55,7 +70,10 @@ impl Parser<'_> {
     fn next_in_braces(&self, start: Start, starts: fn(&Self, usize) -> bool) -> usize {
         let failed = self.at.max(start.token + 1);
         let (mut end, mut depth) = (start.token, 0usize);
-        while !self.stops_at(end) && (end == start.token || !self.starts_declaration(end)) {
+        let is_inside = |index: usize, depth: usize| depth > 0 && self.is_inner_variable(start, index);
+        while !self.stops_at(end)
+            && (end == start.token || !self.starts_declaration(end) || is_inside(end, depth))
+        {
             match self.token(end).spelling {
                 _ if end >= failed && starts(self, end) => break,
                 "}" if depth == 0 => break,

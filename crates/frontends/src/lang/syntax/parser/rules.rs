@@ -1,9 +1,9 @@
-//! Transitions and the statements of their updates.
+//! Transitions and their groups.
 
 use super::{Kind, Parse, Parser, SyntaxError};
 
 impl Parser<'_> {
-    /// The body of a state.
+    /// The body of a state or a group.
     pub(super) fn transitions(&mut self) -> Parse {
         let open = self.ahead(0).range;
         self.expect("{")?;
@@ -38,20 +38,87 @@ impl Parser<'_> {
         self.token(index).spelling == word && !next.starts_line && !ends_trigger
     }
 
+    /// Or a group of them.
     pub(super) fn transition(&mut self) -> Parse {
-        self.node(Kind::Transition, |parser| {
-            if parser.starts_prefix(parser.at, "weight") {
-                parser.node(Kind::Weight, |parser| parser.after("weight", Self::sum).map(drop))?;
+        let (start, mut kind) = (self.start(), Kind::Transition);
+        let mut parse = || {
+            let has_weight = self.starts_prefix(self.at, "weight");
+            if has_weight {
+                self.node(Kind::Weight, |parser| parser.after("weight", Self::sum).map(drop))?;
             }
-            parser.stage()?;
-            while parser.after("then", Self::stage)? {}
-            parser.after("->", |parser| parser.name("a state"))?;
-            while parser.after("then", Self::stage)? {}
-            if parser.is("else") {
-                let help = "give each case its own guard, as in `then x! if c then y! if !c`";
-                return Err(parser.unexpected("a transition").help(help).into());
+            if !(self.starts_prefix(self.at, "when") || has_weight && self.is("{")) {
+                return self.stages();
             }
-            Ok(())
+            kind = Kind::Transitions;
+            self.after("when", Self::expr)?;
+            self.nested(Self::transitions)
+        };
+        let result = parse();
+        result.and(self.finish(start, kind))
+    }
+
+    fn stages(&mut self) -> Parse {
+        if self.starts_prefix(self.at, "otherwise") {
+            self.take();
+        }
+        if self.starts_fork() {
+            let help = "for a guard on several transitions, write `when condition { … }`";
+            return Err(self.unexpected("a transition").help(help).into());
+        }
+        self.stage()?;
+        while self.after("then", Self::sequel)? {}
+        self.after("->", |parser| parser.name("a state"))?;
+        while self.after("then", Self::sequel)? {}
+        if self.is("else") {
+            let help = "write `then if c { x! } else { y! }`, or begin a further transition with `otherwise`";
+            return Err(self.unexpected("a transition").help(help).into());
+        }
+        Ok(())
+    }
+
+    /// Whether an `if` with a condition is next, and not an action or an interruption of that name.
+    fn starts_fork(&self) -> bool {
+        let is_output = self.ahead(1).spelling == "!" && self.ahead(1).glued;
+        self.starts_prefix(self.at, "if") && !is_output
+    }
+
+    /// What follows a `then`.
+    fn sequel(&mut self) -> Parse {
+        if self.is("if") && !(self.ahead(1).spelling == "!" && self.ahead(1).glued) {
+            self.nested(Self::fork)
+        } else {
+            self.stage()
+        }
+    }
+
+    fn fork(&mut self) -> Parse {
+        self.node(Kind::Fork, |parser| {
+            parser.after("if", Self::expr)?;
+            parser.branch()?;
+            let other = |parser: &mut Self| match parser.is("if") {
+                true => parser.nested(Self::fork),
+                false => parser.branch(),
+            };
+            parser.after("else", other).map(drop)
+        })
+    }
+
+    fn branch(&mut self) -> Parse {
+        self.node(Kind::Branch, |parser| {
+            if !parser.eat("{") {
+                let help = "each branch stands in braces: `then if c { x! } else { y! }`";
+                return Err(parser.unexpected("`{`").help(help).into());
+            }
+            if !(parser.is("}") || parser.is("then")) {
+                parser.sequel()?;
+            }
+            while parser.after("then", Self::sequel)? {}
+            let help = match parser.ahead(0).spelling {
+                "}" => return parser.expect("}"),
+                "->" => "a branch has no target of its own; write one transition for each target",
+                _ => "a branch lists outputs, joined by `then`; an update follows one in braces",
+            };
+            Err(parser.unexpected("`then` or `}`").help(help).into())
         })
     }
 
@@ -78,8 +145,21 @@ impl Parser<'_> {
     }
 
     fn trigger(&mut self) -> Parse {
-        if self.eat("tau") || self.eat("quiet") {
+        if self.eat("quiet") {
             return Ok(());
+        }
+        if self.eat("tau") {
+            let choice = |parser: &mut Self| {
+                parser.node(Kind::Choice, |parser| {
+                    parser.name("a name")?;
+                    if !parser.after("in", Self::expr)? {
+                        let help = "say what the system chooses from, as in `tau(key in cache)`";
+                        return Err(parser.unexpected("`in`").help(help).into());
+                    }
+                    Ok(())
+                })
+            };
+            return if self.is("(") { self.list("(", ")", choice) } else { Ok(()) };
         }
         let first = self.text_ahead(0);
         if (self.is("?") || self.is("!")) && self.ahead(1).kind == Kind::Name {
@@ -95,49 +175,5 @@ impl Parser<'_> {
         } else {
             self.after("at", Self::state_names).map(drop)
         }
-    }
-
-    fn block(&mut self) -> Parse {
-        self.node(Kind::Block, |parser| {
-            parser.expect("{")?;
-            while !parser.eat("}") {
-                if !(parser.eat(";") || parser.eat(",")) {
-                    parser.nested(Self::statement)?;
-                }
-            }
-            Ok(())
-        })
-    }
-
-    fn statement(&mut self) -> Parse {
-        let start = self.start();
-        let kind = if self.eat("let") {
-            self.name("a name")?;
-            self.initializer()?;
-            Kind::LetStatement
-        } else if self.after("for", Self::iteration)? {
-            self.block()?;
-            Kind::ForStatement
-        } else if self.after("if", Self::expr)? {
-            self.block()?;
-            if self.eat("else") {
-                if self.is("if") { self.nested(Self::statement)? } else { self.block()? }
-            }
-            Kind::IfStatement
-        } else if self.ahead(0).kind == Kind::Name {
-            let place = self.postfix()?;
-            if matches!(self.ahead(0).spelling, "=" | "+=" | "-=" | "*=" | "/=" | "%=") {
-                self.take();
-                self.expr()?;
-                Kind::Assignment
-            } else if place == Kind::Call {
-                Kind::CallStatement
-            } else {
-                return Err(self.unexpected("`=`").into());
-            }
-        } else {
-            return Err(self.unexpected("a statement or `}`").into());
-        };
-        self.finish(start, kind)
     }
 }
