@@ -12,6 +12,7 @@ mod explain;
 mod fallback;
 pub mod ir;
 mod machine;
+mod numbers;
 mod parameters;
 mod print;
 mod purpose;

@@ -2,16 +2,19 @@
 
 mod actions;
 mod calls;
+mod coverage;
 mod expr;
 mod globals;
 mod http;
 mod links;
+mod patterns;
 mod procedures;
 mod processes;
 mod rules;
 mod sequels;
 mod statements;
 mod states;
+mod unions;
 mod wires;
 mod within;
 
@@ -43,6 +46,10 @@ struct Checker<'a> {
     globals: IndexMap<&'a str, (&'a Item, Global)>,
     /// The enums that have a variant of each name.
     variants: IndexMap<&'a str, Vec<&'a Name>>,
+    /// The same for the variants that carry values.
+    constructors: IndexMap<&'a str, Vec<&'a Name>>,
+    /// The enums with values whose variants are being checked.
+    defining: Vec<&'a str>,
     /// Their indices are those in the program, once the model's variables are known.
     procedures: IndexMap<&'a str, &'a Item>,
     /// How much of [`MAX_REPEATED`] the section at hand has used.
@@ -87,6 +94,8 @@ struct Local {
     slot: Slot,
     ty: Type,
     used: bool,
+    /// A name in a pattern takes no slot. It stands for this part of the value that is matched.
+    alias: Option<super::ir::Expr>,
 }
 
 pub fn check(
@@ -101,6 +110,8 @@ pub fn check(
         errors,
         globals: IndexMap::new(),
         variants: IndexMap::new(),
+        constructors: IndexMap::new(),
+        defining: Vec::new(),
         procedures: IndexMap::new(),
         repeated: 0,
         depth: 0,
@@ -235,7 +246,7 @@ impl Checker<'_> {
         }
         let slot = self.scope.slots.len().min(MAX_SLOTS - 1);
         self.scope.slots.push((name.text.clone(), ty.clone()));
-        self.scope.locals.push(Local { name: name.text.clone(), slot, ty, used: false });
+        self.scope.locals.push(Local { name: name.text.clone(), slot, ty, used: false, alias: None });
         slot
     }
 

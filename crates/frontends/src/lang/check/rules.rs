@@ -6,6 +6,7 @@ use sparring_model::diagnostic::{clip, count};
 use sparring_model::types::Type;
 
 use super::Checker;
+use super::expr::is_built_in_value;
 use super::procedures::Calls;
 use super::sequels::Chain;
 use super::states::size;
@@ -266,7 +267,7 @@ impl Checker<'_> {
 
     fn argument(&mut self, arg: &ast::Expr, ty: &Type, binders: &mut Binders) -> Argument {
         match &arg.kind {
-            ExprKind::Name(text) if text == "_" || !self.is_known(text) => {
+            ExprKind::Name(text) if text == "_" || !(self.is_known(text) || is_built_in_value(text, ty)) => {
                 let name = Name { text: text.clone(), span: arg.span };
                 let slot = self.declare(&name, ty.clone());
                 if text != "_" {

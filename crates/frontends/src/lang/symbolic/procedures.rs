@@ -47,10 +47,10 @@ impl Executor<'_> {
         }
         for exit in exits.iter().rev() {
             result = self.choose(exit.when, &exit.value, &result);
-            self.merge(&procedure.changes, exit.when, &exit.variables);
+            self.restore(&procedure.changes, exit.when, &exit.variables);
         }
         let is_skipped = self.terms.not(self.path);
-        self.merge(&procedure.changes, is_skipped, &before);
+        self.restore(&procedure.changes, is_skipped, &before);
         if let Some(ty) = &procedure.result {
             let inside = self.inside(ty, &result);
             self.require(inside);
@@ -59,7 +59,7 @@ impl Executor<'_> {
     }
 
     /// Where `condition` holds, these variables get their values from `other`.
-    fn merge(&mut self, variables: &[usize], condition: Term, other: &[Sym]) {
+    fn restore(&mut self, variables: &[usize], condition: Term, other: &[Sym]) {
         for &index in variables {
             self.variables[index] = self.choose(condition, &other[index], &self.variables[index].clone());
         }

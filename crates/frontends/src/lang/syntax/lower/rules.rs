@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::expr::{expr, operator};
 use super::items::ty;
+use super::patterns::arms;
 use super::view::{View, WHOLE, each};
 use crate::lang::syntax::Kind;
 use crate::lang::syntax::ast::{Expr, Name, Rule, Stage, Statement, Then, Trigger};
@@ -88,7 +89,7 @@ pub fn procedure_body(node: View) -> Vec<Statement> {
     if node.kind == Kind::Block { block(node) } else { vec![Statement::Call(expr(node))] }
 }
 
-/// A block, or the `if` that follows an `else`.
+/// A block, or the one statement that follows an `else` or a `=>`.
 fn block(node: View) -> Vec<Statement> {
     if node.kind == Kind::Block { each(node.nodes(), statement) } else { vec![statement(node)] }
 }
@@ -110,6 +111,7 @@ fn statement(node: View) -> Statement {
         Kind::Assignment => {
             Statement::Assign(value(), operator(node.the(Kind::Mark).text().trim_end_matches('=')), value())
         }
+        Kind::MatchStatement => Statement::Match(arms(node, block)),
         Kind::CallStatement => Statement::Call(value()),
         kind => unreachable!("{kind:?} is no statement"),
     }

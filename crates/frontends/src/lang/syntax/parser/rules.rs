@@ -44,7 +44,7 @@ impl Parser<'_> {
         let mut parse = || {
             let has_weight = self.starts_prefix(self.at, "weight");
             if has_weight {
-                self.node(Kind::Weight, |parser| parser.after("weight", Self::sum).map(drop))?;
+                self.node(Kind::Weight, |parser| parser.after("weight", Self::bound).map(drop))?;
             }
             if !(self.starts_prefix(self.at, "when") || has_weight && self.is("{")) {
                 return self.stages();

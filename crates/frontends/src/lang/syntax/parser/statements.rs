@@ -25,12 +25,6 @@ impl Parser<'_> {
         })
     }
 
-    /// An expression. Gives whether it can stand alone: as a call, or as the last value of a block.
-    fn value_or_call(&mut self) -> Parse<bool> {
-        self.expr()?;
-        Ok(self.token(self.at - 1).spelling == ")" || matches!(self.ahead(0).spelling, "}" | ";" | ","))
-    }
-
     fn statement(&mut self) -> Parse {
         let start = self.start();
         let is_variable = self.is("var") && self.ahead(1).kind == Kind::Name;
@@ -48,6 +42,9 @@ impl Parser<'_> {
                 if self.is("if") { self.nested(Self::statement)? } else { self.block()? }
             }
             Kind::IfStatement
+        } else if self.is_match() {
+            self.arms(|parser| if parser.is("{") { parser.block() } else { parser.nested(Self::statement) })?;
+            Kind::MatchStatement
         } else if self.is_in_procedure && self.eat("return") {
             if !matches!(self.ahead(0).spelling, "}" | ";" | ",") {
                 self.expr()?;
@@ -55,11 +52,15 @@ impl Parser<'_> {
             Kind::ReturnStatement
         } else if self.ahead(0).kind == Kind::Name || self.is_in_procedure {
             let is_return = self.is("return");
+            // In a procedure, any value may stand last.
             let is_whole = match self.is_in_procedure {
-                true => self.value_or_call()?,
+                true => self.expr().map(|()| true)?,
                 false => self.postfix()? == Kind::Call,
             };
-            if matches!(self.ahead(0).spelling, "=" | "+=" | "-=" | "*=" | "/=" | "%=") {
+            if matches!(
+                self.ahead(0).spelling,
+                "=" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>="
+            ) {
                 self.take();
                 self.expr()?;
                 Kind::Assignment
