@@ -67,7 +67,8 @@ impl Judge<'_> {
         let mut witness = Witness::new(self.model(), footprints, (recent.states.clone(), recent.events), self.limit);
         recent.entries.iter().for_each(|entry| witness.note(entry));
         witness.watch(self.watch.clone());
-        (self.orders, self.verdict, self.may_hand_over) = (Some(Box::new(witness)), Verdict::Pass, false);
+        self.orders = Some(Box::new(witness));
+        (self.verdict, self.may_hand_over) = (Verdict::Pass, false);
         Ok(())
     }
 

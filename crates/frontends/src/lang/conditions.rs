@@ -47,6 +47,17 @@ fn text(expr: &Expr, arguments: &[Option<Slot>], out: &mut String) {
     out.push(')');
 }
 
+fn slots(args: &[Argument]) -> Vec<Option<Slot>> {
+    args.iter().map(|arg| if let Argument::Bind(slot) = arg { Some(*slot) } else { None }).collect()
+}
+
+/// The same for the same expression in two transitions, whatever they call the values of their action.
+pub fn spelling(expr: &Expr, args: &[Argument]) -> String {
+    let mut name = String::new();
+    text(expr, &slots(args), &mut name);
+    name
+}
+
 fn argument(index: usize) -> String {
     format!("#{index};")
 }
@@ -95,14 +106,11 @@ impl Conditions {
 
     /// Adds that a transition with these arguments and these parts of a guard takes an input.
     pub fn add_intake<'e>(&mut self, args: &[Argument], guard: impl Iterator<Item = &'e Expr>) {
-        let slot = |arg: &Argument| if let Argument::Bind(slot) = arg { Some(*slot) } else { None };
-        let arguments: Vec<Option<Slot>> = args.iter().map(slot).collect();
+        let arguments = slots(args);
         let mut parts = Vec::from_iter(guard.map(|part| self.formula(part, &arguments)));
         for (index, arg) in args.iter().enumerate() {
             if let Argument::Equal(expr) = arg {
-                let mut name = String::new();
-                text(expr, &arguments, &mut name);
-                parts.push(self.comparison(argument(index), name, EQUAL));
+                parts.push(self.comparison(argument(index), spelling(expr, args), EQUAL));
             }
         }
         self.formulas.push(Formula::All(parts));

@@ -17,7 +17,7 @@ pub fn input_of(stage: &Stage) -> Option<ActionId> {
 }
 
 /// The parts of a guard, without those that only leave room for other transitions.
-fn own_conjuncts(stage: &Stage) -> impl Iterator<Item = &Expr> {
+pub fn own_conjuncts(stage: &Stage) -> impl Iterator<Item = &Expr> {
     stage.guard.iter().flat_map(Expr::conjuncts).filter(|part| Some(part.span) != stage.otherwise)
 }
 

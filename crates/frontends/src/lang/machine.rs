@@ -1,7 +1,7 @@
 //! Runs a checked program as a transition system over concrete values.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -48,10 +48,11 @@ pub struct Machine {
     pub(super) transitions: Vec<usize>,
     /// By rule.
     weights: Vec<f32>,
-    never_refuses: bool,
+    pub(super) never_refuses: bool,
     /// The inputs that each state takes with any values, unless it must speak. Sorted.
     always_taken: Vec<ActionId>,
-    pub(super) requests: Option<requests::Analysis>,
+    is_of_requests: bool,
+    pub(super) analysis: OnceLock<requests::Analysis>,
     has_times: bool,
     requirements: Vec<Requirement>,
 }
@@ -126,7 +127,8 @@ impl Machine {
             weights,
             never_refuses: false,
             always_taken: Vec::new(),
-            requests: None,
+            is_of_requests: false,
+            analysis: OnceLock::new(),
             requirements: Vec::new(),
         };
         machine.requirements = machine.list_requirements();
@@ -135,7 +137,7 @@ impl Machine {
         }
         machine.never_refuses =
             machine.always_taken.len() == machine.alphabet().directed(Direction::Input).count();
-        machine.requests = machine.never_refuses.then(|| requests::analyse(&machine)).flatten();
+        machine.is_of_requests = requests::are_all_requests(&machine);
         Ok((machine, picked))
     }
 
@@ -199,7 +201,7 @@ impl Machine {
         })
     }
 
-    fn must_speak(&self, state: &State) -> bool {
+    pub(super) fn must_speak(&self, state: &State) -> bool {
         self.directed(state, Direction::Output).any(|(_, stage, _)| stage.guard.is_none())
             && self.stages(state).all(|(_, stage)| stage.trigger != Trigger::Quiet)
             && !self.listens(state)
@@ -448,7 +450,8 @@ impl Model for Machine {
             variables: Some(self),
             symbolic: Some(self),
             timing: self.has_times.then_some(self),
-            requests: self.requests.as_ref().map(|_| self as _),
+            requests: self.is_of_requests.then_some(self),
+            footprints: self.composition().is_none().then_some(self),
             requirements: &self.requirements,
         }
     }

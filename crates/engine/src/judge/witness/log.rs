@@ -58,7 +58,9 @@ pub struct Place {
 }
 
 impl Place {
-    pub const START: Place = Place { horizon: 0, unread: Vec::new(), early: SmallVec::new_const(), cut: At::MAX };
+    pub fn start() -> Place {
+        Place { horizon: 0, unread: Vec::new(), early: SmallVec::new(), cut: At::MAX }
+    }
 
     pub fn has_unread(&self, input: At) -> bool {
         self.unread.binary_search(&input).is_ok()

@@ -288,7 +288,7 @@ impl<'m> Witness<'m> {
 }
 
 fn nodes(roots: &[State]) -> Vec<Node> {
-    roots.iter().map(|state| Node { place: Place::START, state: state.clone() }).collect()
+    roots.iter().map(|state| Node { place: Place::start(), state: state.clone() }).collect()
 }
 
 fn sampled() -> Error {

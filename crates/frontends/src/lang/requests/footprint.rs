@@ -1,12 +1,12 @@
-//! The variables that a transition touches, down to the keys of a map where its input decides them, and when it
+//! The variables that a transition touches, down to the keys of a map or set where its input decides them, and when it
 //! may write. A procedure is followed with what is known of its arguments, past the branches that they rule out.
 
 use rustc_hash::FxHashMap;
-use sparring_model::{Type, Value};
+use sparring_model::{Direction, Type, Value};
 
 use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::eval::Env;
-use crate::lang::ir::{Access, Argument, Binary, Expr, Op, Program, Rule, Slot, Slots, Statement};
+use crate::lang::ir::{Access, Argument, Binary, Expr, Op, Program, Rule, Slot, Slots, Statement, Trigger};
 
 /// The most operations in the expression of a key.
 const MAX_KEY: usize = 64;
@@ -96,13 +96,19 @@ impl<'a> Footprint<'a> {
     pub fn add(mut self, rule: &Rule) -> Vec<Write> {
         let mut known = Known::default();
         for (at, stage) in rule.stages.iter().enumerate() {
+            let sources = stage.choices.iter().map(|(slot, source)| (slot, source));
+            for (slot, source) in sources.chain(stage.each.iter().map(|own| (&own.item, &own.source))) {
+                self.read(source, &known);
+                known.remove(slot);
+            }
             stage.when.iter().for_each(|when| self.read(when, &known));
+            let is_input = matches!(stage.trigger, Trigger::Action(Direction::Input, _));
             for (index, arg) in stage.args.iter().enumerate() {
                 if let Argument::Bind(slot) = arg {
                     bind(
                         &mut known,
                         *slot,
-                        (at == 0).then(|| Expr::new(Op::Local(index), Vec::new(), stage.span)),
+                        is_input.then(|| Expr::new(Op::Local(index), Vec::new(), stage.span)),
                     );
                 }
             }
@@ -212,8 +218,8 @@ impl<'a> Footprint<'a> {
     }
 
     fn touch(&mut self, variable: usize, key: Option<&Expr>, known: &Known) {
-        let is_map = matches!(self.program.main.variables[variable].ty, Type::Map(..));
-        let key = key.filter(|_| is_map).and_then(|key| Footprint::closed(key, known));
+        let has_keys = matches!(self.program.main.variables[variable].ty, Type::Map(..) | Type::Set(_));
+        let key = key.filter(|_| has_keys).and_then(|key| Footprint::closed(key, known));
         let covers = |own: &Use| {
             own.variable == variable
                 && own.key.as_ref().is_none_or(|own| key.as_ref().is_some_and(|key| is_alike(own, key)))
@@ -322,7 +328,7 @@ impl<'a> Footprint<'a> {
             Statement::Change { variable, path, how, args, .. } => {
                 let key = match (path.first(), how) {
                     (Some(Access::Index(key)), _) => Some(key),
-                    (None, Mutator::Insert | Mutator::Remove) => args.first(),
+                    (None, Mutator::Insert | Mutator::Add | Mutator::Remove) => args.first(),
                     _ => None,
                 };
                 self.touch(*variable, key, known);

@@ -1,30 +1,53 @@
-//! Finds out whether a model is one of requests and replies, and what each request can touch.
+//! Finds out what the transitions for each input can touch and say, and whether all are requests with one reply.
 
+mod acceptance;
+mod capability;
 mod footprint;
+mod outputs;
 
+use acceptance::Intake;
 use footprint::{Footprint, Use};
-use sparring_model::action::Route;
-use sparring_model::model::{Cell, Effect, Requests};
-use sparring_model::{Action, ActionId, Direction, TransitionId, Value};
+use outputs::{Pattern, action, add_variables, always, is_reply, is_request, shaping_variables};
+use sparring_model::model::{self, Acceptance, Cell, Footprints};
+use sparring_model::{Action, ActionId, Direction, State, TransitionId, Value};
 
 use super::Machine;
-use super::conditions::Conditions;
 use super::eval::Env;
 use super::ir::{Argument, Expr, Op, Program, Rule, Slot, Stage, Statement, Target, Trigger};
 
 pub struct Analysis {
     changing: Vec<usize>,
-    /// By action.
-    inputs: Vec<Request>,
+    /// Whether all inputs use one cell, so that none are independent, and naming keys would only cost.
+    shares_a_cell: bool,
+    /// Both by action.
+    inputs: Vec<Family>,
+    outputs: Vec<Output>,
+    spontaneous: Option<(Family, model::Footprint)>,
 }
 
+#[derive(Clone, Default)]
+struct Output {
+    is_pushed: bool,
+    givers: Vec<TransitionId>,
+}
+
+/// The transitions for one input, or all that read none.
 #[derive(Default)]
-struct Request {
+struct Family {
     uses: Vec<Use>,
-    /// The replies with which it may write.
+    /// Its footprint, without the uses.
+    traits: model::Footprint,
+    intake: Intake,
+    /// The variables that it may change, those that its guards read, and those of [`shaping_variables`].
+    changed: Vec<usize>,
+    guarding: Vec<usize>,
+    shaping: Option<Vec<usize>>,
+    /// Whether it may lead to another named state.
+    moves: bool,
+    outputs: Vec<Pattern>,
+    /// For requests: the replies with which it may write, and those of each transition.
     writes: Vec<Reply>,
     transitions: Vec<(Reply, TransitionId)>,
-    keeps_choice: bool,
     knows_client: bool,
 }
 
@@ -38,41 +61,6 @@ impl Reply {
             |own: &Action| own.id == self.0 && self.1.iter().all(|(at, value)| own.args()[*at] == *value);
         meanings.is_none_or(|meanings| meanings.iter().any(fits))
     }
-}
-
-fn action(stage: &Stage, direction: Direction) -> Option<ActionId> {
-    match stage.trigger {
-        Trigger::Action(own, id) if own == direction => Some(id),
-        _ => None,
-    }
-}
-
-/// Whether `rule` takes an input, and always gives exactly one output, on the same channel.
-fn is_request(program: &Program, rule: &Rule) -> bool {
-    let (first, replies) = (&rule.stages[0], &rule.stages[1..]);
-    let Some(input) = action(first, Direction::Input) else { return false };
-    let is_reply = |stage: &Stage| {
-        let Some(output) = action(stage, Direction::Output) else { return false };
-        let routes = [input, output].map(|id| &program.alphabet.signature(id).route);
-        let is_on_channel = match routes {
-            [Route::Fixed(asked), Route::Fixed(answered)] => asked == answered,
-            [Route::Parameter(from, asked), Route::Parameter(to, answered)] => {
-                matches!((&first.args[*from], &stage.args[*to]),
-                    (Argument::Bind(slot), Argument::Equal(Expr { op: Op::Local(same), .. })) if slot == same)
-                    && asked == answered
-            }
-            _ => false,
-        };
-        is_on_channel && stage.each.is_none() && stage.guard.is_none()
-    };
-    // An update could change the condition of a later `then`.
-    let mut after_update = replies.iter().skip_while(|stage| stage.body.is_empty()).skip(1);
-    if after_update.any(|stage| stage.when.as_ref().is_some_and(Expr::reads_variables)) {
-        return false;
-    }
-    let mut conditions = Conditions::default();
-    replies.iter().for_each(|stage| conditions.add(stage.when.as_ref()));
-    replies.iter().all(is_reply) && conditions.always(|holding| holding == 1)
 }
 
 /// How often `body` binds or changes a name.
@@ -136,83 +124,115 @@ fn knows_client(program: &Program, rule: &Rule) -> bool {
     values.chain(bodies(rule).flatten().map(Statement::reads)).any(|reads| reads & 1 << slot != 0)
 }
 
-/// `None` unless each transition of `machine`, which never refuses an input, is a request.
-pub fn analyse(machine: &Machine) -> Option<Analysis> {
+/// Whether each transition of `machine` is a request, and no state has a say in which inputs are specified.
+pub fn are_all_requests(machine: &Machine) -> bool {
     let program = &*machine.program;
-    let rules = || machine.transitions.iter().map(|rule| &program.main.rules[*rule]);
-    if program.composition().is_some() || !rules().all(|rule| is_request(program, rule)) {
-        return None;
+    program.composition().is_none()
+        && machine.transitions.iter().all(|rule| is_request(program, &program.main.rules[*rule]))
+        && (machine.never_refuses || !machine.has_state_guards())
+}
+
+impl Family {
+    fn new() -> Family {
+        let traits =
+            model::Footprint { is_request: true, always_replies: true, replies_apart: true, ..Default::default() };
+        Family { traits, shaping: Some(Vec::new()), ..Family::default() }
     }
-    let mut changing = Vec::new();
-    rules().flat_map(bodies).for_each(|body| program.changed_in(body, &mut |own| changing.push(own)));
-    changing.sort_unstable();
-    changing.dedup();
-    let mut inputs = Vec::from_iter(program.alphabet.signatures().map(|_| Request::default()));
-    for (rule, id) in rules().zip(0..) {
-        let request = &mut inputs[action(&rule.stages[0], Direction::Input)?.0 as usize];
-        let writes = Footprint::new(program, &changing, &mut request.uses).add(rule);
-        request.knows_client |= knows_client(program, rule);
+
+    fn add(&mut self, machine: &Machine, rule: &Rule, id: Option<TransitionId>, changing: &[usize], all: &[Output]) {
+        let (program, first, mut changed) = (&*machine.program, &rule.stages[0], Vec::new());
+        let writes = Footprint::new(program, changing, &mut self.uses).add(rule);
+        let moves = rule.target != Target::State(rule.source);
+        bodies(rule).for_each(|body| program.changed_in(body, &mut |own| changed.push(own)));
+        first.exprs().for_each(|expr| add_variables(expr, &mut self.guarding));
+        let shaping = self.shaping.take().zip(shaping_variables(program, rule, &changed));
+        self.shaping = shaping.map(|(known, own)| [known, own].concat());
+        self.outputs.extend(rule.stages.iter().filter_map(|stage| Pattern::of(rule, stage)));
+
+        let (traits, is_request) = (&mut self.traits, is_request(program, rule));
+        let output = |stage: &Stage| action(stage, Direction::Output);
+        let replies = |is_apart: bool| {
+            let is_pushed = |stage: &Stage| output(stage).is_some_and(|own| all[own.0 as usize].is_pushed);
+            let counts = |own: &Stage| is_reply(program, rule, own) && own.each.is_none() && !(is_apart && is_pushed(own));
+            always(rule, counts, |holding| holding > 0)
+        };
+        traits.is_request &= is_request;
+        traits.always_replies &= is_request || replies(false);
+        traits.replies_apart &= replies(true);
+        traits.pushes |= rule.stages.iter().any(|stage| output(stage).is_some() && !is_reply(program, rule, stage));
+        for (at, stage) in rule.stages.iter().enumerate().skip(1) {
+            let later = rule.stages[at + 1..].iter().filter(|_| !is_request);
+            let reads = later.flat_map(|own| own.exprs().chain(own.each.iter().map(|each| &each.source))).map(|own| own.reads);
+            let updates = bodies(rule).skip(at).flatten().map(Statement::reads);
+            traits.keeps_choice |= reads.chain(updates).any(|reads| reads & stage.binds != 0);
+            // With open values, it may also find none, or choose its channel.
+            let route = output(stage).and_then(|id| program.alphabet.signature(id).route.parameter());
+            traits.keeps_choice |= stage.guard.is_some()
+                || !stage.choices.is_empty()
+                || route.is_some_and(|at| matches!(stage.args[at], Argument::Bind(_)));
+        }
+        if output(first).is_some() {
+            traits.keeps_choice |= moves || !changed.is_empty() || rule.stages.len() > 1;
+        }
+        self.moves |= moves;
+        self.changed.extend(changed);
+        let Some(id) = id.filter(|_| is_request) else { return };
+        self.knows_client |= knows_client(program, rule);
         for (at, stage) in rule.stages.iter().enumerate().skip(1) {
             let any = reply(machine, rule, stage, &[]);
-            request.transitions.extend(any.clone().map(|own| (own, id)));
-            request.writes.extend(any.filter(|_| rule.target != Target::State(rule.source)));
+            self.transitions.extend(any.clone().map(|own| (own, id)));
+            self.writes.extend(any.filter(|_| moves));
             let with_it = writes.iter().filter(|write| write.stage.is_none_or(|own| own == 0 || own == at));
-            request.writes.extend(with_it.filter_map(|write| reply(machine, rule, stage, &write.facts)));
-            let reads = stage.body.iter().chain(&rule.finally).fold(0, |slots, own| slots | own.reads());
-            request.keeps_choice |= reads & stage.binds != 0;
-        }
-    }
-    // Where all requests share a cell, nothing is independent, and naming keys would only cost.
-    let asked = || program.alphabet.directed(Direction::Input).map(|(id, _)| &inputs[id.0 as usize]);
-    let is_shared = |variable: &usize| asked().all(|own| own.uses.iter().any(|own| own.is_all_of(*variable)));
-    if program.main.states.len() > 1 || changing.iter().any(is_shared) {
-        let all = || changing.iter().map(|variable| Use { variable: *variable, key: None }).collect();
-        inputs.iter_mut().for_each(|request| request.uses = all());
-    }
-    Some(Analysis { changing, inputs })
-}
-
-impl Machine {
-    fn request(&self, input: &Action) -> Option<&Request> {
-        self.requests.as_ref()?.inputs.get(input.id.0 as usize)
-    }
-}
-
-impl Requests for Machine {
-    fn changing(&self) -> &[usize] {
-        self.requests.as_ref().map_or(&[], |own| &own.changing)
-    }
-
-    fn cells(&self, input: &Action, out: &mut Vec<Cell>) {
-        let mut env = Env::new(&self.program, &self.parameters, &[]);
-        input.args().iter().enumerate().for_each(|(slot, value)| env.bind(slot, value.clone()));
-        out.extend((self.program.main.states.len() > 1).then_some(Cell::Location));
-        for Use { variable, key } in self.request(input).into_iter().flat_map(|own| &own.uses) {
-            // A key that cannot be computed may be one that a condition protects.
-            let cell = match key.as_ref().and_then(|key| env.eval(key).ok()) {
-                Some(key) => Cell::Entry(*variable, key),
-                None => Cell::Variable(*variable),
-            };
-            if !out.contains(&cell) {
-                out.push(cell);
-            }
+            self.writes.extend(with_it.filter_map(|write| reply(machine, rule, stage, &write.facts)));
         }
     }
 
-    fn effect(&self, input: &Action, reply: Option<&[Action]>) -> Effect {
-        let Some(request) = self.request(input) else {
-            return Effect { may_write: false, keeps_choice: false, is_anonymous: false, transition: None };
+    fn tidy(&mut self) {
+        for variables in [&mut self.changed, &mut self.guarding].into_iter().chain(&mut self.shaping) {
+            variables.sort_unstable();
+            variables.dedup();
+        }
+    }
+}
+
+fn analyse(machine: &Machine) -> Analysis {
+    let program = &*machine.program;
+    let id = |index: usize| machine.transitions.binary_search(&index).ok().map(|own| own as TransitionId);
+    let (mut changing, mut outputs) = (Vec::new(), vec![Output::default(); program.alphabet.signatures().count()]);
+    for (index, rule) in program.main.rules.iter().enumerate() {
+        bodies(rule).for_each(|body| program.changed_in(body, &mut |own| changing.push(own)));
+        for stage in &rule.stages {
+            let Some(output) = action(stage, Direction::Output).map(|own| &mut outputs[own.0 as usize]) else { continue };
+            output.is_pushed |= !is_reply(program, rule, stage);
+            output.givers.extend(id(index).filter(|own| output.givers.last() != Some(own)));
+        }
+    }
+    changing.sort_unstable();
+    changing.dedup();
+
+    let (mut inputs, mut spontaneous) = (Vec::from_iter(outputs.iter().map(|_| Family::new())), None);
+    for (index, rule) in program.main.rules.iter().enumerate() {
+        let family = match action(&rule.stages[0], Direction::Input) {
+            Some(input) => &mut inputs[input.0 as usize],
+            None => spontaneous.get_or_insert_with(Family::new),
         };
-        let mut meant = request.transitions.iter().filter(|(own, _)| own.matches(reply)).map(|(_, id)| *id);
-        Effect {
-            may_write: request.writes.iter().any(|own| own.matches(reply)),
-            keeps_choice: request.keeps_choice,
-            is_anonymous: !request.knows_client,
-            transition: meant.next().filter(|first| meant.all(|other| other == *first)),
-        }
+        family.add(machine, rule, id(index), &changing, &outputs);
+    }
+    inputs.iter_mut().chain(&mut spontaneous).for_each(Family::tidy);
+    let asked = || program.alphabet.directed(Direction::Input).map(|(id, _)| id.0 as usize);
+    let named = (0..program.main.states.len() as u32).map(State::at);
+    for state in named.filter(|state| !machine.never_refuses && !machine.must_speak(state)) {
+        let mut positions = vec![Vec::new(); inputs.len()];
+        machine.directed(&state, Direction::Input).for_each(|(own, _, id)| positions[id.0 as usize].push(own));
+        asked().for_each(|input| inputs[input].intake.add_state(machine, &positions[input]));
     }
 
-    fn variable_name(&self, variable: usize) -> &str {
-        &self.program.main.variables[variable].name
-    }
+    let has_states = program.main.states.len() > 1;
+    let is_shared = |variable: &usize| asked().all(|own| inputs[own].uses.iter().any(|own| own.is_all_of(*variable)));
+    let spontaneous = spontaneous.map(|own| {
+        let cells = own.uses.iter().map(|own| Cell::Variable(own.variable));
+        let footprint = own.footprint(cells, has_states, Acceptance::Always);
+        (own, footprint)
+    });
+    Analysis { shares_a_cell: has_states || changing.iter().any(is_shared), changing, inputs, outputs, spontaneous }
 }

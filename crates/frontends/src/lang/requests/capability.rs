@@ -1,0 +1,135 @@
+//! Answers a judge's questions from the [`Analysis`].
+
+use sparring_model::model::{Acceptance, Cell, Effect, Footprint, Footprints, Requests, Use};
+use sparring_model::{Action, TransitionId};
+
+use super::{Analysis, Family, analyse};
+use crate::lang::Machine;
+use crate::lang::eval::Env;
+
+impl Machine {
+    /// Most models are never asked, so it is made on demand.
+    pub(super) fn analysis(&self) -> &Analysis {
+        self.analysis.get_or_init(|| analyse(self))
+    }
+
+    /// `None` for an input that the model does not have.
+    fn family(&self, input: &Action) -> Option<&Family> {
+        self.analysis().inputs.get(input.id.0 as usize)
+    }
+
+    /// The cell of each use, for the values of `input`.
+    fn cells_of<'a>(&'a self, family: &'a Family, input: &Action) -> impl Iterator<Item = Cell> + use<'a> {
+        let mut env = Env::new(&self.program, &self.parameters, &[]);
+        input.args().iter().enumerate().for_each(|(slot, value)| env.bind(slot, value.clone()));
+        // A key that cannot be computed may be one that a condition protects.
+        family.uses.iter().map(move |own| match own.key.as_ref().and_then(|key| env.eval(key).ok()) {
+            Some(key) => Cell::Entry(own.variable, key),
+            None => Cell::Variable(own.variable),
+        })
+    }
+}
+
+impl Family {
+    /// `cells` are those of its uses.
+    pub(super) fn footprint(&self, cells: impl Iterator<Item = Cell>, has_states: bool, acceptance: Acceptance) -> Footprint {
+        let is_doubtful = acceptance != Acceptance::Always;
+        let used = |cell: Cell| {
+            let is_in = |variables: &[usize]| cell.variable().is_none_or(|own| variables.contains(&own));
+            Use {
+                writes: if cell == Cell::Location { self.moves } else { is_in(&self.changed) },
+                shapes: !self.traits.is_request && self.shaping.as_deref().is_none_or(is_in),
+                guards: is_doubtful && is_in(&self.guarding),
+                cell,
+            }
+        };
+        let uses = has_states.then_some(Cell::Location).into_iter().chain(cells).map(used).collect();
+        Footprint { uses, acceptance, ..self.traits }
+    }
+}
+
+impl Footprints for Machine {
+    fn of_input(&self, input: &Action) -> Footprint {
+        let Some(family) = self.family(input) else {
+            return Footprint { acceptance: Acceptance::Never, ..Footprint::default() };
+        };
+        let has_states = self.program.main.states.len() > 1;
+        let mut footprint = family.footprint(self.cells_of(family, input), has_states, family.intake.of(self, input));
+        // A state only refuses an input if no `tau` leads to one that takes it, and that only counts if it may rest.
+        if let Some(own) = self.spontaneous().filter(|_| footprint.acceptance != Acceptance::Always) {
+            let guard = |own: &Use| Use { cell: own.cell.clone(), writes: false, shapes: false, guards: true };
+            footprint.uses.extend(own.uses.iter().map(guard));
+        }
+        footprint
+    }
+
+    fn spontaneous(&self) -> Option<&Footprint> {
+        self.analysis().spontaneous.as_ref().map(|(_, footprint)| footprint)
+    }
+
+    fn has_state_guards(&self) -> bool {
+        self.analysis().inputs.iter().any(|own| own.intake.may_depend())
+    }
+
+    fn may_give(&self, input: Option<&Action>, output: &Action) -> bool {
+        let family = match input {
+            Some(input) => self.family(input),
+            None => self.analysis().spontaneous.as_ref().map(|(family, _)| family),
+        };
+        let values = input.map_or(&[][..], Action::args);
+        family.is_some_and(|own| own.outputs.iter().any(|pattern| pattern.matches(values, output)))
+    }
+
+    fn is_pushed(&self, output: &Action) -> bool {
+        self.analysis().outputs.get(output.id.0 as usize).is_some_and(|own| own.is_pushed)
+    }
+
+    fn may_write(&self, input: &Action, reply: &[Action]) -> bool {
+        self.effect(input, Some(reply)).may_write
+    }
+
+    fn only_giver(&self, output: &Action) -> Option<TransitionId> {
+        let givers = &self.analysis().outputs.get(output.id.0 as usize)?.givers;
+        givers.first().copied().filter(|_| givers.len() == 1)
+    }
+
+    fn variable_name(&self, variable: usize) -> &str {
+        &self.program.main.variables[variable].name
+    }
+}
+
+impl Requests for Machine {
+    fn changing(&self) -> &[usize] {
+        &self.analysis().changing
+    }
+
+    fn cells(&self, input: &Action, out: &mut Vec<Cell>) {
+        let Analysis { changing, shares_a_cell, .. } = self.analysis();
+        out.extend((self.program.main.states.len() > 1).then_some(Cell::Location));
+        if *shares_a_cell {
+            return out.extend(changing.iter().copied().map(Cell::Variable));
+        }
+        for cell in self.family(input).into_iter().flat_map(|own| self.cells_of(own, input)) {
+            if !out.contains(&cell) {
+                out.push(cell);
+            }
+        }
+    }
+
+    fn effect(&self, input: &Action, reply: Option<&[Action]>) -> Effect {
+        let Some(family) = self.family(input) else {
+            return Effect { may_write: false, keeps_choice: false, is_anonymous: false, transition: None };
+        };
+        let mut meant = family.transitions.iter().filter(|(own, _)| own.matches(reply)).map(|(_, id)| *id);
+        Effect {
+            may_write: family.writes.iter().any(|own| own.matches(reply)),
+            keeps_choice: family.traits.keeps_choice,
+            is_anonymous: !family.knows_client,
+            transition: meant.next().filter(|first| meant.all(|other| other == *first)),
+        }
+    }
+
+    fn specifies(&self, input: &Action) -> bool {
+        self.family(input).is_some_and(|own| own.intake.of(self, input) == Acceptance::Always)
+    }
+}
