@@ -13,7 +13,10 @@ from typing import Any, TextIO
 
 @dataclass(frozen=True)
 class Input:
-    """An input of the model. Enums are strings, sets are lists, and maps and records are dicts."""
+    """An input of the model. Enums are strings, sets are lists, and maps and records are dicts.
+
+    A variant with values is a dict of one entry, such as `{"pair": [1, 2]}`, and `none` is `None`.
+    """
 
     name: str
     args: tuple[Any, ...]

@@ -29,6 +29,7 @@ pub fn bind(
     };
     let value = match (given, &parameter.default, chooser) {
         (Some(text), ..) => notation::parse(text, ty)
+            .or_else(|_| notation::parse_loose_json(text).and_then(|json| notation::from_json(&json, ty)))
             .or_else(|_| notation::parse_text(text, ty))
             .map_err(|reason| program.sources.error(parameter.span, format!("--set {name}: {reason}")))?,
         (None, Some(default), _) => env

@@ -230,7 +230,8 @@ impl<'a> Checker<'a> {
     /// Evaluates `expr` now. `None` after an error.
     pub(super) fn constant(&mut self, expr: &ast::Expr, ty: Option<&Type>) -> Option<(Value, Type)> {
         let (value, found) = self.exact_constant(expr, ty)?;
-        if let Some(Err(fault)) = ty.map(|ty| keep_bounds(ty, &value, expr.span)) {
+        let bounds = ty.or(Some(&found).filter(|_| !value.is_wide()));
+        if let Some(Err(fault)) = bounds.map(|ty| keep_bounds(ty, &value, expr.span)) {
             if self.errors.is_empty() {
                 self.error(fault.span, fault.message);
             }
