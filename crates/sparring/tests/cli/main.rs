@@ -30,5 +30,6 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod types;
 mod usecases;
 mod verdicts;
