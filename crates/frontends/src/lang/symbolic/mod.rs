@@ -10,6 +10,7 @@ mod numbers;
 mod outline;
 mod paths;
 mod plan;
+mod procedures;
 mod steer;
 mod values;
 
