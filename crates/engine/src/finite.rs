@@ -7,7 +7,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use sparring_model::automaton::{Builder, DELTA, Label, Names, TAU};
 use sparring_model::value::fresh_bytes;
 use sparring_model::{
-    Action, Automaton, Chooser, Diagnostic, Direction, Error, Event, Model, Result, State, Step, TransitionId,
+    Action, Automaton, Chooser, Diagnostic, Direction, Error, Event, Model, Offer, Result, State, Step,
+    TransitionId,
 };
 
 use crate::semantics::{Budget, StateSet};
@@ -78,22 +79,41 @@ struct Unfolding {
 impl<'m> Finite<'m> {
     /// The whole model, or an error that says why it is not finite.
     pub fn exact(model: &'m dyn Model, limits: Limits) -> Result<Finite<'m>> {
-        let mut finite = Finite::build(model, limits, true);
+        let mut finite = Finite::up_to_gap(model, limits);
         finite.gaps.pop().map_or(Ok(finite), |gap| Err(gap.into_error()))
     }
 
     /// The whole model if it is finite. Otherwise a part, with few values so that it goes deep rather than wide.
     pub fn partial(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
-        Finite::exact(model, limits)
-            .unwrap_or_else(|_| Finite::build(model, Limits { values: 4 * SAMPLES, ..limits }, false))
+        Finite::exact(model, limits).unwrap_or_else(|_| Finite::sampled(model, limits))
     }
 
     /// The states nearest to the initial one, each with all its edges if those can be listed.
     pub fn nearest(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
-        Finite::build(model, limits, false)
+        Finite::build(model, limits, false, None)
     }
 
-    fn build(model: &'m dyn Model, limits: Limits, stop_at_gap: bool) -> Finite<'m> {
+    /// The same with few values for each transition.
+    pub(crate) fn sampled(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
+        Finite::nearest(model, Limits { values: 4 * SAMPLES, ..limits })
+    }
+
+    /// The nearest states, until there is a gap.
+    pub(crate) fn up_to_gap(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
+        Finite::build(model, limits, true, None)
+    }
+
+    /// The nearest states of the model without any inputs but these. A state that is not whole has no edges.
+    pub(crate) fn with_inputs(model: &'m dyn Model, limits: Limits, inputs: &[Action]) -> Finite<'m> {
+        Finite::build(model, limits, false, Some(inputs))
+    }
+
+    fn build(
+        model: &'m dyn Model,
+        limits: Limits,
+        stop_at_gap: bool,
+        inputs: Option<&[Action]>,
+    ) -> Finite<'m> {
         if let Some(automaton) = model.capabilities().automaton {
             return Finite { model, automaton: Cow::Borrowed(automaton), data: None, gaps: Vec::new() };
         }
@@ -114,9 +134,9 @@ impl<'m> Finite<'m> {
                 break;
             }
             let (mut edges, is_whole) =
-                match data.expand(model, &state, &mut chooser, &mut builder, &mut budget) {
+                match data.expand(model, &state, inputs, &mut chooser, &mut builder, &mut budget) {
                     Ok((edges, false)) if !gaps.iter().any(|gap| matches!(gap, Gap::TooManyValues(_))) => {
-                        gaps.extend(gap_in(model, &state, limits));
+                        gaps.extend(gap_in(model, &state, limits, offered(inputs)));
                         (edges, false)
                     }
                     Ok(expanded) => expanded,
@@ -243,7 +263,10 @@ impl<'m> Finite<'m> {
     /// What keeps a state from being whole, however many states are unfolded.
     pub fn lasting_gap(&self, state: u32, limits: Limits) -> Option<Gap> {
         self.data.as_ref().filter(|data| data.whole.get(state as usize) == Some(&false))?;
-        Some(gap_in(self.model, &self.state(state), limits).unwrap_or_else(|| self.gaps[0].clone()))
+        Some(
+            gap_in(self.model, &self.state(state), limits, offered(None))
+                .unwrap_or_else(|| self.gaps[0].clone()),
+        )
     }
 
     /// Whether it has at least a sample of them.
@@ -252,8 +275,13 @@ impl<'m> Finite<'m> {
     }
 }
 
-/// The fault or the action that keeps the inputs and outputs of `state` from being listed.
-fn gap_in(model: &dyn Model, state: &State, limits: Limits) -> Option<Gap> {
+/// What the model is asked to list, if these inputs are given.
+fn offered(inputs: Option<&[Action]>) -> &'static [Direction] {
+    if inputs.is_some() { &[Direction::Output] } else { &[Direction::Input, Direction::Output] }
+}
+
+/// The fault or the action that keeps the actions of `state` from being listed.
+fn gap_in(model: &dyn Model, state: &State, limits: Limits, directions: &[Direction]) -> Option<Gap> {
     let gap = |direction: Direction| {
         let (mut listed, mut sampled) = (Vec::new(), Vec::new());
         if model.offers(state, direction, &mut Chooser::new(0, limits.values, 0), &mut listed)?.is_empty()
@@ -279,9 +307,7 @@ fn gap_in(model: &dyn Model, state: &State, limits: Limits) -> Option<Gap> {
             format!("narrow its types or its guard to at most {} combinations of values", limits.values);
         Ok(Some(Gap::TooManyValues(Diagnostic::error(message).help(help))))
     };
-    [Direction::Input, Direction::Output]
-        .into_iter()
-        .find_map(|direction| gap(direction).unwrap_or_else(|error| Some(Gap::Fault(error))))
+    directions.iter().find_map(|direction| gap(*direction).unwrap_or_else(|error| Some(Gap::Fault(error))))
 }
 
 /// The transition that `step` is part of, found by running it to its end.
@@ -302,15 +328,26 @@ impl Unfolding {
         &mut self,
         model: &dyn Model,
         state: &State,
+        inputs: Option<&[Action]>,
         chooser: &mut Chooser,
         builder: &mut Builder,
         budget: &mut Budget,
     ) -> Result<(Edges, bool)> {
         let mut labelled: Vec<(Label, Step)> = Vec::new();
-        let mut is_whole = true;
+        let (mut is_whole, mut steps) = (true, Vec::new());
         for direction in [Direction::Input, Direction::Output] {
             let mut offers = Vec::new();
-            is_whole &= model.offers(state, direction, chooser, &mut offers)?.is_empty();
+            if let (Direction::Input, Some(inputs)) = (direction, inputs) {
+                for input in inputs {
+                    model.after(state, input, &mut steps)?;
+                    offers.extend(steps.drain(..).map(|step| Offer { action: input.clone(), step }));
+                }
+            } else {
+                is_whole &= model.offers(state, direction, chooser, &mut offers)?.is_empty();
+            }
+            if inputs.is_some() && !is_whole {
+                return Ok((Vec::new(), false));
+            }
             for offer in offers {
                 let (index, is_new) = self.actions.insert_full(offer.action);
                 if is_new {
@@ -321,7 +358,6 @@ impl Unfolding {
                 labelled.push((sparring_model::ActionId(index as u32), offer.step));
             }
         }
-        let mut steps = Vec::new();
         model.internal(state, &mut steps)?;
         labelled.extend(steps.drain(..).map(|step| (TAU, step)));
         model.stated_silence(state, &mut steps)?;

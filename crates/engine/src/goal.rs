@@ -78,7 +78,7 @@ impl<'m> GoalAutomaton<'m> {
         GoalAutomaton::with(Finite::exact(watched, limits)?, |state| Ok(state.mark != 0))
     }
 
-    fn with(finite: Finite<'m>, is_goal: impl Fn(&State) -> Result<bool>) -> Result<GoalAutomaton<'m>> {
+    pub fn with(finite: Finite<'m>, is_goal: impl Fn(&State) -> Result<bool>) -> Result<GoalAutomaton<'m>> {
         let states = 0..finite.automaton.location_count() as u32;
         Ok(GoalAutomaton {
             goals: states.map(|state| is_goal(&finite.state(state))).collect::<Result<_>>()?,
@@ -92,6 +92,6 @@ impl<'m> GoalAutomaton<'m> {
     }
 
     pub fn is_goal(&self, suspension: &Suspension, node: Node) -> bool {
-        suspension.members(node).iter().all(|state| self.goals[*state as usize])
+        !suspension.is_cut(node) && suspension.members(node).iter().all(|state| self.goals[*state as usize])
     }
 }

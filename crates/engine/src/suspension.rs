@@ -47,6 +47,8 @@ pub struct Suspension<'a> {
     limit: usize,
     /// By state: whether it gets a `delta` loop.
     quiescent: Vec<bool>,
+    /// By state: whether some of its edges are unknown. Empty for a whole model.
+    cut: Vec<bool>,
     /// By state: its component under `tau`, if no `tau` step leaves that. Empty without `tau` steps.
     bottom: Vec<u32>,
     /// By node: its only member, or [`SET`] and an index into `sets`.
@@ -100,6 +102,7 @@ impl<'a> Suspension<'a> {
             automaton,
             limit,
             quiescent,
+            cut: Vec::new(),
             bottom,
             entries: Vec::new(),
             sets: IndexSet::default(),
@@ -119,6 +122,23 @@ impl<'a> Suspension<'a> {
         let mut suspension = Suspension::new(automaton, limit);
         suspension.expand_from(0)?;
         Ok(suspension)
+    }
+
+    /// The same for a part of a model. Nothing leads on from a node that [is cut](Suspension::is_cut).
+    pub fn of_part(
+        automaton: &'a Automaton,
+        is_whole: impl Fn(u32) -> bool,
+        limit: usize,
+    ) -> Result<Suspension<'a>> {
+        let mut suspension = Suspension::new(automaton, limit);
+        suspension.cut = (0..automaton.location_count() as u32).map(|state| !is_whole(state)).collect();
+        suspension.expand_from(0)?;
+        Ok(suspension)
+    }
+
+    /// Whether `node` holds a state whose edges are not all known. Its only arc, a `delta` loop, means nothing.
+    pub fn is_cut(&self, node: Node) -> bool {
+        !self.cut.is_empty() && self.members(node).iter().any(|state| self.cut[*state as usize])
     }
 
     /// Expands the nodes from `first` on, and all that they reach.
@@ -254,10 +274,11 @@ impl<'a> Suspension<'a> {
         steps.clear();
         bottoms.clear();
         let bottom = |state: u32| if self.bottom.is_empty() { state } else { self.bottom[state as usize] };
+        let is_cut = self.is_cut(node);
         for &state in self.members(node) {
-            let edges = self.automaton.edges(state).iter().filter(|edge| edge.label != TAU);
+            let edges = self.automaton.edges(state).iter().filter(|edge| edge.label != TAU && !is_cut);
             steps.extend(edges.map(|edge| (edge.label, edge.target, bottom(state))));
-            steps.extend(self.is_quiescent(state).then_some((DELTA, state, NONE)));
+            steps.extend((is_cut || self.is_quiescent(state)).then_some((DELTA, state, NONE)));
             bottoms.push(bottom(state));
         }
         steps.sort_unstable();

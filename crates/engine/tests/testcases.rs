@@ -7,20 +7,25 @@ use std::collections::BTreeSet;
 use common::{L, Lts, States};
 use rand::{Rng, SeedableRng};
 use sparring_engine::finite::{Finite, Limits};
-use sparring_engine::game::{Arena, Scope, Solution};
+use sparring_engine::game::{Arena, Round, Scope, Solution};
 use sparring_engine::suspension::Suspension;
 use sparring_engine::testcase::traces::{strategy_of, test_of};
-use sparring_engine::testcase::{Builder, PASS, Point, Suite, cover, reach};
+use sparring_engine::testcase::{Builder, INCONCLUSIVE, PASS, Point, Suite, cover, reach};
 use sparring_engine::{Assumption, Verdict};
 use sparring_model::Random;
 
-fn for_random_suites(mut check: impl FnMut(&Lts, Arena, &Suite)) {
+/// With `is_part`, the suites are made as if the edges of one state were unknown.
+fn for_random_suites(is_part: bool, mut check: impl FnMut(&Lts, Arena, &Suite)) {
     for seed in 0..600 {
         let mut random = Random::seed_from_u64(seed);
         let lts = Lts::random(&mut random, 5, 2, 1);
         let automaton = lts.automaton();
         let finite = Finite::exact(&*automaton, Limits { states: 100, values: 1 }).unwrap();
-        let suspension = Suspension::complete(&automaton, 1_000).unwrap();
+        let cut = is_part.then(|| random.random_range(0..automaton.location_count() as u32));
+        let suspension = Suspension::of_part(&automaton, |state| Some(state) != cut, 1_000).unwrap();
+        if suspension.is_cut(0) {
+            continue;
+        }
         let goals: Vec<bool> =
             (0..suspension.nodes()).map(|node| node > 0 && random.random_bool(0.3)).collect();
         for assumption in Assumption::GAMES {
@@ -35,8 +40,17 @@ fn for_random_suites(mut check: impl FnMut(&Lts, Arena, &Suite)) {
 
 #[test]
 fn a_test_case_fails_exactly_the_outputs_that_the_model_forbids() {
+    check_branches(false);
+}
+
+#[test]
+fn so_does_one_that_is_made_from_a_part_of_the_model() {
+    check_branches(true);
+}
+
+fn check_branches(is_part: bool) {
     let mut double_steps = 0;
-    for_random_suites(|lts, arena, suite| {
+    for_random_suites(is_part, |lts, arena, suite| {
         let label = |label| L::parse(&arena.suspension.automaton.label_text(label));
         let mut seen = BTreeSet::new();
         let mut work: Vec<(u32, States)> =
@@ -61,7 +75,14 @@ fn a_test_case_fails_exactly_the_outputs_that_the_model_forbids() {
                 }
                 (Some(a), _) => speech.chain([a]).map(|one| vec![one]).collect(),
             };
-            assert_eq!(traces, wanted.into_iter().filter(has).collect());
+            // A double step through a state that is cut is left to its first event, after which the test gives up.
+            let gives_up = |first: L| {
+                let alone = |branch: &&Round| branch.second.is_none() && label(branch.first) == first;
+                is_part && branches.iter().find(alone).is_some_and(|branch| branch.target <= INCONCLUSIVE)
+            };
+            let is_needed =
+                |trace: &Vec<L>| traces.contains(trace) || trace.len() == 1 || !gives_up(trace[0]);
+            assert_eq!(traces, wanted.into_iter().filter(has).filter(is_needed).collect());
             assert!(proposal.is_none_or(|a| lts.can_propose(&states, label(a))));
             for branch in branches {
                 assert!(branch.target < point);
@@ -74,7 +95,7 @@ fn a_test_case_fails_exactly_the_outputs_that_the_model_forbids() {
         }
         assert!(suite.tests[1..].iter().all(|test| suite.reachable(test.start).contains(&PASS)));
     });
-    assert!(double_steps > 500);
+    assert!(double_steps > if is_part { 100 } else { 500 });
 }
 
 /// Each trace of moves, with the verdict at its end.
@@ -94,7 +115,7 @@ fn traces(suite: &Suite, point: u32) -> BTreeSet<(Vec<Vec<u32>>, String)> {
 #[test]
 fn test_case_to_strategy_to_test_case_keeps_the_traces() {
     let mut compared = 0;
-    for_random_suites(|_, arena, suite| {
+    for_random_suites(false, |_, arena, suite| {
         for test in &suite.tests {
             let Ok(strategy) = strategy_of(suite, test.start, 2_000) else { continue };
             let mut builder = Builder::new(arena, 100_000);

@@ -53,6 +53,25 @@ fn spellings_of_a_header_that_mean_the_same_fit_alike() {
 }
 
 #[test]
+fn a_value_ends_where_the_grammar_of_its_header_says() {
+    for (declared, sent, meanings) in [
+        ("Set-Cookie: sid={s};{_}", "sid=k7; Path=/; HttpOnly", r#"x("k7")"#),
+        ("Set-Cookie: {_}; Path={s};{_}", "a=1; Secure; Path=/me; HttpOnly; Max-Age=5", r#"x("/me")"#),
+        ("Set-Cookie: {s}={_};{_}", "sid=YQ==; Path=/; Secure", r#"x("sid")"#),
+        ("Set-Cookie: sid={s};{_}", "sid=YQ==; Path=/; Secure", r#"x("YQ==")"#),
+        ("Set-Cookie: {s}", "sid=k7; Path=/", r#"x("sid=k7; Path=/")"#),
+        ("Content-Type: {s};{_}", "text/html; charset=utf-8; level=1", r#"x("text/html")"#),
+        ("Link: <{s}>;{_}", "</2>; rel=next, </9>; rel=last", r#"x("/2")"#),
+        ("Location: /?code={s:url}&{_}", "/?code=a%26b&state=1&x=2", r#"x("a&b")"#),
+        ("X-Note: {s};{_}", "a;b;c", r#"x("a") or x("a;b")"#),
+    ] {
+        let sent = format!("{}: {sent}", declared.split_once(':').unwrap().0);
+        let output = format!("output x(s: str) as http 200 header {declared:?}");
+        assert_eq!(read(&output, 200, &[&sent], b""), meanings, "{declared}");
+    }
+}
+
+#[test]
 fn a_body_is_read_in_its_charset() {
     let (text, json) = ("output x(s: str) as http 200 text s", "output x(s: str) as http 200 json s");
     for (output, media_type, body) in [

@@ -56,6 +56,45 @@ fn a_template_that_swallows_another() {
 }
 
 #[test]
+fn a_kept_value_whose_end_the_format_does_not_show() {
+    let model = |format: &str, guard: &str, update: &str| {
+        format!(
+            r#"{GET} output x(id: str, n: int) as {format}  var last = ""  var ids: set<str> = {{}}
+            state S {{ get? then x!(id, _) {guard} {{ {update} }} }}"#
+        )
+    };
+    let (several, spaced) = (["`x` can be read in several ways, since `id` may hold"], r#""{n} {id} {_}\n""#);
+    for format in [
+        spaced,
+        r#""{n}:{_}, {id}\n""#,
+        r#""{id} {n} {_}\n""#,
+        r#"http 302 header "Location: /?code={id}&{_}" json n"#,
+    ] {
+        warns(&model(format, "", "last = id"), &several);
+    }
+    for guard in ["if id not in ids", "if id != last && !id.is_empty()", "if !ids.contains(id)"] {
+        warns(&model(spaced, guard, "ids.add(id)"), &several);
+    }
+    for guard in
+        [r#"if id.matches("[a-z]+")"#, r#"if !id.contains(" ")"#, r#"if " " not in id"#, "if len(id) == 8"]
+    {
+        warns(&model(spaced, guard, "last = id"), &[]);
+    }
+    warns(&model(spaced, "if id != last", "ids.clear()"), &[]);
+    for format in [
+        r#""{id} {n}\n""#,
+        r#""{n} {id}\n{_}\n""#,
+        r#""{n} {id:json} {_}\n""#,
+        r#""{n} {id:url} {_}\n""#,
+        r#""{n} {id:len} {id} {_}\n""#,
+        r#"http 200 header "Set-Cookie: sid={id};{_}" json n"#,
+        r#"http 302 header "Location: /?code={id:url}&{_}" json n"#,
+    ] {
+        warns(&model(format, "", "last = id"), &[]);
+    }
+}
+
+#[test]
 fn a_response_that_swallows_another() {
     for outputs in [
         "output a as http 200  output b(n: int) as http 200 json { n }",

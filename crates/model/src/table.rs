@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::action::{Action, Alphabet, ChannelSet, Direction, Event};
+use crate::action::{Action, Alphabet, ChannelId, ChannelSet, Direction, Event};
 use crate::chooser::Chooser;
 use crate::diagnostic::Result;
 use crate::model::{Capabilities, Explain, Model, Structure, Timing, Transition};
@@ -13,6 +13,8 @@ pub struct Row {
     pub name: String,
     /// The silence that counts as `delta` here, at least.
     pub within: Option<Duration>,
+    /// What the model does from here on is not listed, so every event is allowed.
+    pub is_cut: bool,
     /// `None` is an internal step.
     pub steps: Vec<(Option<Event>, u32)>,
 }
@@ -33,6 +35,16 @@ fn step(target: u32) -> Step {
 impl Table {
     pub fn new(file: String, alphabet: Alphabet, rows: Vec<Row>) -> Table {
         Table { has_times: rows.iter().any(|row| row.within.is_some()), file, alphabet, rows }
+    }
+
+    fn is_cut(&self, state: &State) -> bool {
+        self.rows[state.location as usize].is_cut
+    }
+
+    /// All channels in a state that is cut, and else none.
+    fn unlisted(&self, state: &State) -> ChannelSet {
+        let channels = if self.is_cut(state) { self.alphabet.channels().len().max(1) } else { 0 };
+        ChannelSet((0..channels).fold(0, |set, channel| set | ChannelSet::of(channel as ChannelId).0))
     }
 
     fn directed(&self, state: &State, direction: Direction) -> impl Iterator<Item = (&Action, u32)> {
@@ -67,6 +79,7 @@ impl Model for Table {
     }
 
     fn after(&self, state: &State, action: &Action, out: &mut Vec<Step>) -> Result<()> {
+        out.extend((self.is_cut(state) && !action.is_foreign()).then(|| step(state.location)));
         self.select(state, out, |event| event.and_then(Event::action).is_some_and(|(_, own)| own == action))
     }
 
@@ -75,6 +88,7 @@ impl Model for Table {
     }
 
     fn stated_silence(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
+        out.extend(self.is_cut(state).then(|| step(state.location)));
         self.select(state, out, |event| event == Some(&Event::Delta))
     }
 
@@ -88,18 +102,18 @@ impl Model for Table {
         out.extend(
             self.directed(state, way).map(|(action, to)| Offer { action: action.clone(), step: step(to) }),
         );
-        Ok(ChannelSet::NONE)
+        Ok(self.unlisted(state))
     }
 
     fn output_channels(&self, state: &State) -> Result<ChannelSet> {
         let outputs = self.directed(state, Direction::Output);
-        Ok(ChannelSet(
-            outputs.fold(0, |set, (output, _)| set | ChannelSet::of(self.alphabet.channel(output)).0),
-        ))
+        Ok(ChannelSet(outputs.fold(self.unlisted(state).0, |set, (output, _)| {
+            set | ChannelSet::of(self.alphabet.channel(output)).0
+        })))
     }
 
     fn listens(&self, state: &State) -> bool {
-        self.directed(state, Direction::Input).next().is_some()
+        self.is_cut(state) || self.directed(state, Direction::Input).next().is_some()
     }
 
     fn never_refuses(&self) -> bool {

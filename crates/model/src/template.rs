@@ -17,6 +17,10 @@ pub(crate) fn url_escaped(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
+fn is_unreserved(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-._~%".contains(&byte)
+}
+
 /// Whether the query of a URL is open after `text`. `None` if it neither opens nor ends one.
 fn ends_in_query(text: &str) -> Option<bool> {
     text.chars().rfind(|c| c.is_whitespace() || "?#>\"".contains(*c)).map(|last| last == '?')
@@ -226,8 +230,43 @@ impl Template {
             self.fit_from(&self.parts, &bytes[..fit.literal.len()], all);
             fit.others = all.others.drain(..).filter(|args| *args != fit.args).collect();
             fit.splits = all.splits;
+            // Percent-encoded text holds no delimiter.
+            self.end_early(&mut fit, |is_encoded, byte| is_encoded && !is_unreserved(byte));
         }
         Some(fit)
+    }
+
+    /// Keeps only the ways of `fit` in which each string ends at the first delimiter that it can, from left to right.
+    /// `is_delimiter` is asked whether the hole is percent-encoded, and about the byte that follows it.
+    pub(crate) fn end_early(&self, fit: &mut Fit, is_delimiter: impl Fn(bool, u8) -> bool) {
+        for pair in self.parts.windows(2) {
+            let [Part::Hole(i, format @ (Format::Text | Format::Url | Format::Query)), Part::Text(next)] =
+                pair
+            else {
+                continue;
+            };
+            let end = next.as_bytes()[0];
+            if fit.others.is_empty() || !is_delimiter(*format != Format::Text, end) {
+                continue;
+            }
+            let passed = |args: &Vec<Option<Value>>| match &args[*i] {
+                Some(Value::Str(text)) => memchr::memchr_iter(end, text.as_bytes()).count(),
+                _ => 0,
+            };
+            fit.others.insert(0, std::mem::take(&mut fit.args));
+            let fewest = fit.others.iter().map(passed).min();
+            fit.others.retain(|args| Some(passed(args)) == fewest);
+            fit.args = fit.others.remove(0);
+        }
+    }
+
+    /// The literal texts that stand between two holes of one line.
+    pub(crate) fn separators(&self) -> impl Iterator<Item = &str> {
+        let inner = self.parts.iter().take(self.parts.len().saturating_sub(1)).skip(1);
+        inner.filter_map(|part| match part {
+            Part::Text(text) if !text.contains('\n') => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     /// Whether two holes share a line.

@@ -48,7 +48,7 @@ struct Leg {
 }
 
 /// Adds tests until each transition, or with `by_state` each state, is on the planned path of one.
-/// Gives the transitions that would still add something, and that no play takes.
+/// Gives the transitions that would still add something, and that no play within the arena takes.
 pub fn cover(
     builder: &mut Builder,
     finite: &Finite,
@@ -154,6 +154,9 @@ impl<'a> Nearest<'a> {
                 arc: *arc,
                 is_hope: outputs.len() > 1,
             })) {
+                if suspension.is_cut(leg.arc.target) {
+                    continue;
+                }
                 queue.push(Reverse((cost + if leg.is_hope { HOPE } else { 1 }, Some(legs.len()))));
                 legs.push(leg);
             }

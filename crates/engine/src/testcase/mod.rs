@@ -2,6 +2,7 @@
 
 mod execution;
 mod generate;
+pub mod parts;
 mod saved;
 mod symbolic;
 pub mod traces;
@@ -117,7 +118,7 @@ impl<'a> Builder<'a> {
         Builder { arena, limit, points, tests: Vec::new(), played: FxHashSet::default() }
     }
 
-    /// Adds the test of a strategy with memory, which must stop on every path.
+    /// Adds the test of a strategy with memory, which must stop on every path. It gives up where the arena is cut.
     pub fn add<M: Clone + Eq + Hash>(
         &mut self,
         name: String,
@@ -148,6 +149,9 @@ impl<'a> Builder<'a> {
                 }
                 None => match decide(*node, memory)? {
                     Decision::Stop(verdict) => Point::Verdict(verdict),
+                    Decision::Propose(_) if self.arena.suspension.is_cut(*node) => {
+                        Point::Verdict(Verdict::Inconclusive)
+                    }
                     Decision::Propose(proposal) => {
                         work.push((situation.clone(), Some(proposal)));
                         work.extend(

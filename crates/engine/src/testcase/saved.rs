@@ -59,7 +59,7 @@ impl SavedSuite {
                 continue;
             }
             let mut kept = Vec::new();
-            for edge in automaton.edges(state) {
+            for edge in automaton.edges(state).iter().filter(|_| finite.is_whole(state)) {
                 if automaton.direction(edge.label) != Some(Direction::Input) {
                     work.push_front((edge.target, read));
                 } else if read < depth && inputs.contains(&(is_calm.then_some(state), edge.label)) {
@@ -82,6 +82,7 @@ impl SavedSuite {
             within: (model.capabilities().timing)
                 .map(|own| own.quiet_after(&finite.state(*state), Duration::ZERO))
                 .filter(|time| !time.is_zero()),
+            is_cut: !finite.is_whole(*state),
             steps: edges.iter().map(|(label, target)| (event(*label), number(*target))).collect(),
         });
         let oracle = Table::new(String::new(), model.alphabet().clone(), rows.collect());

@@ -48,6 +48,9 @@ pub fn test_of(builder: &mut Builder, name: String, strategy: &TraceStrategy) ->
     };
     let mut unused = strategy.clone();
     let decide = |node, trace: &Trace| match unused.remove(trace) {
+        Some(Decision::Propose(_)) if suspension.is_cut(node) => Err(Error::limit(Diagnostic::error(
+            format!("the strategy goes on after {}, where the model is not unfolded", text(trace)),
+        ))),
         Some(Decision::Propose(Some(input))) if !suspension.can_propose(node, input) => {
             let input = suspension.automaton.label_text(input);
             Err(Error::new(format!(

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+
 use super::decoder::implied;
 use super::http::{Comparison, Response};
 use crate::action::{Action, ActionId, Alphabet, ChannelId, Direction, Signature, Wire};
@@ -11,6 +13,8 @@ use crate::value::Value;
 /// What is written, in turn, where any text fits, and for an `x` in a status.
 const FILLERS: [(&str, &str); 3] = [("0", "0"), ("zq", "9"), ("", "5")];
 const MAX_VARIANTS: usize = 64;
+/// How many of a format's separators are tried inside its values.
+const MAX_SEPARATORS: usize = 8;
 /// The search for clashes stops after about this many bytes, since it compares every two outputs.
 const MAX_WORK: usize = 20_000_000;
 /// What a comparison counts for, beside its bytes.
@@ -163,6 +167,45 @@ pub fn clashes(alphabet: &Alphabet, outputs: &[ActionId]) -> BTreeMap<(ActionId,
                 found.insert((reader, id), Clash::Overruns);
             } else if !readings.is_empty() && readings.iter().all(Option::is_some) {
                 found.insert((reader, id), Clash::Swallows);
+            }
+        }
+    }
+    found
+}
+
+/// The parameters of an output that one message can give several values, each with a separator that it may hold.
+pub fn ambiguities(signature: &Signature) -> BTreeMap<usize, &str> {
+    let separators: IndexSet<&str> = match &signature.wire {
+        Wire::Template(template) => template.separators().collect(),
+        Wire::Http(http) => http.headers.iter().flat_map(|(_, template)| template.separators()).collect(),
+        _ => IndexSet::new(),
+    };
+    let known = implied(signature, Some(first_channel(signature)));
+    let ways = |separator: &str| {
+        // Digits, so that a number can be taken for a piece of text.
+        let text = format!("1{separator}1{separator}1");
+        let argument = |(ty, known): (&Type, &Option<Value>)| match (known, ty.required()) {
+            (None, Type::Str) => Some(Value::str(&text)),
+            _ => known.clone().or_else(|| values(ty).into_iter().next()),
+        };
+        let args: Vec<Value> = signature.types().zip(&known).map(argument).collect::<Option<_>>()?;
+        match &signature.wire {
+            Wire::Template(template) => {
+                let fit = template.fit(&template.render_with(&args, &text).ok()?, known.clone())?;
+                Some([vec![fit.args], fit.others].concat())
+            }
+            Wire::Http(http) => {
+                Comparison::ways(&http.response(&args, &text, "0").ok()?, http, signature, known.clone()).ok()
+            }
+            _ => None,
+        }
+    };
+    let mut found = BTreeMap::new();
+    for separator in separators.into_iter().take(MAX_SEPARATORS) {
+        let ways = ways(separator).unwrap_or_default();
+        for (at, _) in signature.types().enumerate().filter(|(_, ty)| matches!(ty.required(), Type::Str)) {
+            if ways.windows(2).any(|pair| pair[0][at] != pair[1][at]) {
+                found.entry(at).or_insert(separator);
             }
         }
     }

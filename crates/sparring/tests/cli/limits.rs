@@ -140,7 +140,12 @@ fn states_that_keep_growing_meet_a_limit_on_memory() {
     let nested = format!("{HEAD}var v = [0..900]  state S {{ a? {{ v.push(v[0]) }} then x! }}");
     let telling = "input a  output x(v: list<int>)  var v = 0  state S { a? { v += 1 } then x!(0..20 * v) }";
     are_refused([
-        ("m.spar", list(), "generate m.spar", "states of the model take more than the limit of 640 MiB"),
+        (
+            "m.spar",
+            list(),
+            "generate m.spar --goal T",
+            "states of the model take more than the limit of 640 MiB",
+        ),
         ("m.spar", list(), "explore m.spar", "values of `v` take more than the limit of 640 MiB"),
         ("m.spar", list(), "explore m.spar echo.spar --max-states 100000", "limit of 256 MiB"),
         ("m.spar", list(), "conforms m.spar m.spar --max-states 100000", "limit of 256 MiB"),

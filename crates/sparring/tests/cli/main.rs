@@ -30,5 +30,6 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod unbounded;
 mod usecases;
 mod verdicts;

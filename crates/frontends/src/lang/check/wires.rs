@@ -1,7 +1,9 @@
 //! Warnings about wire formats that load, but cannot do what they seem to say.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sparring_model::action::http::Head;
 use sparring_model::action::{ActionId, ChannelSet, Direction, Signature, Wire};
 use sparring_model::diagnostic::count;
@@ -10,7 +12,8 @@ use sparring_model::wire::clashes::{self, Clash};
 use super::Checker;
 use crate::lang::MAX_ERRORS;
 use crate::lang::ast::{Item, ItemKind};
-use crate::lang::ir::{Argument, Expr, Op, Rule, Stage, Trigger};
+use crate::lang::builtins::Builtin;
+use crate::lang::ir::{Argument, Binary, Expr, Op, Rule, Slot, Stage, Trigger};
 use crate::lang::source::Span;
 
 /// A place, a message and a help line.
@@ -21,6 +24,21 @@ type Declared = IndexMap<ActionId, Span>;
 /// The start of a warning about an action that cannot cross the wire.
 fn never(signature: &Signature) -> &'static str {
     if signature.direction == Direction::Input { "can never be written" } else { "can never be read" }
+}
+
+/// Whether `guard` says something about the text in `slot` that could rule out a way to split a message.
+fn shapes(guard: &Expr, slot: Slot) -> bool {
+    let is_own = |operand: &Expr| matches!(operand.op, Op::Local(own) if own == slot);
+    guard.conjuncts().iter().filter(|each| each.reads & 1 << slot != 0).any(|each| {
+        match (&each.op, &each.args[..]) {
+            // These only ask for a new value.
+            (Op::Binary(Binary::Ne), operands) => !operands.iter().any(is_own),
+            (Op::Not, [Expr { op: Op::Binary(Binary::In), args, .. }]) => !is_own(&args[0]),
+            (Op::Not, [Expr { op: Op::Builtin(Builtin::Contains), args, .. }]) => is_own(&args[0]),
+            (Op::Not, [Expr { op: Op::Builtin(Builtin::IsEmpty), .. }]) => false,
+            _ => true,
+        }
+    })
 }
 
 impl Checker<'_> {
@@ -44,11 +62,13 @@ impl Checker<'_> {
             fault.is_none()
         });
         let interrupts = self.program.interrupts.iter().map(|interrupt| &interrupt.section);
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut ambiguities) = (FxHashSet::default(), FxHashMap::default());
         for rule in interrupts.chain([&self.program.main]).flat_map(|section| &section.rules) {
             let dead = rule.stages.iter().filter_map(|stage| self.dead_arguments(stage, &declared));
+            let loose = (0..rule.stages.len())
+                .filter_map(|at| self.loose_value(rule, at, &declared, &mut ambiguities));
             // Each instance of a process has a copy of the transition.
-            let found = dead.chain(self.body_after_head(rule));
+            let found = dead.chain(self.body_after_head(rule)).chain(loose);
             warnings.extend(found.filter(|(span, ..)| seen.insert((span.file, span.start))));
         }
         for (span, message, help) in warnings.into_iter().take(MAX_ERRORS) {
@@ -153,6 +173,35 @@ impl Checker<'_> {
         let cause = clashes::impasse(signature, &fixed)?;
         let message = format!("with these values, `{}` {}: {cause}", signature.name, never(signature));
         Some((stage.span, message, "change the value, or the wire format of the action"))
+    }
+
+    /// A string that a transition keeps from an output, although the format does not show where it ends.
+    fn loose_value<'a>(
+        &'a self,
+        rule: &Rule,
+        at: usize,
+        declared: &Declared,
+        ambiguities: &mut FxHashMap<ActionId, BTreeMap<usize, &'a str>>,
+    ) -> Option<Warning> {
+        let stage = &rule.stages[at];
+        let Trigger::Action(Direction::Output, id) = stage.trigger else { return None };
+        let signature = declared.contains_key(&id).then(|| self.program.alphabet.signature(id))?;
+        let updates = rule.stages[at..].iter().flat_map(|stage| &stage.body);
+        let kept = Some(updates.fold(0, |slots, each| slots | each.reads()) & stage.binds)
+            .filter(|kept| *kept != 0)?;
+        let is_loose = |param: usize| {
+            matches!(stage.args.get(param), Some(&Argument::Bind(slot))
+                if kept & 1 << slot != 0 && !stage.guard.as_ref().is_some_and(|guard| shapes(guard, slot)))
+        };
+        let found = ambiguities.entry(id).or_insert_with(|| clashes::ambiguities(signature));
+        let (param, separator) = found.iter().find(|(param, _)| is_loose(**param))?;
+        let (name, param) = (&signature.name, &signature.params[*param].0);
+        Some((
+            stage.span,
+            format!("`{name}` can be read in several ways, since `{param}` may hold {separator:?}"),
+            "while several values are possible, no input that needs the right one is sent; \
+             narrow it with a guard such as `matches(\"[a-z0-9]+\")`",
+        ))
     }
 
     fn body_after_head(&self, rule: &Rule) -> Option<Warning> {

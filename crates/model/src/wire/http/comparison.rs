@@ -38,7 +38,7 @@ fn status_fits(response: &Response, http: &Http, known: Arguments) -> Result<Vec
         Head::Status(own) if own.chars().zip(status.chars()).all(|(a, b)| a == b || a == 'x') => {
             Ok(vec![known])
         }
-        Head::OpenStatus(template) => fields::fits(template, status.as_bytes(), &known),
+        Head::OpenStatus(template) => fields::fits(template, status.as_bytes(), &known, b""),
         _ => Ok(Vec::new()),
     }
 }

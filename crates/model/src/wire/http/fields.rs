@@ -53,11 +53,30 @@ pub(super) fn media_type(value: &[u8]) -> Vec<String> {
     split(value, b';').map(part).collect()
 }
 
-/// Each way in which `value` fits, given the arguments so far.
-pub(super) fn fits(template: &Template, value: &[u8], known: &Arguments) -> Result<Vec<Arguments>> {
+/// The bytes that end a part of the header called `key`, by its own grammar.
+fn delimiters(key: &str) -> &'static [u8] {
+    match key {
+        // RFC 6265, section 5.2.
+        "set-cookie" => b";=",
+        // A token, or a URI in angle brackets, and then parameters.
+        "content-type" | "content-disposition" | "link" => b";>",
+        _ => b"",
+    }
+}
+
+/// Each way in which `value` fits, given the arguments so far. A hole that one of `delimiters` follows ends early.
+pub(super) fn fits(
+    template: &Template,
+    value: &[u8],
+    known: &Arguments,
+    delimiters: &[u8],
+) -> Result<Vec<Arguments>> {
     match template.fit(&[value, b"\n"].concat(), known.clone()) {
         Some(fit) if fit.is_partial() => Err(too_many_splits()),
-        Some(fit) if fit.complete => Ok([fit.args].into_iter().chain(fit.others).collect()),
+        Some(mut fit) if fit.complete => {
+            template.end_early(&mut fit, |_, byte| delimiters.contains(&byte));
+            Ok([fit.args].into_iter().chain(fit.others).collect())
+        }
         _ => Ok(Vec::new()),
     }
 }
@@ -90,11 +109,12 @@ impl Field {
     }
 
     fn fit_lines(&self, template: &Template, lines: &[&[u8]], known: &Arguments) -> Result<Vec<Arguments>> {
+        let fits = |value: &[u8]| fits(template, value, known, delimiters(&self.key));
         let mut ways = Vec::new();
         // A proxy may repeat a line that is there already.
         if SEPARATE.contains(&self.key.as_str()) || lines.windows(2).all(|pair| pair[0] == pair[1]) {
             for line in lines {
-                ways.extend(fits(template, line, known)?);
+                ways.extend(fits(line)?);
             }
         }
         if lines.is_empty() || self.key == "set-cookie" {
@@ -102,7 +122,7 @@ impl Field {
         }
         let value = lines.join(&b", "[..]);
         if lines.len() > 1 {
-            ways.extend(fits(template, &value, known)?);
+            ways.extend(fits(&value)?);
         }
         // Other spellings come last, so that a parameter gets the text that was sent.
         let spellings = if ways.is_empty() { self.spellings(&value, lines.len()) } else { Vec::new() };
@@ -115,7 +135,7 @@ impl Field {
         }
         for spelling in spellings {
             if ways.is_empty() {
-                ways = fits(template, &spelling, known)?;
+                ways = fits(&spelling)?;
             }
         }
         Ok(ways)

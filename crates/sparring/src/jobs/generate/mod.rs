@@ -1,15 +1,11 @@
 //! Writes test cases for a goal, or a suite that covers a model.
 
+mod explicit;
 pub mod offline;
 
 use std::path::PathBuf;
 
 use serde::Serialize;
-use sparring_engine::finite::Finite;
-use sparring_engine::game::{Arena, Scope, Solution};
-use sparring_engine::goal::GoalAutomaton;
-use sparring_engine::suspension::Suspension;
-use sparring_engine::testcase::{self, Builder, SavedSuite, traces};
 use sparring_frontends::lang::{self, stg};
 use sparring_frontends::load::ModelFile;
 use sparring_io::{Problem, Result};
@@ -19,8 +15,8 @@ use sparring_model::diagnostic::count;
 use self::offline::{Offline, OfflinePath};
 use super::convert::Output;
 use crate::config::GoalOptions;
-use crate::context::{Context, refuse_cubes};
-use crate::saved::test_cases::{ExplicitFile, Saved, SymbolicFile, strategy};
+use crate::context::Context;
+use crate::saved::test_cases::{Saved, SymbolicFile};
 
 #[derive(Debug)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -37,7 +33,7 @@ Examples:
   sparring generate login.json --generator 'random(edge_coverage(100) and length(200))'")
 )]
 pub struct Options {
-    /// A model; it must be finite, except for --purpose, --interruptions and --offline
+    /// A model; of an infinite one, the tests use the states nearest to the initial one
     pub model: PathBuf,
     /// What the suite covers [default: transitions]
     #[cfg_attr(feature = "cli", arg(long, value_name = "CRITERION", value_parser = ["states", "transitions"], conflicts_with = "GoalOptions"))]
@@ -48,9 +44,12 @@ pub struct Options {
     /// One symbolic test for each interruption and each point where it can start
     #[cfg_attr(feature = "cli", arg(long, conflicts_with_all = ["GoalOptions", "cover", "strategy"]))]
     pub interruptions: bool,
-    /// With --purpose: list the values of a finite model, and play the game's strategy
+    /// With --purpose: list the values of the model, and play the game's strategy
     #[cfg_attr(feature = "cli", arg(long, requires = "purpose"))]
     pub explicit: bool,
+    /// Write the suite even if a limit keeps it from some transitions
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with_all = ["GoalOptions", "strategy", "interruptions"]))]
+    pub partial: bool,
     /// How many rounds may go otherwise than planned before a test ends as inconclusive
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = 2))]
     pub retries: u32,
@@ -71,8 +70,18 @@ pub enum Generated {
         tests: usize,
         nodes: usize,
         left_out: Vec<String>,
+        /// With `--partial`: what a limit has kept the tests from.
+        unreached: Vec<String>,
     },
     Path(OfflinePath),
+}
+
+struct Tests {
+    file: Saved,
+    /// The transitions that no play takes, or the purposes that can never accept.
+    left_out: Vec<String>,
+    /// The transitions of which that is not known.
+    unreached: Vec<String>,
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Generated> {
@@ -81,8 +90,8 @@ pub fn run(options: &Options, context: &Context) -> Result<Generated> {
         return options.offline.run(&options.model, options.output.out.path(), context).map(Generated::Path);
     }
     let is_symbolic = options.interruptions || options.goal.purpose.is_some() && !options.explicit;
-    let (file, left_out) =
-        if is_symbolic { symbolic(options, context)? } else { explicit(options, context)? };
+    let Tests { file, left_out, unreached } =
+        if is_symbolic { symbolic(options, context)? } else { explicit::tests(options, context)? };
     if !left_out.is_empty() {
         let warning = Diagnostic::warning(format!(
             "no test can reach {}",
@@ -97,11 +106,10 @@ pub fn run(options: &Options, context: &Context) -> Result<Generated> {
             (file.tests.len(), file.tests.iter().map(|(_, test)| test.locations.len() + 3).sum())
         }
     };
-    Ok(Generated::Tests { file: options.output.out.name(), tests, nodes, left_out })
+    Ok(Generated::Tests { file: options.output.out.name(), tests, nodes, left_out, unreached })
 }
 
-/// The tests, and the purposes that can never accept.
-fn symbolic(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)> {
+fn symbolic(options: &Options, context: &Context) -> Result<Tests> {
     let file = context.open(&options.model)?;
     context.check_settings(&[&file])?;
     let ModelFile::Program(program) = &file else {
@@ -150,62 +158,5 @@ fn symbolic(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)
     };
     // What cannot be run again is not saved.
     (0..file.tests.len()).try_for_each(|index| file.programs(index, &options.model, context).map(drop))?;
-    Ok((Saved::Symbolic(file), left_out))
-}
-
-/// The tests, and the transitions that no play takes.
-fn explicit(options: &Options, context: &Context) -> Result<(Saved, Vec<String>)> {
-    let file = match options.goal.text() {
-        // A goal may ask for any value of a counter.
-        Some(_) => options.goal.open(context, &options.model)?,
-        None => context
-            .open_with(&options.model, &lang::Options { caps_counters: true, ..context.language()? })?,
-    };
-    let (model, _) = context.bind(&file, None)?;
-    refuse_cubes(&*model, "`generate`")?;
-    let (model, limits) = (&*model, context.limits());
-    let goal = options.goal.resolve(&file, model)?;
-    let watched = goal.as_ref().map(|goal| goal.watch(model)).transpose()?;
-    let product = match goal.as_ref().zip(watched.as_ref()) {
-        Some((goal, watched)) => GoalAutomaton::new(model, watched, goal, limits)?,
-        None => GoalAutomaton { finite: Finite::exact(model, limits)?, goals: Vec::new() },
-    };
-    let strategies = options
-        .strategy
-        .as_deref()
-        .map(|path| strategy::read(context.reading(path), &product.finite.automaton))
-        .transpose()?;
-    let assumption =
-        context.assumed().or(strategies.as_ref().and_then(|file| file.assumption)).unwrap_or_default();
-    let suspension = Suspension::complete(&product.finite.automaton, limits.states)?;
-    let mut builder = Builder::new(Arena::new(&suspension, assumption), limits.states);
-    let mut left_out = Vec::new();
-    if let Some(name) = options.goal.text() {
-        let solution = Solution::new(builder.arena, &product.goal_nodes(&suspension), Scope::Everywhere);
-        if solution.jokers(0).is_none() {
-            return Err(Problem::usage(format!("{name} is out of reach, so no test can pass"))
-                .help("`sparring solve` says why"));
-        }
-        testcase::reach(&mut builder, &solution, format!("reach {name}"), options.retries)?;
-    } else if let Some(file) = strategies {
-        file.strategies
-            .into_iter()
-            .try_for_each(|(name, strategy)| traces::test_of(&mut builder, name, &strategy))?;
-    } else {
-        let by_state = options.cover.as_deref() == Some("states");
-        let ids = testcase::cover(&mut builder, &product.finite, by_state, options.retries)?;
-        let transitions = ids.into_iter().map(|id| model.structure().transition(id));
-        left_out.extend(
-            transitions
-                .map(|each| format!("{}: {}", model.structure().location_name(each.source), each.text)),
-        );
-    }
-    let saved =
-        SavedSuite::new(builder, &product.finite, goal.is_some().then_some(&product.goals), assumption);
-    let file = ExplicitFile {
-        saved,
-        model: Some(options.model.display().to_string()),
-        set: context.header(&options.model).set,
-    };
-    Ok((Saved::Explicit(file.into()), left_out))
+    Ok(Tests { file: Saved::Symbolic(file), left_out, unreached: Vec::new() })
 }

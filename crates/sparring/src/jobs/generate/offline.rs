@@ -20,7 +20,7 @@ const MAX_IN_JSON: usize = 1_000_000;
 
 #[derive(Debug)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "cli", group(conflicts_with_all = ["GoalOptions", "cover", "strategy", "interruptions", "to"]))]
+#[cfg_attr(feature = "cli", group(conflicts_with_all = ["GoalOptions", "cover", "strategy", "interruptions", "partial", "to"]))]
 pub struct Offline {
     /// Write one path through a GraphWalker model, as its offline mode does
     #[cfg_attr(feature = "cli", arg(long))]

@@ -21,7 +21,8 @@ use crate::context::Context;
 use crate::saved::json::{parse_json, write_list};
 
 const FORMAT: &str = "sparring-tests";
-const VERSION: u64 = 1;
+/// Version 2 adds states that are cut. A file without one is written as version 1.
+const VERSION: u64 = 2;
 
 pub struct ExplicitFile {
     pub saved: SavedSuite,
@@ -75,6 +76,8 @@ struct StateEntry {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     within_micros: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cut: bool,
     steps: Vec<(String, u32)>,
 }
 
@@ -98,7 +101,8 @@ impl ExplicitFile {
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let SavedSuite { suite, oracle, goal, assumption, .. } = &self.saved;
-        let head = json!({ "format": FORMAT, "version": VERSION, "model": self.model, "set": self.set, "assume": assumption.name(), "goal": goal });
+        let version = if oracle.rows.iter().any(|row| row.is_cut) { VERSION } else { 1 };
+        let head = json!({ "format": FORMAT, "version": version, "model": self.model, "set": self.set, "assume": assumption.name(), "goal": goal });
         write!(out, "{}", head.to_string().trim_end_matches('}'))?;
         if !oracle.alphabet.is_of_labels() {
             write_list(out, "declarations", lang::declare(&oracle.alphabet))?;
@@ -129,6 +133,7 @@ impl ExplicitFile {
         let states = oracle.rows.iter().map(|row| StateEntry {
             name: row.name.clone(),
             within_micros: row.within.map(|time| time.as_micros() as u64),
+            cut: row.is_cut,
             steps: row.steps.iter().map(|(event, target)| (text(event), *target)).collect(),
         });
         write_list(out, "states", states)?;
@@ -195,7 +200,7 @@ impl Reader {
         }
         let within =
             entry.within_micros.map(|micros| Duration::from_micros(micros).min(Duration::from_secs(86_400)));
-        Ok(Row { name: entry.name.clone(), within, steps })
+        Ok(Row { name: entry.name.clone(), within, is_cut: entry.cut, steps })
     }
 
     fn point(&mut self, entry: &NodeEntry, id: u32) -> Result<Point, String> {
