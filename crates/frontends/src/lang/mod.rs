@@ -5,7 +5,7 @@ mod check;
 mod choices;
 mod compose;
 mod conditions;
-mod declarations;
+pub(crate) mod declarations;
 mod domain;
 mod eval;
 mod explain;

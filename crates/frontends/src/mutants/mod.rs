@@ -2,6 +2,7 @@
 
 mod automaton;
 mod program;
+mod values;
 
 use std::io::{self, Write};
 use std::sync::Arc;

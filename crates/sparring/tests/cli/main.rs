@@ -31,5 +31,6 @@ mod suites;
 mod symbolic;
 mod test;
 mod types;
+mod unbounded;
 mod usecases;
 mod verdicts;

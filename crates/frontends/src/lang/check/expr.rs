@@ -1,21 +1,16 @@
 //! Expressions. An expected type flows inwards, to settle `{}` and variants that several enums share.
 
-use sparring_model::diagnostic::Diagnostic;
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::Checker;
 use super::globals::Global;
 use crate::lang::ast::{self, Clause, ExprKind, Name};
-use crate::lang::builtins::{Builtin, MAX_SIZE};
-use crate::lang::eval::Env;
+use crate::lang::builtins::MAX_SIZE;
 use crate::lang::ir::{Binary, Collection, Expr, Op};
-use crate::lang::numbers::Numeric;
 use crate::lang::source::Span;
 
 pub(super) type Typed = (Expr, Type);
-
-pub(super) const MAY_BE_NONE: &str = "this may be `none`; use `.or(default)`, `.unwrap()` or `match`";
 
 /// Stands for an expression whose error has been reported.
 pub(super) fn broken(span: Span) -> Typed {
@@ -37,11 +32,6 @@ pub(super) fn is_built_in_value(name: &str, ty: &Type) -> bool {
     *ty != Type::Unknown && built_in_value(name).is_some_and(|(_, own)| ty.accepts(&own))
 }
 
-/// Whether an int has to become a float to be a value of `wanted`.
-fn needs_promotion(found: &Type, wanted: &Type) -> bool {
-    matches!((found.required(), wanted.required()), (Type::Int(..), Type::Float))
-}
-
 impl Checker<'_> {
     /// Whether `name` already means something, so that an argument compares with it rather than binds it.
     pub(super) fn is_known(&self, name: &str) -> bool {
@@ -61,57 +51,6 @@ impl Checker<'_> {
         let variables = variables.chain(self.scope.constants.iter().map(|(name, ..)| name.as_str()));
         let globals = self.globals.keys().chain(self.variants.keys()).copied();
         locals.chain(variables).chain(globals).chain(["true", "false"]).map(str::to_owned).collect()
-    }
-
-    fn mismatch(&mut self, expected: &Type, found: &Type, span: Span) {
-        let shown = |ty: &Type| match ty.widened().to_string().replace(&Type::WIDEST.to_string(), "int") {
-            own if own == "_?" => "none".to_owned(),
-            own => own,
-        };
-        let label = format!("expected `{}`, found `{}`", shown(expected), shown(found));
-        let help = match (expected.required(), found) {
-            (_, Type::Optional(inner)) if **inner != Type::Unknown && expected.accepts(inner) => {
-                Some(MAY_BE_NONE)
-            }
-            (Type::Int(..), Type::Float) => {
-                Some("`round`, `floor`, `ceil` or `trunc` makes an int of a float")
-            }
-            _ => None,
-        };
-        self.explain(span, "mismatched types", |error| {
-            help.into_iter().fold(error.label(label), Diagnostic::help)
-        });
-    }
-
-    /// The type that holds the values of both, where an int may become a float.
-    pub(super) fn common(&mut self, first: &Type, second: &Type, span: Span) -> Type {
-        if needs_promotion(first, second) || needs_promotion(second, first) {
-            let is_optional = matches!(first, Type::Optional(_)) || matches!(second, Type::Optional(_));
-            return if is_optional { Type::Float.optional() } else { Type::Float };
-        }
-        first.unify(second).unwrap_or_else(|| {
-            self.mismatch(first, second, span);
-            Type::Unknown
-        })
-    }
-
-    /// Makes a float of an int where `wanted` asks for one.
-    pub(super) fn promoted(&mut self, (expr, found): Typed, wanted: &Type) -> Typed {
-        if !needs_promotion(&found, wanted) {
-            return (expr, found);
-        }
-        let span = expr.span;
-        let ty = if matches!(found, Type::Optional(_)) { Type::Float.optional() } else { Type::Float };
-        (self.folded(Expr::new(Op::Builtin(Builtin::Numeric(Numeric::ToFloat)), vec![expr], span)), ty)
-    }
-
-    /// The value of an operation on constants, so that a number stays a literal with its sign or as a float.
-    fn folded(&self, expr: Expr) -> Expr {
-        let is_constant = expr.args.iter().all(|arg| matches!(arg.op, Op::Const(_)));
-        match is_constant.then(|| Env::new(&self.program, &[], &[]).eval(&expr)) {
-            Some(Ok(value)) => Expr::constant(value, expr.span),
-            _ => expr,
-        }
     }
 
     /// Lets inputs try a number or a string that the model compares with.
@@ -367,126 +306,6 @@ impl Checker<'_> {
             _ => self.error(span, format!("`{ty}` is not an enum")),
         }
         broken(span)
-    }
-
-    /// Two expressions of one type. One that needs an expectation is checked second.
-    fn alike(&mut self, left: &ast::Expr, right: &ast::Expr, expected: Option<&Type>) -> ([Expr; 2], Type) {
-        let swap = match &left.kind {
-            ExprKind::Literal(_, parts) => parts.is_empty(),
-            ExprKind::Name(name) => {
-                name == "none" || self.variants.get(name.as_str()).is_some_and(|enums| enums.len() > 1)
-            }
-            ExprKind::Call(name, _) => {
-                self.constructors.get(name.text.as_str()).is_some_and(|all| all.len() > 1)
-            }
-            _ => false,
-        };
-        let (first, second) = if swap { (right, left) } else { (left, right) };
-        let a = self.expr(first, expected);
-        let hint = expected.and_then(|own| own.unify(&a.1)).unwrap_or_else(|| a.1.clone());
-        let b = self.expr(second, Some(&hint));
-        let ty = self.common(&a.1, &b.1, second.span);
-        let [a, b] = [a, b].map(|side| self.promoted(side, &ty).0);
-        (if swap { [b, a] } else { [a, b] }, ty)
-    }
-
-    /// Both ends, inclusive.
-    fn bounds(&mut self, [low, high]: &[ast::Expr; 2], inclusive: bool) -> [Expr; 2] {
-        let (low, high) = (self.typed(low, &Type::INT), self.typed(high, &Type::INT));
-        let span = high.span;
-        [
-            low,
-            if inclusive {
-                high
-            } else {
-                Expr::new(Op::Binary(Binary::Sub), vec![high, Expr::constant(Value::Int(1), span)], span)
-            },
-        ]
-    }
-
-    /// Reports an arithmetic operator that `ty` lacks.
-    pub(super) fn arithmetic(&mut self, operator: Binary, ty: &Type, span: Span) {
-        let applies = match ty {
-            Type::Int(..) | Type::Unknown => true,
-            Type::Float => !operator.is_bitwise(),
-            Type::Str | Type::List(_) => operator == Binary::Add,
-            Type::Set(_) => matches!(operator, Binary::Add | Binary::Sub | Binary::Mul),
-            _ => false,
-        };
-        let message = || format!("this operator does not apply to `{ty}`");
-        match (operator, ty) {
-            _ if applies => {}
-            (Binary::BitAnd, Type::Bool) => {
-                self.explain(span, message(), |error| error.help("write `&&` for and"))
-            }
-            (Binary::BitOr, Type::Bool) => {
-                self.explain(span, message(), |error| error.help("write `||` for or"))
-            }
-            _ => self.refuse(span, message(), ty),
-        }
-    }
-
-    /// Reports that a value of `ty` cannot be used so, and if it is optional, how to get at it.
-    pub(super) fn refuse(&mut self, span: Span, message: String, ty: &Type) {
-        let help = matches!(ty, Type::Optional(_)).then_some(MAY_BE_NONE);
-        self.explain(span, message, |error| help.into_iter().fold(error, Diagnostic::help));
-    }
-
-    fn binary(
-        &mut self,
-        operator: Binary,
-        [left, right]: &[ast::Expr; 2],
-        expected: Option<&Type>,
-        span: Span,
-    ) -> Typed {
-        let (operands, ty) = match operator {
-            Binary::And | Binary::Or => ([left, right].map(|side| self.typed(side, &Type::Bool)), Type::Bool),
-            Binary::In => return (self.membership(left, right, span), Type::Bool),
-            _ if operator.is_comparison() => {
-                let (operands, ty) = self.alike(left, right, None);
-                let is_ordered =
-                    matches!(ty, Type::Int(..) | Type::Float | Type::Str | Type::Enum(_) | Type::Unknown);
-                if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
-                    self.refuse(span, format!("values of `{ty}` have no order"), &ty);
-                }
-                for operand in &operands {
-                    if let Op::Const(value) = &operand.op {
-                        self.note_literal(value);
-                    }
-                }
-                (operands, Type::Bool)
-            }
-            _ => {
-                let (operands, ty) = self.alike(left, right, expected);
-                self.arithmetic(operator, &ty, span);
-                (operands, ty.widened())
-            }
-        };
-        (Expr::new(Op::Binary(operator), operands.into(), span), ty)
-    }
-
-    fn membership(&mut self, item: &ast::Expr, collection: &ast::Expr, span: Span) -> Expr {
-        let bounds = match (&collection.kind, self.as_type(collection)) {
-            (ExprKind::Range { bounds, inclusive }, _) => self.bounds(bounds, *inclusive),
-            (_, Some(Type::Int(low, high))) => {
-                [low, high].map(|end| Expr::constant(Value::int(end), collection.span))
-            }
-            (_, named) => {
-                let (checked, ty) =
-                    if named.is_some() { self.source(collection) } else { self.expr(collection, None) };
-                let item_type = named.or(ty.item()).unwrap_or_else(|| {
-                    if ty != Type::Str {
-                        self.error(
-                            collection.span,
-                            format!("expected a collection, a range or a string, found `{ty}`"),
-                        );
-                    }
-                    ty
-                });
-                return Expr::new(Op::Binary(Binary::In), vec![self.typed(item, &item_type), checked], span);
-            }
-        };
-        Expr::new(Op::Between, std::iter::once(self.typed(item, &Type::INT)).chain(bounds).collect(), span)
     }
 
     /// The items of a collection, where a map's keys and values alternate.

@@ -1,12 +1,16 @@
 //! Resolves names and checks types. It goes on after an error, giving the faulty part the type `Unknown`.
 
 mod actions;
+mod arguments;
 mod calls;
+mod conversions;
 mod coverage;
 mod expr;
 mod globals;
 mod http;
 mod links;
+mod matches;
+mod operators;
 mod patterns;
 mod procedures;
 mod processes;
@@ -14,6 +18,7 @@ mod rules;
 mod sequels;
 mod statements;
 mod states;
+mod types;
 mod unions;
 mod wires;
 mod within;
@@ -26,7 +31,7 @@ use sparring_model::value::Value;
 
 use super::ast::{Item, ItemKind, Name};
 use super::compose::Link;
-use super::ir::{Interrupt, MAX_SLOTS, Program, Slot, Slots};
+use super::ir::{Expr, Interrupt, MAX_SLOTS, Program, Slot, Slots};
 use super::source::{Sources, Span};
 use super::weave;
 use super::{MAX_ERRORS, Options};
@@ -79,6 +84,8 @@ struct Scope {
     /// The parameters of a process, with the values of one instance.
     constants: Vec<(String, Value, Type)>,
     locals: Vec<Local>,
+    /// Of the arguments of the stage that is being checked.
+    demands: Vec<arguments::Demands>,
     /// The slots handed out so far.
     slots: Vec<(String, Type)>,
     calls: Calls,
@@ -95,7 +102,13 @@ struct Local {
     ty: Type,
     used: bool,
     /// A name in a pattern takes no slot. It stands for this part of the value that is matched.
-    alias: Option<super::ir::Expr>,
+    alias: Option<Expr>,
+}
+
+impl Local {
+    fn alias(name: &str, path: Expr, ty: &Type) -> Local {
+        Local { name: name.to_owned(), slot: 0, ty: ty.clone(), used: false, alias: Some(path) }
+    }
 }
 
 pub fn check(

@@ -6,6 +6,7 @@ use sparring_model::diagnostic::{clip, count};
 use sparring_model::types::Type;
 
 use super::Checker;
+use super::arguments::with_demands;
 use super::expr::is_built_in_value;
 use super::procedures::Calls;
 use super::sequels::Chain;
@@ -174,6 +175,10 @@ impl Checker<'_> {
         let mut guard =
             guards.into_iter().reduce(|outer, inner| node(Op::Binary(Binary::And), [outer, inner]));
         let when = guard.take_if(|guard| is_then && guard.reads & binds == 0);
+        let demands = std::mem::take(&mut self.scope.demands);
+        let guard = with_demands(&demands, guard);
+        let place = |slot| args.iter().position(|arg| matches!(arg, Argument::Bind(own) if *own == slot));
+        let patterns = demands.iter().filter_map(|own| Some((place(own.slot)?, own.span))).collect();
         self.scope.calls = if role == Role::Purpose { Calls::Reading } else { Calls::Any };
         let body = self.statements(&stage.body, role);
         (self.scope.calls, self.scope.changeable) = (Calls::Reading, 0);
@@ -181,7 +186,7 @@ impl Checker<'_> {
             // The loop may run no round, so what it binds ends with it.
             self.scope.locals[outer..].iter_mut().for_each(|local| local.name.clear());
         }
-        Stage { args, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
+        Stage { args, patterns, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
     }
 
     /// It sees the names that the first stage of each transition of its group binds.
@@ -274,6 +279,9 @@ impl Checker<'_> {
                     binders.push((self.scope.locals.len() - 1, name));
                 }
                 Argument::Bind(slot)
+            }
+            ExprKind::Call(..) | ExprKind::Literal(..) | ExprKind::Record(..) if self.is_open(arg) => {
+                Argument::Bind(self.open_argument(arg, ty, binders))
             }
             _ => Argument::Equal(self.typed(arg, ty)),
         }
