@@ -6,6 +6,7 @@ use sparring_model::types::Type;
 use sparring_model::value::{Sequence, Value};
 
 use super::ir::Binary;
+use super::library::Library;
 use super::numbers::{self, Numeric};
 
 /// The most items of a collection, and bytes of a string.
@@ -54,6 +55,7 @@ named!(
         StartsWith "starts_with", EndsWith "ends_with", Upper "upper", Lower "lower", Or "or", Unwrap "unwrap"
     }
     Numeric(Numeric),
+    Library(Library),
 );
 
 named!(
@@ -66,7 +68,11 @@ named!(
 impl Builtin {
     /// As a model spells it.
     pub fn spelling(self) -> &'static str {
-        if let Builtin::Numeric(own) = self { own.name() } else { self.name() }
+        match self {
+            Builtin::Numeric(own) => own.name(),
+            Builtin::Library(own) => own.name(),
+            _ => self.name(),
+        }
     }
 
     /// The types of the further arguments and of the result, if it applies to `receiver`.
@@ -77,6 +83,7 @@ impl Builtin {
         Some(match (self, receiver) {
             (_, Unknown) => (vec![Unknown; arity - 1], Unknown),
             (Numeric(own), _) => return own.signature(receiver, arity),
+            (Library(own), _) => return own.signature(receiver),
             (Or, _) => (vec![receiver.clone()], receiver.clone()),
             (Unwrap, _) => (vec![], receiver.required().clone()),
             (Get, Map(key, value)) if arity < 3 => (vec![key.widened()], value.optional()),
@@ -105,7 +112,7 @@ impl Builtin {
     pub fn visits(self, receiver: &Value) -> usize {
         use {Builtin::*, Value::*};
         match (self, receiver) {
-            (Len | IsEmpty | First | Last | Get | Or | Unwrap, _)
+            (Len | IsEmpty | First | Last | Get | Or | Unwrap | Library(self::Library::ByteLen), _)
             | (Contains | Min | Max, Set(_) | Map(_)) => 0,
             _ => size(receiver),
         }
@@ -117,6 +124,7 @@ impl Builtin {
         let amount = |n: &i64| usize::try_from(*n).map_err(|_| format!("the count {n} is negative"));
         Ok(match (self, args) {
             (Numeric(own), _) => own.apply(args)?,
+            (Library(own), _) => own.apply(args)?,
             (Unwrap, [Null]) => return Err("this is `none`, which cannot be unwrapped".to_owned()),
             (Or, [Null, value]) | (Or | Unwrap, [value, ..]) => value.clone(),
             (Get, [collection, key]) => index(collection, key).map_or(Null, Value::clone),

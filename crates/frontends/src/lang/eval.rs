@@ -16,7 +16,7 @@ const FUEL: usize = 20_000_000;
 /// Bounds the summed height of the function bodies in progress, and so the stack.
 const MAX_DEPTH: usize = 2_000;
 /// Bounds the [`Value::bulk`] of the variables together with a value that is being built.
-const MAX_BULK: usize = 128 << 20;
+pub const MAX_BULK: usize = 128 << 20;
 /// A step that builds less than this is not weighed.
 pub const SMALL_BULK: usize = 32 << 10;
 /// As many items as one operation stands for, where they are only compared or moved.
@@ -277,6 +277,10 @@ impl<'a> Env<'a> {
                 self.burn(builtin.visits(&operands[0]), expr.span)?;
                 match (builtin, builtin.apply(&operands).map_err(here)?) {
                     (Builtin::First | Builtin::Last | Builtin::Get | Builtin::Unwrap, part) => part,
+                    (Builtin::Library(_), value) => {
+                        self.burn(builtins::size(&value), expr.span)?;
+                        self.built(value, expr.span)?
+                    }
                     (_, value) => self.built(value, expr.span)?,
                 }
             }

@@ -11,6 +11,7 @@ mod eval;
 mod explain;
 mod fallback;
 pub mod ir;
+mod library;
 mod machine;
 mod numbers;
 mod parameters;

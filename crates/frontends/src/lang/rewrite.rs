@@ -1,6 +1,7 @@
 //! Builds and renames pieces of checked programs. What is built here has no place in any file.
 
 use sparring_model::action::Direction;
+use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::builtins::{Builtin, Mutator};
@@ -23,6 +24,19 @@ pub fn variable(index: usize) -> Expr {
 
 pub fn equal(left: Expr, right: Expr) -> Expr {
     node(Op::Binary(Binary::Eq), [left, right])
+}
+
+/// Some value of `ty`, for a variable that is always set before it is read.
+pub fn filler(ty: &Type) -> Expr {
+    match ty {
+        Type::List(_) => node(Op::Literal(Collection::List), []),
+        Type::Set(_) | Type::Map(..) => node(Op::Literal(Collection::Set), []),
+        Type::Record(record) => node(
+            Op::Record(record.clone()),
+            record.fields.iter().map(|(_, ty)| filler(ty)).collect::<Vec<_>>(),
+        ),
+        _ => node(Op::Const(ty.simplest().unwrap_or(Value::Null)), []),
+    }
 }
 
 pub fn truth(expr: &Expr) -> Option<bool> {

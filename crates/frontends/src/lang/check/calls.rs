@@ -11,6 +11,7 @@ use super::globals::Global;
 use crate::lang::ast::{self, Name};
 use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::ir::{Binary, Expr, Op};
+use crate::lang::library::Library;
 use crate::lang::numbers::Numeric;
 use crate::lang::source::Span;
 
@@ -51,7 +52,9 @@ impl Checker<'_> {
         }
         let checked = match (
             self.is_function(name).then(|| self.global(name)).flatten(),
-            Builtin::named(&name.text).or(Numeric::named(&name.text).map(Builtin::Numeric)),
+            Builtin::named(&name.text)
+                .or(Numeric::named(&name.text).map(Builtin::Numeric))
+                .or(Library::named(&name.text).map(Builtin::Library)),
         ) {
             (Some(Global::Function(index)), _) => {
                 let function = &self.program.functions[index];
@@ -87,6 +90,8 @@ impl Checker<'_> {
                     .keys()
                     .chain(Builtin::NAMES)
                     .chain(Numeric::NAMES)
+                    .chain(Library::NAMES)
+                    .chain(self.procedures.keys())
                     .chain(self.constructors.keys());
                 let known = known.chain(&["matches", "is_none", "is_some"]).copied();
                 self.unknown("function", name, known.collect::<Vec<_>>());

@@ -248,8 +248,18 @@ impl Checker<'_> {
             }
             ExprKind::Record(name, fields) => self.record(name, fields, span),
             ExprKind::Field(record, field) => self.field(record, field, span),
+            ExprKind::With(record, fields) => self.with(record, fields, span),
+            ExprKind::Slice { whole, ends, inclusive } => {
+                let whole = self.expr(whole, None);
+                self.slice(whole, ends.each_ref().map(Option::as_ref), *inclusive, span)
+            }
             ExprKind::Index(parts) => {
                 let (collection, ty) = self.expr(&parts[0], None);
+                if let (ExprKind::Range { bounds, inclusive }, Type::List(_) | Type::Str) =
+                    (&parts[1].kind, &ty)
+                {
+                    return self.slice((collection, ty), bounds.each_ref().map(Some), *inclusive, span);
+                }
                 let (key, value) = match &ty {
                     Type::List(item) => (Type::INT, (**item).clone()),
                     Type::Map(key, value) => ((**key).clone(), (**value).clone()),

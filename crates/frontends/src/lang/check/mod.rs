@@ -7,6 +7,7 @@ mod expr;
 mod globals;
 mod http;
 mod links;
+mod parts;
 mod patterns;
 mod procedures;
 mod processes;

@@ -50,21 +50,11 @@ impl Checker<'_> {
                 error.help("leave out `otherwise`, and put this one last")
             });
         }
-        let mut chain = Chain::new(first, binders, Setting { input: None, ..*setting });
+        let mut chain = Chain::new(first, binders, Setting { input: None, ..*setting }, before);
         self.sequels(&rule.thens, &mut chain);
         let Chain { mut stages, binders, .. } = chain;
-        let is_clean = self.errors.len() == before;
-        let locals = std::mem::take(&mut self.scope.locals);
-        for (_, name) in binders.iter().filter(|(index, _)| is_clean && !locals[*index].used) {
-            let mut known = self.value_names();
-            known.extend(locals.iter().map(|local| local.name.clone()));
-            self.explain(name.span, format!("`{}` is bound but never used", name.text), |error| {
-                let error = error.label("a new name, so it accepts every value");
-                error
-                    .suggest(&name.text, known.iter().map(String::as_str))
-                    .help("write `_` to accept every value")
-            });
-        }
+        self.review_binders(&binders, before);
+        self.scope.locals.clear();
         let mut later: Slots = 0;
         for stage in stages.iter_mut().rev() {
             later = stage.exprs().fold(later, |slots, expr| slots | expr.reads);
@@ -97,6 +87,23 @@ impl Checker<'_> {
                 target: rule.target.as_ref().map(|name| name.span),
                 label: self.label(rule, setting.input),
             },
+        }
+    }
+
+    /// Reports the names that were never used, unless there have been errors since there were so many.
+    pub(super) fn review_binders(&mut self, binders: &[(usize, Name)], errors_before: usize) {
+        let is_clean = self.errors.len() == errors_before;
+        for (index, name) in binders.iter().filter(|_| is_clean) {
+            if self.scope.locals[*index].used {
+                continue;
+            }
+            let known = self.value_names();
+            self.explain(name.span, format!("`{}` is bound but never used", name.text), |error| {
+                let error = error.label("a new name, so it accepts every value");
+                error
+                    .suggest(&name.text, known.iter().map(String::as_str))
+                    .help("write `_` to accept every value")
+            });
         }
     }
 

@@ -1,4 +1,4 @@
-//! What follows the first stage of a transition. The branches of `then if` become stages with conditions.
+//! What follows the first stage of a transition. The branches of `if` and `match` become stages with conditions.
 //!
 //! An output may change what a condition was computed from. So one that reads variables is stored under a local
 //! name, by the update before it.
@@ -9,10 +9,11 @@ use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::Checker;
+use super::patterns::Branches;
 use super::rules::{Binders, Role, Setting};
 use crate::lang::ast::{self, Name, Then};
-use crate::lang::ir::{Binary, Collection, Expr, Op, Stage, Statement, Trigger};
-use crate::lang::rewrite::{all, node};
+use crate::lang::ir::{Binary, Collection, Expr, Op, Slot, Stage, Statement, Trigger};
+use crate::lang::rewrite::{all, filler, int, node};
 use crate::lang::source::Span;
 
 /// The stages of a transition so far.
@@ -25,11 +26,20 @@ pub(super) struct Chain<'s> {
     branches: usize,
     /// A stage that runs exactly once on the way here, and after which no variable can have changed.
     anchor: Option<usize>,
+    errors_before: usize,
 }
 
 impl<'s> Chain<'s> {
-    pub fn new(first: Stage, binders: Binders, setting: Setting<'s>) -> Chain<'s> {
-        Chain { stages: vec![first], binders, setting, path: Vec::new(), branches: 0, anchor: Some(0) }
+    pub fn new(first: Stage, binders: Binders, setting: Setting<'s>, errors_before: usize) -> Chain<'s> {
+        Chain {
+            stages: vec![first],
+            binders,
+            setting,
+            path: Vec::new(),
+            branches: 0,
+            anchor: Some(0),
+            errors_before,
+        }
     }
 
     fn conditions(&self) -> impl DoubleEndedIterator<Item = Expr> {
@@ -50,17 +60,47 @@ impl<'s> Chain<'s> {
                 let item = node(Op::Yield, [node(Op::Local(each.item), [])]);
                 let items = node(Op::For(each.item), [each.source.clone(), item]);
                 let items = Expr::new(Op::Collect(Collection::List), vec![items], each.source.span);
-                each.source =
-                    node(Op::If, [all(self.conditions()), items, node(Op::Literal(Collection::List), [])]);
+                each.source = self.protected(items, node(Op::Literal(Collection::List), []));
             }
         }
         self.stages.push(stage);
+    }
+
+    /// The anchor, which is a new internal step if there is none.
+    fn anchored(&mut self, span: Span) -> usize {
+        self.anchor.unwrap_or_else(|| {
+            self.push(Stage::plain(Trigger::Tau, span));
+            self.stages.len() - 1
+        })
+    }
+
+    /// `value` where the branches around are taken, and else `other`.
+    fn protected(&self, value: Expr, other: Expr) -> Expr {
+        if self.path.is_empty() { value } else { node(Op::If, [all(self.conditions()), value, other]) }
+    }
+
+    /// After all branches of a fork, which began with `anchor` and at the stage `first`.
+    fn rejoin(&mut self, anchor: Option<usize>, first: usize) {
+        self.anchor = anchor.filter(|_| self.stages[first..].iter().all(|own| self.keeps_variables(own)));
     }
 
     /// Other processes may move before each step of one.
     fn keeps_variables(&self, stage: &Stage) -> bool {
         stage.body.is_empty() && self.setting.role != Role::Process
     }
+}
+
+/// That `slot`, which is less than `count`, holds `number`. As steps of a binary search, so that the form of these
+/// conditions shows that exactly one holds.
+fn is_numbered(slot: Slot, number: usize, count: usize) -> Expr {
+    let (mut steps, mut range) = (Vec::new(), 0..count);
+    while range.len() > 1 {
+        let middle = range.start + range.len() / 2;
+        let operator = if number < middle { Binary::Lt } else { Binary::Ge };
+        steps.push(node(Op::Binary(operator), [node(Op::Local(slot), []), int(middle as i64)]));
+        range = if number < middle { range.start..middle } else { middle..range.end };
+    }
+    all(steps)
 }
 
 impl Checker<'_> {
@@ -78,15 +118,37 @@ impl Checker<'_> {
                 Then::If(condition, yes, no) => {
                     let condition = self.typed(condition, &Type::Bool);
                     let condition = self.stored(condition, chain);
-                    self.fork(
-                        condition,
-                        chain,
-                        |checker, chain| checker.sequels(yes, chain),
-                        |checker, chain| checker.sequels(no, chain),
-                    );
+                    let (anchor, first) = (chain.anchor, chain.stages.len());
+                    self.branch(condition.clone(), yes, chain);
+                    chain.anchor = anchor;
+                    self.branch(node(Op::Not, [condition]), no, chain);
+                    chain.rejoin(anchor, first);
                 }
+                Then::Match(own) => self.arms(own, chain),
             }
         }
+    }
+
+    /// The number of the arm that fits is stored, and each arm is a branch on that.
+    fn arms(&mut self, own: &ast::Match<Vec<Then>>, chain: &mut Chain) {
+        let span = own.subject.span;
+        let anchor = chain.anchored(span);
+        let (first, statements) = (chain.stages.len(), chain.stages[anchor].body.len());
+        let (number, mut next) = (self.declare(&Name { text: String::new(), span }, Type::INT), 0);
+        let Branches { held, arms } = self.branches(own, true, |checker, thens| {
+            chain.anchor = Some(anchor);
+            checker.branch(is_numbered(number, next, own.arms.len()), thens, chain);
+            next += 1;
+        });
+        chain.rejoin(Some(anchor), first);
+        let numbered = arms.into_iter().enumerate().map(|(at, (test, ()))| (test, int(at as i64))).rev();
+        let chosen = numbered.reduce(|(_, no), (test, yes)| (int(0), node(Op::If, [test, yes, no])));
+        let held =
+            held.map(|(slot, value)| (slot, chain.protected(value, filler(&self.scope.slots[slot].1))));
+        let stored =
+            held.into_iter().chain(chosen.map(|(_, value)| (number, chain.protected(value, int(0)))));
+        let stored = stored.map(|(slot, value)| Statement::Let(slot, value, None));
+        chain.stages[anchor].body.splice(statements..statements, stored);
     }
 
     /// `condition` as it is now, in a form that reads no variable.
@@ -95,37 +157,23 @@ impl Checker<'_> {
             return condition;
         }
         let span = condition.span;
-        if chain.anchor.is_none() {
-            chain.push(Stage::plain(Trigger::Tau, span));
-        }
+        let anchor = chain.anchored(span);
         let slot = self.declare(&Name { text: String::new(), span }, Type::Bool);
         let value = all(chain.conditions().chain([condition]));
-        chain.anchor.inspect(|anchor| chain.stages[*anchor].body.push(Statement::Let(slot, value, None)));
+        chain.stages[anchor].body.push(Statement::Let(slot, value, None));
         node(Op::Local(slot), [])
     }
 
-    /// Adds both branches of `condition`, which reads no variable.
-    fn fork(
-        &mut self,
-        condition: Expr,
-        chain: &mut Chain,
-        yes: impl FnOnce(&mut Self, &mut Chain),
-        no: impl FnOnce(&mut Self, &mut Chain),
-    ) {
-        let (anchor, first) = (chain.anchor, chain.stages.len());
-        self.branch(condition.clone(), chain, yes);
-        chain.anchor = anchor;
-        self.branch(node(Op::Not, [condition]), chain, no);
-        chain.anchor = anchor.filter(|_| chain.stages[first..].iter().all(|own| chain.keeps_variables(own)));
-    }
-
-    fn branch(&mut self, condition: Expr, chain: &mut Chain, fill: impl FnOnce(&mut Self, &mut Chain)) {
-        let outer = self.scope.locals.len();
+    /// `condition` reads no variable. The names that `thens` bind end with them.
+    fn branch(&mut self, condition: Expr, thens: &[Then], chain: &mut Chain) {
+        let bound = chain.binders.len();
         chain.path.push((chain.branches, condition));
         chain.branches += 1;
-        fill(self, chain);
+        self.scoped(|checker| {
+            checker.sequels(thens, chain);
+            checker.review_binders(&chain.binders.split_off(bound), chain.errors_before);
+        });
         chain.path.pop();
-        self.scope.locals[outer..].iter_mut().for_each(|local| local.name.clear());
     }
 
     /// What a transition is called, if its stages alone do not tell. `input` is what its `_?` stands for.
@@ -155,6 +203,7 @@ impl Checker<'_> {
             |thens: &[Then]| Vec::from_iter(thens.iter().map(|own| self.sequel_text(own))).join(" then ");
         match then {
             Then::Stage(stage) => self.quote(stage.span),
+            Then::Match(own) => format!("match {} {{ … }}", self.quote(own.subject.span)),
             Then::If(condition, yes, no) => {
                 let rest = match &no[..] {
                     [] => String::new(),

@@ -8,6 +8,7 @@ use super::rules::Role;
 use crate::lang::ast::{self, ExprKind, Name};
 use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::ir::{Access, Expr, Op, Statement};
+use crate::lang::library::Library;
 use crate::lang::source::Span;
 
 impl Checker<'_> {
@@ -108,7 +109,10 @@ impl Checker<'_> {
                 }
                 let (Some(how), Some((receiver, args))) = (Mutator::named(&name.text), args.split_first())
                 else {
-                    if Builtin::named(&name.text).is_some() || self.globals.contains_key(name.text.as_str()) {
+                    if Builtin::named(&name.text).is_some()
+                        || Library::named(&name.text).is_some()
+                        || self.globals.contains_key(name.text.as_str())
+                    {
                         self.explain(call.span, "this call changes nothing", |error| {
                             error.help("assign its result to a variable")
                         });

@@ -78,6 +78,16 @@ fn variable_of(expr: &Expr, known: &Known) -> Option<usize> {
     if let Op::Variable(variable) = named.op { Some(variable) } else { None }
 }
 
+/// `expr`, unless it looks into a variant that it builds itself.
+fn unwrapped(expr: Expr) -> Expr {
+    let Some(Expr { op: Op::Variant(built), args: values, .. }) = expr.args.first() else { return expr };
+    match &expr.op {
+        Op::Is(wanted) => Expr::constant(Value::Bool(wanted.index == built.index), expr.span),
+        Op::Part(wanted, at) if wanted.index == built.index => values[*at].clone(),
+        _ => expr,
+    }
+}
+
 fn bind(known: &mut Known, slot: Slot, value: Option<Expr>) {
     match value {
         Some(value) => known.insert(slot, value),
@@ -203,7 +213,7 @@ impl<'a> Footprint<'a> {
             _ => {
                 let args =
                     expr.args.iter().map(|arg| Footprint::closed(arg, known)).collect::<Option<_>>()?;
-                Expr::new(expr.op.clone(), args, expr.span)
+                unwrapped(Expr::new(expr.op.clone(), args, expr.span))
             }
         };
         let mut size = 0;

@@ -10,7 +10,7 @@ use sparring_model::{Action, ActionId, Direction, TransitionId, Value};
 use super::Machine;
 use super::conditions::Conditions;
 use super::eval::Env;
-use super::ir::{Argument, Expr, Op, Program, Rule, Slot, Stage, Statement, Target, Trigger};
+use super::ir::{Argument, Expr, Op, Program, Rule, Slot, Slots, Stage, Statement, Target, Trigger};
 
 pub struct Analysis {
     changing: Vec<usize>,
@@ -100,11 +100,20 @@ fn reply(machine: &Machine, rule: &Rule, stage: &Stage, known: &[(Slot, Value)])
         env.bind(*slot, value.clone());
         slots |= 1 << slot;
     }
-    let value = |expr: &Expr| {
+    let value_in = |env: &Env, slots: Slots, expr: &Expr| {
         let mut is_known = expr.reads & !slots == 0;
         expr.walk(&mut |own| is_known &= !matches!(own.op, Op::Variable(_) | Op::Call(_) | Op::Perform(_)));
         is_known.then(|| env.clone().eval(expr).ok())?
     };
+    for statement in first.iter().filter(|_| !known.is_empty()) {
+        if let Statement::Let(slot, expr, _) = statement
+            && let Some(value) = value_in(&env, slots, expr).filter(|_| lasts(*slot))
+        {
+            env.bind(*slot, value);
+            slots |= 1 << slot;
+        }
+    }
+    let value = |expr: &Expr| value_in(&env, slots, expr);
     let values = stage.args.iter().enumerate().filter_map(|(at, arg)| match arg {
         Argument::Equal(expr) => Some((at, value(expr)?)),
         Argument::Bind(_) => None,

@@ -11,11 +11,11 @@ use sparring_model::chooser::Random;
 use sparring_model::diagnostic::{Diagnostic, Error, Result};
 use sparring_model::types::Type;
 
-use super::product::{self, MAX_LOCATIONS, Product, filler, too_large};
+use super::product::{self, MAX_LOCATIONS, Product, too_large};
 use crate::lang::ir::{Expr, MAX_SLOTS, Op, Program, Statement, Trigger, Variable};
 use crate::lang::print::{Printer, fresh_name, used_names};
 use crate::lang::purpose::{ACCEPT, REJECT};
-use crate::lang::rewrite::{Renaming, all, any, assign, node, not, truth, variable};
+use crate::lang::rewrite::{Renaming, all, any, assign, filler, node, not, truth, variable};
 use crate::lang::source::Span;
 use crate::lang::symbolic::is_contradiction;
 

@@ -18,7 +18,7 @@ use crate::lang::ir::{
 };
 use crate::lang::print::{fresh_name, used_names};
 use crate::lang::purpose::{ACCEPT, REJECT, Sight};
-use crate::lang::rewrite::{Renaming, all, assign, equal, int, node, not, truth, variable};
+use crate::lang::rewrite::{Renaming, all, assign, equal, filler, int, node, not, truth, variable};
 use crate::lang::source::Span;
 
 pub const MAX_LOCATIONS: usize = 20_000;
@@ -87,19 +87,6 @@ struct Builder<'a> {
 
 pub fn too_large(what: &str, limit: usize) -> Error {
     Error::limit(Diagnostic::error(format!("the symbolic test needs more than the limit of {limit} {what}")))
-}
-
-/// Some value of `ty`, for a variable that is always set before it is read.
-pub fn filler(ty: &Type) -> Expr {
-    match ty {
-        Type::List(_) => node(Op::Literal(Collection::List), []),
-        Type::Set(_) | Type::Map(..) => node(Op::Literal(Collection::Set), []),
-        Type::Record(record) => node(
-            Op::Record(record.clone()),
-            record.fields.iter().map(|(_, ty)| filler(ty)).collect::<Vec<_>>(),
-        ),
-        _ => node(Op::Const(ty.simplest().unwrap_or(Value::Null)), []),
-    }
 }
 
 pub fn build(program: &Program, purpose: &Section) -> Result<Product> {

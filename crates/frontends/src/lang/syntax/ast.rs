@@ -167,6 +167,7 @@ impl Rule {
 pub enum Then {
     Stage(Box<Stage>),
     If(Expr, Vec<Then>, Vec<Then>),
+    Match(Match<Vec<Then>>),
 }
 
 impl Then {
@@ -174,6 +175,9 @@ impl Then {
         match self {
             Then::Stage(stage) => out.push(stage),
             Then::If(_, yes, no) => yes.iter().chain(no).for_each(|then| then.add_stages(out)),
+            Then::Match(own) => {
+                own.arms.iter().flat_map(|arm| &arm.body).for_each(|then| then.add_stages(out))
+            }
         }
     }
 }
@@ -250,7 +254,14 @@ pub enum ExprKind {
     Comprehension(Collection, Vec<Expr>, Vec<Clause>),
     Record(Name, Vec<(Name, Expr)>),
     Field(Box<Expr>, Name),
+    With(Box<Expr>, Vec<(Name, Expr)>),
     Index(Box<[Expr; 2]>),
+    /// At least one end is left out.
+    Slice {
+        whole: Box<Expr>,
+        ends: Box<[Option<Expr>; 2]>,
+        inclusive: bool,
+    },
     /// A method's receiver is its first argument.
     Call(Name, Vec<Expr>),
 }

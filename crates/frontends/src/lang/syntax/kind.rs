@@ -60,6 +60,8 @@ kinds! {
     Transition, Stage, Trigger,
     /// `if … { … } else { … }` after `then`, and one of its pairs of braces.
     Fork, Branch,
+    /// `match` after `then`.
+    MatchFork,
     /// `name in source`, after `tau`.
     Choice,
     ReturnStatement,
@@ -80,6 +82,10 @@ kinds! {
     /// A name that stands for a value.
     Reference,
     Unary, Binary, NotIn, Range, If, Let, Collection, Comprehension, RecordValue, Field, Index,
+    /// `items[from..]` and `items[..to]`. With both ends, it is an index that is a range.
+    Slice,
+    /// `record with { field: value }`
+    With,
     Match,
     /// `value is pattern`
     Is,

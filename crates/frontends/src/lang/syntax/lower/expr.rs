@@ -97,6 +97,16 @@ pub fn expr(node: View) -> Expr {
             let fields = node.nodes().map(|field| (field.name(), operands.one(field.last_node())));
             ExprKind::Record(node.name(), fields.collect())
         }
+        Kind::With => {
+            let record = operands.one(first).into();
+            let fields = node.all(Kind::Entry).map(|field| (field.name(), operands.one(field.last_node())));
+            ExprKind::With(record, fields.collect())
+        }
+        Kind::Slice => {
+            let (whole, end) = (operands.one(first).into(), Some(operands.one(node.last_node())));
+            let ends = if node.part(2).kind.is_expression() { [end, None] } else { [None, end] };
+            ExprKind::Slice { whole, ends: ends.into(), inclusive: node.has("..=") }
+        }
         Kind::Field => ExprKind::Field(operands.one(first).into(), node.name()),
         Kind::Index => ExprKind::Index(operands.exactly()),
         Kind::Call => ExprKind::Call(node.name(), operands.all()),

@@ -43,11 +43,14 @@ fn then(node: View) -> Then {
     if node.kind == Kind::Stage {
         return Then::Stage(stage(node).into());
     }
+    if node.kind == Kind::MatchFork {
+        return Then::Match(arms(node, branch));
+    }
     let no = node.after("else").map(branch).unwrap_or_default();
     Then::If(expr(node.part(1)), branch(node.part(2)), no)
 }
 
-/// What stands in braces, or the `if` that follows an `else`.
+/// What stands in braces, or alone after an `else` or a `=>`.
 fn branch(node: View) -> Vec<Then> {
     if node.kind == Kind::Branch { each(node.nodes(), then) } else { vec![then(node)] }
 }

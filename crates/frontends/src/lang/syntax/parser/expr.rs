@@ -15,7 +15,7 @@ impl Parser<'_> {
             "&&" => (2, Kind::Binary),
             "==" | "!=" | "<" | "<=" | ">" | ">=" | "in" => (COMPARISON, Kind::Binary),
             "not" if self.text_ahead(1) == "in" => (COMPARISON, Kind::NotIn),
-            ".." | "..=" => (RANGE, Kind::Range),
+            ".." | "..=" if self.ahead(1).spelling != "]" => (RANGE, Kind::Range),
             "is" if self.is_test() => (COMPARISON, Kind::Is),
             "|" => (5, Kind::Binary),
             "^" => (6, Kind::Binary),
@@ -93,13 +93,25 @@ impl Parser<'_> {
             kind = if self.eat(".") {
                 self.name("a field or a method")?;
                 if self.is("(") { self.arguments()? } else { Kind::Field }
-            } else if !self.ahead(0).starts_line && self.after("[", Self::expr)? {
-                self.expect("]")?;
-                Kind::Index
+            } else if !self.ahead(0).starts_line && self.eat("[") {
+                self.index()?
+            } else if self.is("with") && self.starts_fields(1) {
+                self.take();
+                self.fields().map(|()| Kind::With)?
             } else {
                 return Ok(kind);
             };
         }
+    }
+
+    /// After the `[`.
+    fn index(&mut self) -> Parse<Kind> {
+        let is_open = if self.eat("..") || self.eat("..=") {
+            self.expr().map(|()| true)?
+        } else {
+            self.expr().map(|()| self.eat(".."))?
+        };
+        self.expect("]").map(|()| if is_open { Kind::Slice } else { Kind::Index })
     }
 
     /// A bare comprehension may be one of them, as in `all(x > 0 for x in xs)`.
@@ -150,18 +162,28 @@ impl Parser<'_> {
         if !self.ahead(0).starts_line && self.is("(") {
             return self.arguments();
         }
-        // Only `Name { field:` starts a record, since a block may follow a guard.
-        if !(self.is("{") && self.ahead(1).kind == Kind::Name && self.ahead(2).spelling == ":") {
-            return Ok(Kind::Reference);
-        }
+        if self.starts_fields(0) { self.fields().map(|()| Kind::RecordValue) } else { Ok(Kind::Reference) }
+    }
+
+    /// Only `{ field:` starts the fields of a record, since a block may follow a guard.
+    fn starts_fields(&self, ahead: usize) -> bool {
+        self.ahead(ahead).spelling == "{"
+            && self.ahead(ahead + 1).kind == Kind::Name
+            && self.ahead(ahead + 2).spelling == ":"
+    }
+
+    fn fields(&mut self) -> Parse {
         self.list("{", "}", |parser| {
             parser.node(Kind::Entry, |parser| {
+                if parser.is("..") {
+                    let help = "to change some fields of a record `r`, write `r with { field: value }`";
+                    return Err(parser.unexpected("a field").help(help).into());
+                }
                 parser.name("a field")?;
                 parser.expect(":")?;
                 parser.expr()
             })
-        })?;
-        Ok(Kind::RecordValue)
+        })
     }
 
     /// Braces around one value are those of a block, as after an `if`.

@@ -86,6 +86,9 @@ impl Parser<'_> {
     fn sequel(&mut self) -> Parse {
         if self.is("if") && !(self.ahead(1).spelling == "!" && self.ahead(1).glued) {
             self.nested(Self::fork)
+        } else if self.is_match() {
+            let arm = |parser: &mut Self| if parser.is("{") { parser.branch() } else { parser.sequel() };
+            self.nested(|parser| parser.node(Kind::MatchFork, |parser| parser.arms(arm)))
         } else {
             self.stage()
         }
