@@ -11,6 +11,7 @@ mod http;
 mod links;
 mod matches;
 mod operators;
+mod parts;
 mod patterns;
 mod procedures;
 mod processes;
