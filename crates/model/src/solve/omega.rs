@@ -2,7 +2,7 @@
 //!
 //! It works on the coefficients alone, so its time does not depend on how wide the ranges are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::Rng;
 
@@ -82,6 +82,33 @@ impl Linear {
     }
 }
 
+/// The least and the greatest value of some unknowns.
+type Ends = BTreeMap<u32, [Option<i128>; 2]>;
+
+/// Takes out the unknowns that have a range and nothing else, if they are many, as the parts of an unknown variant are.
+/// Eliminating them one by one would take quadratic time.
+fn set_apart(zeros: &[Linear], bounds: Vec<Linear>) -> (Ends, Vec<Linear>) {
+    const MANY: usize = 64;
+    if bounds.len() < MANY {
+        return (Ends::new(), bounds);
+    }
+    let is_end = |bound: &Linear| bound.coefficients.values().map(|a| a.abs()).eq([1]);
+    let tying = zeros.iter().chain(bounds.iter().filter(|bound| !is_end(bound)));
+    let tied: BTreeSet<u32> = tying.flat_map(|each| each.coefficients.keys().copied()).collect();
+    let (mut apart, mut rest) = (Ends::new(), Vec::new());
+    for bound in bounds {
+        match bound.coefficients.first_key_value().filter(|(unknown, _)| !tied.contains(unknown)) {
+            Some((&unknown, &a)) => {
+                let (end, known) =
+                    (-a * bound.constant, &mut apart.entry(unknown).or_default()[usize::from(a < 0)]);
+                *known = Some(known.map_or(end, |known| if a < 0 { known.min(end) } else { known.max(end) }));
+            }
+            None => rest.push(bound),
+        }
+    }
+    (apart, rest)
+}
+
 pub struct Omega<'a> {
     pub random: &'a mut Random,
     /// How many more constraints it may look at.
@@ -91,7 +118,15 @@ pub struct Omega<'a> {
 impl Omega<'_> {
     /// Values for which each of `zeros` is 0, and none of `bounds` is negative.
     pub fn solve(&mut self, zeros: Vec<Linear>, bounds: Vec<Linear>) -> Answer<Values> {
-        self.attempt(zeros, bounds).unwrap_or(Answer::Unknown)
+        let (apart, bounds) = set_apart(&zeros, bounds);
+        if apart.values().any(|ends| matches!(ends, [Some(low), Some(high)] if low > high)) {
+            return Answer::None;
+        }
+        self.budget = self.budget.saturating_sub(apart.len());
+        self.attempt(zeros, bounds).unwrap_or(Answer::Unknown).and_then(|mut values| {
+            values.extend(apart.into_iter().map(|(unknown, [low, high])| (unknown, self.pick(low, high))));
+            Answer::Found(values)
+        })
     }
 
     /// `None` when it runs out of budget or of bits.
@@ -216,5 +251,36 @@ impl Omega<'_> {
             (Some(low), None) => low + step,
             (None, high) => high.unwrap_or(0) - step,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn setting_ranges_apart_changes_no_answer() {
+        let (mut random, mut found) = (Random::seed_from_u64(1), 0);
+        for _ in 0..60 {
+            let mut bounds = Vec::new();
+            for own in (0..40).map(Linear::unknown) {
+                let (low, width) = (random.random_range(-5..5), random.random_range(-1..90));
+                bounds.extend([own.plus(-low), own.negated().plus(low + width), own.plus(7)]);
+            }
+            let tie = Linear::unknown(0).combined(2, -3, &Linear::unknown(1)).unwrap();
+            bounds.push(tie.plus(random.random_range(-99..0)));
+            let mut omega = Omega { random: &mut random, budget: usize::MAX };
+            let plain = omega.attempt(Vec::new(), bounds.clone()).unwrap();
+            match omega.solve(Vec::new(), bounds.clone()) {
+                Answer::Found(mut values) => {
+                    assert!(bounds.iter().all(|bound| bound.value(&mut values, &mut random) >= Some(0)));
+                    found += 1;
+                }
+                other => assert_eq!(other, plain),
+            }
+        }
+        assert!((10..50).contains(&found), "{found}");
     }
 }

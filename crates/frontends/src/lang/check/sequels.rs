@@ -9,7 +9,7 @@ use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::Checker;
-use super::patterns::Branches;
+use super::matches::Branches;
 use super::rules::{Binders, Role, Setting};
 use crate::lang::ast::{self, Name, Then};
 use crate::lang::ir::{Binary, Collection, Expr, Op, Slot, Stage, Statement, Trigger};

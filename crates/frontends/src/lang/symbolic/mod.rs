@@ -81,9 +81,9 @@ pub(super) fn solve_guard(
         })
     });
     // An opaque collection allows a proof that there is none, and a bounded one allows values.
-    let has_collection = unknowns
-        .iter()
-        .any(|(_, ty)| ty.any(&mut |part| part.item().is_some() || matches!(part, Type::Union(_))));
+    let has_collection = unknowns.iter().any(|(_, ty)| {
+        ty.any(&mut |part| part.item().is_some() || matches!(part, Type::Union(_) | Type::Float))
+    });
     let mut sizes = if has_collection { vec![None, Some(ITEMS), Some(stated)] } else { vec![None] };
     sizes.dedup();
     for size in sizes {

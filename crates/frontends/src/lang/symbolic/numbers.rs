@@ -35,8 +35,11 @@ impl Sym {
 }
 
 impl Executor<'_> {
-    pub fn fresh_float(&mut self) -> Sym {
-        let place = self.fresh(&Type::Int((-INFINITY).into(), (INFINITY + 1).into()), None);
+    /// Only a finite one can be sent, but a proof has to cover all.
+    pub fn fresh_float(&mut self, is_finite: bool) -> Sym {
+        self.is_exact &= !is_finite;
+        let (low, high) = if is_finite { (1 - INFINITY, INFINITY - 1) } else { (-INFINITY, INFINITY + 1) };
+        let place = self.fresh(&Type::Int(low.into(), high.into()), None);
         Sym::Float(self.term(&place, Sort::Int))
     }
 

@@ -20,7 +20,7 @@ const ROOM: usize = 600;
 /// How large an unknown value may be.
 #[derive(Clone, Copy)]
 pub struct Size {
-    /// Of a collection, which is otherwise opaque.
+    /// Of a collection. `None` leaves out no value, so collections are opaque and floats need not be finite.
     pub items: Option<usize>,
     /// Of variants inside each other.
     pub levels: usize,
@@ -103,7 +103,7 @@ impl Executor<'_> {
                     record.fields.iter().map(|(_, ty)| self.fresh_within(ty, size)).collect(),
                 );
             }
-            Type::Float => return self.fresh_float(),
+            Type::Float => return self.fresh_float(size.items.is_some()),
             Type::Union(union) => return self.fresh_variant(ty, union, size),
             Type::Optional(inner) => {
                 let (is_there, value) = (self.terms.unknown(Sort::Bool), self.fresh_within(inner, size));
