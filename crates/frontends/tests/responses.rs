@@ -53,6 +53,25 @@ fn spellings_of_a_header_that_mean_the_same_fit_alike() {
 }
 
 #[test]
+fn a_value_ends_where_the_grammar_of_its_header_says() {
+    for (declared, sent, meanings) in [
+        ("Set-Cookie: sid={s};{_}", "sid=k7; Path=/; HttpOnly", r#"x("k7")"#),
+        ("Set-Cookie: {_}; Path={s};{_}", "a=1; Secure; Path=/me; HttpOnly; Max-Age=5", r#"x("/me")"#),
+        ("Set-Cookie: {s}={_};{_}", "sid=YQ==; Path=/; Secure", r#"x("sid")"#),
+        ("Set-Cookie: sid={s};{_}", "sid=YQ==; Path=/; Secure", r#"x("YQ==")"#),
+        ("Set-Cookie: {s}", "sid=k7; Path=/", r#"x("sid=k7; Path=/")"#),
+        ("Content-Type: {s};{_}", "text/html; charset=utf-8; level=1", r#"x("text/html")"#),
+        ("Link: <{s}>;{_}", "</2>; rel=next, </9>; rel=last", r#"x("/2")"#),
+        ("Location: /?code={s:url}&{_}", "/?code=a%26b&state=1&x=2", r#"x("a&b")"#),
+        ("X-Note: {s};{_}", "a;b;c", r#"x("a") or x("a;b")"#),
+    ] {
+        let sent = format!("{}: {sent}", declared.split_once(':').unwrap().0);
+        let output = format!("output x(s: str) as http 200 header {declared:?}");
+        assert_eq!(read(&output, 200, &[&sent], b""), meanings, "{declared}");
+    }
+}
+
+#[test]
 fn a_body_is_read_in_its_charset() {
     let (text, json) = ("output x(s: str) as http 200 text s", "output x(s: str) as http 200 json s");
     for (output, media_type, body) in [
@@ -115,4 +134,26 @@ fn the_nearest_output_is_named_with_what_differs() {
         let expected = format!("the nearest output is `{name}`, but {difference}");
         assert_eq!(read(outputs, status, headers, body.as_bytes()), expected);
     }
+}
+
+#[test]
+fn a_body_holds_floats_optionals_and_variants() {
+    let output = "enum Tree { leaf, node(list<Tree>), pair(u64, float), named(a: int?, b: bool) }
+        output x(tree: Tree, price: float, note: str?) as http 200 json { tree, price, note, rate: 2.0 }";
+    let body = |tree: &str, rest: &str| {
+        read(output, 200, &[], format!(r#"{{"rate": 2, "tree": {tree}, {rest}}}"#).as_bytes())
+    };
+    assert_eq!(body(r#""leaf""#, r#""price": 1, "note": null"#), "x(leaf, 1.0, null)");
+    assert_eq!(
+        body(
+            r#"{"node": [{"pair": [18446744073709551615, 1e-2]}, {"named": {"b": true, "c": 0}}]}"#,
+            r#""price": 0.1"#
+        ),
+        "x(node([pair(18446744073709551615, 0.01), named(null, true)]), 0.1, null)"
+    );
+    assert!(body(r#"{"pair": [-1, 0]}"#, r#""price": 1"#).contains("$.tree.pair[0] is -1"));
+    assert!(body(r#""leaf""#, r#""price": null"#).contains("$.price is null"));
+    let deep = format!("{}\"leaf\"{}", "{\"node\": [".repeat(5000), "]}".repeat(5000));
+    assert_eq!(body(&deep, r#""price": 1"#), "error: a value nests deeper than the limit of 100 levels");
+    assert_eq!(read("output x(s: str?) as http 200 text s", 200, &[], b"null"), "x(null) or x(\"null\")");
 }

@@ -263,6 +263,33 @@ fn a_match_statement_keeps_its_value_while_the_arms_change_it() {
 }
 
 #[test]
+fn an_argument_may_be_a_pattern() {
+    let model = format!(
+        "{TYPES} input go(r: Reply?, p: Point)  output out(n: int)  var codes = {{\"a\": 1}}
+        state S {{ go?(error(codes[text], some(text)), _) if text in codes then out!(0) }}"
+    );
+    assert!(machine(&model).err().unwrap().to_string().contains("unknown name `text`"));
+    let model = format!(
+        "{TYPES} input go(r: Reply?, p: Point)  output out(n: int)  var codes = {{\"a\": 1}}  state S {{
+            go?(array([bulk(text), error(codes[text], _)]), _) if text in codes then out!(1)
+            go?(Reply.number(n), Point {{ x: n, y: some(y) }}) then out!(y)
+            otherwise go?(_, _) then out!(0) }}"
+    );
+    let (known, unknown) = (r#"array([bulk("a"), error(1, null)])"#, r#"array([bulk("b"), error(1, null)])"#);
+    let inputs = [
+        (known, "y: 0"),
+        (unknown, "y: 0"),
+        ("number(5)", "y: 7"),
+        ("number(6)", "y: 7"),
+        ("number(5)", "y: null"),
+        ("null", "y: 7"),
+    ];
+    let inputs = inputs.map(|(reply, y)| format!("go({reply}, {{x: 5, {y}}})"));
+    let (_, said) = run(&machine(&model).unwrap(), &inputs.each_ref().map(String::as_str)).unwrap();
+    assert_eq!(said, [1, 0, 7, 0, 0, 0].map(|n| format!("out({n})")));
+}
+
+#[test]
 fn values_come_back_from_text_and_json() {
     let machine = machine(&format!(
         "{TYPES} input a(r: Reply, p: Point?, m: map<float, u64?>, c: set<Colour?>, k: map<Reply, bool>) state S {{ a?(_, _, _, _, _) }}"
@@ -342,6 +369,7 @@ fn the_solver_takes_the_new_types() {
         ("n: int, by: int", "n + by >= (1 << 64) - 2", "[9223372036854775807, 9223372036854775807]"),
         ("n: u32", "n >> 16 == 0xbeef && n & 0xff00 == 0x1200 && (n ^ 0x0f) & 0xff == 0x3b", "[3203338804]"),
         ("x: float", "x > 0.1 && x < 0.10000000000000003", "[0.10000000000000002]"),
+        ("x: float", "x > 1.7976931348623155e308", "[1.7976931348623157e308]"),
         ("n: int?", "n.or(7) == 7 && n != 7", "[null]"),
         (
             "r: Reply",

@@ -161,3 +161,54 @@ fn the_time_of_one_test_does_not_stop_the_planning_of_the_next() {
     let report = test.steps(12).run_configured().unwrap();
     assert_eq!((report.verdict, report.inputs), (Verdict::Pass, 4), "{report}");
 }
+
+#[derive(Debug, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Term {
+    Number(u64),
+    Memory,
+    Add(Box<Term>, Box<Term>),
+    Shift(Box<Term>, u32),
+    Mask(Box<Term>, Box<Term>),
+}
+
+struct Calculator {
+    outputs: Outputs,
+    values: Vec<u64>,
+}
+
+impl Calculator {
+    fn value(&self, term: &Term) -> Result<u64, &str> {
+        Ok(match term {
+            Term::Number(n) => *n,
+            Term::Memory => *self.values.last().ok_or("empty")?,
+            Term::Add(a, b) => self.value(a)?.checked_add(self.value(b)?).ok_or("overflow")?,
+            Term::Shift(a, places) => self.value(a)? << places,
+            Term::Mask(a, b) => self.value(a)? & self.value(b)?,
+        })
+    }
+}
+
+impl System for Calculator {
+    fn input(&mut self, input: &Input) {
+        if input.name() == "mean" {
+            let total = self.values.iter().map(|n| *n as f64).reduce(|sum, x| sum + x);
+            let mean = total.map(|total| total / self.values.len() as f64);
+            return self.outputs.send(format!("average({})", serde_json::json!(mean)));
+        }
+        match self.value(&input.arg(0)) {
+            Ok(n) => {
+                self.values.push(n);
+                self.outputs.send(format!("result(value({n}))"));
+            }
+            Err(word) => self.outputs.send(format!("result({word})")),
+        }
+    }
+}
+
+#[test]
+fn an_enum_with_values_is_read_as_a_serde_enum() {
+    let test = Test::new("../../examples/calculator/calculator.spar").steps(600).seed(1);
+    let report = test.run(|outputs| Calculator { outputs, values: Vec::new() }).unwrap();
+    assert_eq!(report.verdict, Verdict::Pass, "{report}");
+}

@@ -10,8 +10,8 @@ use regex::Regex;
 use sparring_model::action::Direction;
 use sparring_model::chooser::Random;
 use sparring_model::diagnostic::{Result, clip};
-use sparring_model::types::Type;
 
+use super::values::other_values;
 use super::{Form, Kind, Mutant, Sample};
 use crate::lang::ir::{Argument, Binary, Expr, Op, Procedure, Rule, Stage, Statement, Trigger};
 use crate::lang::{Options, Program, compile_alone};
@@ -348,18 +348,5 @@ impl Source {
             }
         }
         edits
-    }
-}
-
-fn other_values(old: &str, ty: &Type) -> Vec<String> {
-    match ty {
-        Type::Bool => vec![format!("!({old})")],
-        Type::Int(_, high) if *high == i128::from(i64::MAX) => vec![format!("({old}) + 1")],
-        Type::Int(low, high) => vec![format!("if ({old}) == {high} {{ {low} }} else {{ ({old}) + 1 }}")],
-        Type::Str => vec![format!("({old}) + \"x\"")],
-        Type::Enum(kind) => {
-            kind.variants.iter().map(ToString::to_string).filter(|variant| variant != old).take(2).collect()
-        }
-        _ => Vec::new(),
     }
 }

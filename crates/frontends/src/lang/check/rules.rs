@@ -6,6 +6,7 @@ use sparring_model::diagnostic::{clip, count};
 use sparring_model::types::Type;
 
 use super::Checker;
+use super::arguments::with_demands;
 use super::expr::is_built_in_value;
 use super::procedures::Calls;
 use super::sequels::Chain;
@@ -50,21 +51,11 @@ impl Checker<'_> {
                 error.help("leave out `otherwise`, and put this one last")
             });
         }
-        let mut chain = Chain::new(first, binders, Setting { input: None, ..*setting });
+        let mut chain = Chain::new(first, binders, Setting { input: None, ..*setting }, before);
         self.sequels(&rule.thens, &mut chain);
         let Chain { mut stages, binders, .. } = chain;
-        let is_clean = self.errors.len() == before;
-        let locals = std::mem::take(&mut self.scope.locals);
-        for (_, name) in binders.iter().filter(|(index, _)| is_clean && !locals[*index].used) {
-            let mut known = self.value_names();
-            known.extend(locals.iter().map(|local| local.name.clone()));
-            self.explain(name.span, format!("`{}` is bound but never used", name.text), |error| {
-                let error = error.label("a new name, so it accepts every value");
-                error
-                    .suggest(&name.text, known.iter().map(String::as_str))
-                    .help("write `_` to accept every value")
-            });
-        }
+        self.review_binders(&binders, before);
+        self.scope.locals.clear();
         let mut later: Slots = 0;
         for stage in stages.iter_mut().rev() {
             later = stage.exprs().fold(later, |slots, expr| slots | expr.reads);
@@ -97,6 +88,23 @@ impl Checker<'_> {
                 target: rule.target.as_ref().map(|name| name.span),
                 label: self.label(rule, setting.input),
             },
+        }
+    }
+
+    /// Reports the names that were never used, unless there have been errors since there were so many.
+    pub(super) fn review_binders(&mut self, binders: &[(usize, Name)], errors_before: usize) {
+        let is_clean = self.errors.len() == errors_before;
+        for (index, name) in binders.iter().filter(|_| is_clean) {
+            if self.scope.locals[*index].used {
+                continue;
+            }
+            let known = self.value_names();
+            self.explain(name.span, format!("`{}` is bound but never used", name.text), |error| {
+                let error = error.label("a new name, so it accepts every value");
+                error
+                    .suggest(&name.text, known.iter().map(String::as_str))
+                    .help("write `_` to accept every value")
+            });
         }
     }
 
@@ -174,6 +182,10 @@ impl Checker<'_> {
         let mut guard =
             guards.into_iter().reduce(|outer, inner| node(Op::Binary(Binary::And), [outer, inner]));
         let when = guard.take_if(|guard| is_then && guard.reads & binds == 0);
+        let demands = std::mem::take(&mut self.scope.demands);
+        let guard = with_demands(&demands, guard);
+        let place = |slot| args.iter().position(|arg| matches!(arg, Argument::Bind(own) if *own == slot));
+        let patterns = demands.iter().filter_map(|own| Some((place(own.slot)?, own.span))).collect();
         self.scope.calls = if role == Role::Purpose { Calls::Reading } else { Calls::Any };
         let body = self.statements(&stage.body, role);
         (self.scope.calls, self.scope.changeable) = (Calls::Reading, 0);
@@ -181,7 +193,7 @@ impl Checker<'_> {
             // The loop may run no round, so what it binds ends with it.
             self.scope.locals[outer..].iter_mut().for_each(|local| local.name.clear());
         }
-        Stage { args, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
+        Stage { args, patterns, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
     }
 
     /// It sees the names that the first stage of each transition of its group binds.
@@ -274,6 +286,9 @@ impl Checker<'_> {
                     binders.push((self.scope.locals.len() - 1, name));
                 }
                 Argument::Bind(slot)
+            }
+            ExprKind::Call(..) | ExprKind::Literal(..) | ExprKind::Record(..) if self.is_open(arg) => {
+                Argument::Bind(self.open_argument(arg, ty, binders))
             }
             _ => Argument::Equal(self.typed(arg, ty)),
         }
