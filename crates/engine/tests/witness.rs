@@ -61,6 +61,7 @@ fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
         new.limit_busy_channels(2);
         new.limit_search_weight(if seed % 3 == 1 { 30 } else { usize::MAX });
         let was_searching = new.is_searching();
+        println!("seed {seed}\n{}\n{}", model.program().text(), text(&model, &log).replace('\n', "; "));
         let found = judged(&mut new, &log);
         handovers += usize::from(!was_searching && new.is_searching());
         // It sees an unspecified input as soon as outputs in flight could lead to it.
