@@ -3,6 +3,7 @@
 mod float;
 mod map;
 mod measure;
+mod parts;
 mod sequence;
 mod tagged;
 #[cfg(test)]

@@ -15,7 +15,7 @@ use crate::findings::{self, Failure};
 use crate::runner::campaign::{NO_INPUT, untested};
 use crate::runner::{Cause, Progress};
 use crate::saved::trace::{Archive, load};
-use crate::shrink::{FailingRun, Replay, Reproduces};
+use crate::shrink::{FailingRun, Guess, Replay, Reproduces};
 use crate::trace::{self, Header, Trace};
 
 /// Unless told how often, it spends no longer than this on confirming a failure.
@@ -78,12 +78,13 @@ pub fn run(options: &Options, context: &Context) -> Result<Replayed> {
 
     let (mut first, mut failed, mut conclusive, mut runs) = (None, 0, 0, 0);
     let (start, mut debt) = (Instant::now(), None);
+    let mut guess = Guess::new(system.can_reset() && !system.manual);
     while runs < times
         && debt.is_none()
         && !(options.times.is_none() && failed > 0 && start.elapsed() >= CONFIRMING)
     {
         session.varies = runs >= 3 && failed == 0;
-        let progress = match replay.play(&mut session, &lines, Ending::Silence) {
+        let progress = match replay.play(&mut session, &lines, Ending::Silence, &mut guess) {
             Err(_) if failed > 0 => break,
             progress => progress?,
         };

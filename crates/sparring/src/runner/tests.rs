@@ -236,12 +236,7 @@ fn a_late_output_raises_the_timeout_and_is_no_failure() {
     let model = machine("input a  output x  state S { a? then x! -> T  a? -> T }  state T {}");
     let system = machine("input a  output x  state S { a? then x! -> T }  state T {}");
     let mut session = session(&model, &system, Assumption::Queued, [40, 40], 1);
-    let lines = [Line {
-        cue: Cue::Answered,
-        input: Action::new(ActionId(0), &[]),
-        state: None,
-        answer_time: Duration::ZERO,
-    }];
+    let lines = [Line::new(Cue::Answered, Action::new(ActionId(0), &[]))];
     let mut script = Script::new(&lines, Ending::Silence, 8);
     assert_eq!(session.play(&mut script).unwrap(), Progress::Finished);
     assert_eq!(session.counts.silences, 1);

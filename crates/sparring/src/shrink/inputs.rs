@@ -3,15 +3,17 @@
 use std::mem::replace;
 use std::time::{Duration, Instant};
 
-use sparring_engine::strategy::path::{Appraisal, Found, PathSearch, Via};
-use sparring_engine::strategy::script::{Cue, Ending, Line, Script, transcribe};
-use sparring_io::Result;
-use sparring_model::{Action, Chooser, Event, State, Value};
+use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
+use sparring_io::{Problem, Result};
+use sparring_model::action::Wire;
+use sparring_model::wire::http::Request;
+use sparring_model::{Action, Model, State, wire};
 
-use super::{Example, FailingRun, Shrinker, Subject, values};
+use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject};
 use crate::runner::{Progress, Session};
-use crate::trace::Record;
 
+/// After this many candidates in a row that meet an error, it is not their doing.
+const MOST_ERRORS: usize = 32;
 /// A shorter pause is noise rather than timing.
 const TIMED: Duration = Duration::from_micros(500);
 
@@ -22,76 +24,62 @@ impl FailingRun {
     }
 }
 
-/// How to end a replay of a run's inputs.
-pub struct Replay {
-    most_outputs: usize,
-    /// How long to listen at the end for an output that the model does not allow.
-    linger: Duration,
-}
-
-impl Replay {
-    /// Also gives those inputs.
-    pub fn of(session: &Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
-        let mut judge = session.judge.fresh(session.judge.assumption())?;
-        let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.at)))?;
-        let longest =
-            records.split(|record| matches!(record.event, Event::Input(_))).map(<[Record]>::len).max();
-        let before_last =
-            records.iter().rev().skip(1).find(|record| record.event != Event::Delta).map(|record| record.at);
-        let linger = match records.last() {
-            Some(last) if last.event != Event::Delta => {
-                2 * last.at.saturating_sub(before_last.unwrap_or_default()) + Duration::from_millis(2)
-            }
-            _ => Duration::ZERO,
-        };
-        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger }, lines))
-    }
-
-    pub fn has_race(lines: &[Line]) -> bool {
-        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
-    }
-
-    pub fn play(&self, session: &mut Session, lines: &[Line], ending: Ending) -> Result<Progress> {
-        let mut script = Script::new(lines, ending, self.most_outputs);
-        match session.play(&mut script)? {
-            Progress::Finished if !self.linger.is_zero() => {
-                // The system may have been slower to start or to answer than in the recorded run.
-                let linger =
-                    if session.records.last().is_none_or(|last| !matches!(last.event, Event::Output(_))) {
-                        self.linger.max(session.waits.quiet)
-                    } else {
-                        self.linger
-                    };
-                Ok(session
-                    .listen(linger, &mut script)?
-                    .filter(|progress| *progress != Progress::Going)
-                    .unwrap_or(Progress::Finished))
-            }
-            progress => Ok(progress),
-        }
-    }
-}
-
 pub struct Inputs<'a, 'm> {
-    pub session: &'a mut Session<'m>,
+    pub(super) session: &'a mut Session<'m>,
     /// Whether a run that the judge fails is no failure after all.
-    pub is_excused: &'a dyn Fn(&Session) -> Result<bool>,
-    pub keeps_values: bool,
+    is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+    keeps_values: bool,
+    guess: Guess,
+    errors: usize,
+    /// A number of inputs, and how often the values of that many have been gone over.
+    pub(super) rounds: (usize, usize),
 }
 
-impl Inputs<'_, '_> {
-    /// Fewer inputs first, then fewer that overtake an answer, then smaller values, then fewer events.
+impl<'a, 'm> Inputs<'a, 'm> {
+    pub fn new(
+        session: &'a mut Session<'m>,
+        is_excused: &'a dyn Fn(&Session) -> Result<bool>,
+        keeps_values: bool,
+    ) -> Inputs<'a, 'm> {
+        Inputs { session, is_excused, keeps_values, guess: Guess::default(), errors: 0, rounds: (0, 0) }
+    }
+
+    /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
     pub fn example_of(session: &Session, run: FailingRun) -> Result<Example<Self>> {
         let (detail, lines) = Replay::of(session, &run.records)?;
-        let values = lines.iter().flat_map(|line| line.input.args()).map(values::weight).sum();
         let hasty = lines.iter().filter(|line| is_hasty(line)).count();
-        Ok(Example {
-            size: [lines.len() as u128, hasty as u128, values, run.records.len() as u128],
-            run,
-            lines,
-            detail,
-        })
+        Ok(Example { size: [lines.len(), hasty, run.records.len()], run, lines, detail })
     }
+
+    pub(super) fn has_data(&self) -> bool {
+        self.session.judge.model().capabilities().automaton.is_none()
+    }
+
+    /// Whether `input` keeps to its types, and the wire can carry it.
+    pub(super) fn can_carry(&self, input: &Action) -> bool {
+        let alphabet = self.session.judge.model().alphabet();
+        let signature = alphabet.signature(input.id);
+        signature.types().zip(input.args()).all(|(ty, arg)| ty.contains(arg))
+            && match signature.wire {
+                Wire::Http(_) => Request::of(alphabet, input).is_ok(),
+                _ => wire::encode(alphabet, input).is_ok(),
+            }
+    }
+
+    /// Whether `candidate` has other values than `lines`, all of which can be sent.
+    pub(super) fn may_send(&self, candidate: &[Line], lines: &[Line]) -> bool {
+        let mut changed = candidate.iter().zip(lines).filter(|(new, old)| new.input != old.input).peekable();
+        changed.peek().is_some() && changed.all(|(new, _)| self.can_carry(&new.input))
+    }
+}
+
+/// False only if `state` is known, and surely does not take `input`.
+pub(super) fn is_specified(model: &dyn Model, state: Option<&State>, input: &Action) -> bool {
+    let mut steps = Vec::new();
+    state.is_none_or(|state| {
+        model.after(state, input, &mut steps).and_then(|()| model.internal(state, &mut steps)).is_ok()
+            && !steps.is_empty()
+    })
 }
 
 impl Subject for Inputs<'_, '_> {
@@ -112,9 +100,16 @@ impl Subject for Inputs<'_, '_> {
     ) -> Result<bool> {
         let slowed = (attempt % 4 == 3).then(|| unhurried(lines));
         (self.session.varies, self.session.deadline) = (attempt > 0, Some(deadline));
-        let progress = like.detail.play(self.session, slowed.as_deref().unwrap_or(lines), Ending::Answers);
+        self.guess.tries_both = lines.len() <= SMALL || lines.len() == like.lines.len();
+        let lines = slowed.as_deref().unwrap_or(lines);
+        let progress = like.detail.play(self.session, lines, Ending::Answers, &mut self.guess);
         (self.session.varies, self.session.deadline) = (false, None);
-        Ok(progress? == Progress::Failed && !(self.is_excused)(self.session)?)
+        self.errors = if progress.is_err() { self.errors + 1 } else { 0 };
+        match progress {
+            // Other values may overflow the model, and other orders may pass a limit of the judge.
+            Err(Problem::Bad(_)) if self.errors < MOST_ERRORS => Ok(false),
+            progress => Ok(progress? == Progress::Failed && !(self.is_excused)(self.session)?),
+        }
     }
 
     fn example(&mut self) -> Result<Example<Self>> {
@@ -124,10 +119,19 @@ impl Subject for Inputs<'_, '_> {
 
     fn reduce(shrinker: &mut Shrinker<Self>) -> Result<bool> {
         let is_loop = |from: &Line, to: &Line| from.state.is_some() && from.state == to.state;
-        Ok(shrinker.keep_end()?
-            || shrinker.remove_stretches(without, is_loop)?
+        let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
+        // The last passes have many candidates and few hits, which is too dear if each needs several tries.
+        let is_steady = shrinker.tries == 1;
+        Ok(shrinker.sift()?
+            || shrinker.keep_end()?
+            || shrinker.remove_stretches(without, is_loop, is_long)?
+            || shrinker.drop_groups()?
             || shrinker.calm()?
-            || !shrinker.subject.keeps_values && shrinker.simplify()?)
+            || varies_values && is_steady && shrinker.merge()?
+            || varies_values && shrinker.simplify()?
+            || is_long && shrinker.sweep(1, false, without)?
+            || is_steady && shrinker.remove_pairs()?
+            || varies_values && is_steady && (shrinker.redirect()? || shrinker.end_sooner()?))
     }
 
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.
@@ -190,54 +194,6 @@ fn is_hasty(line: &Line) -> bool {
 }
 
 impl Shrinker<'_, Inputs<'_, '_>> {
-    /// The cause is usually near the end: keeps only that, after the model's shortest way to where it began.
-    fn keep_end(&mut self) -> Result<bool> {
-        let lines = self.best.lines.clone();
-        let n = lines.len();
-        for kept in
-            std::iter::successors(Some(1), |kept| Some(kept + 1 + kept / 3)).take_while(|kept| *kept < n)
-        {
-            let tail = &lines[n - kept..];
-            let way =
-                tail[0].state.as_ref().filter(|_| !self.is_spent()).and_then(|state| self.way_to(state));
-            let shortcut = way.filter(|way| way.len() + kept < n).map(|way| [&way[..], tail].concat());
-            if self.first_of([tail.to_vec()].into_iter().chain(shortcut))? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn way_to(&self, state: &State) -> Option<Vec<Line>> {
-        let model = self.subject.session.judge.model();
-        let mut chooser = Chooser::new(self.runs as u64, 16, 3);
-        self.best.lines.iter().rev().take(16).rev().for_each(|line| chooser.remember(&line.input));
-        let limit = if model.capabilities().automaton.is_some() { usize::MAX } else { 2_000 };
-        let mut search = PathSearch { model, chooser: &mut chooser, limit, guide: &[] };
-        let Found::Path(legs) = search.find(&[model.initial()], |step| {
-            if step.target == *state { Appraisal::Goal } else { Appraisal::Open }
-        }) else {
-            return None;
-        };
-        let (mut lines, mut interjections) = (Vec::new(), 0);
-        for leg in legs {
-            match leg.via {
-                Via::Input(input) => {
-                    let cue = if interjections == 0 {
-                        Cue::Answered
-                    } else {
-                        Cue::Race { unanswered: 0, interjections, pause: Duration::ZERO }
-                    };
-                    lines.push(Line { cue, input, state: None, answer_time: Duration::ZERO });
-                    interjections = 0;
-                }
-                Via::Output(_) => interjections += usize::from(model.listens(&leg.from)),
-                _ => {}
-            }
-        }
-        Some(lines)
-    }
-
     /// Tries to wait for the answers, so that a race only stays in the trace if the failure needs it.
     fn calm(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();
@@ -251,49 +207,12 @@ impl Shrinker<'_, Inputs<'_, '_>> {
         let groups = Some(&restless[..]).filter(|all| all.len() > 1).into_iter().chain(restless.chunks(1));
         self.first_of(groups.map(calmed))
     }
-
-    /// Tries smaller values: first in every place where a value occurs, since its uses often belong together.
-    fn simplify(&mut self) -> Result<bool> {
-        let alphabet = self.subject.session.judge.model().alphabet();
-        let lines = self.best.lines.clone();
-        for (at, line) in lines.iter().enumerate() {
-            for (index, (old, ty)) in
-                line.input.args().iter().zip(alphabet.signature(line.input.id).types()).enumerate()
-            {
-                let replaced = |new: &Value, everywhere: bool| -> Vec<Line> {
-                    let rewrite = |(i, line): (usize, &Line)| {
-                        let typed = line
-                            .input
-                            .args()
-                            .iter()
-                            .zip(alphabet.signature(line.input.id).types())
-                            .enumerate();
-                        let chosen = |j: usize, arg: &Value, own: &sparring_model::Type| {
-                            (i, j) == (at, index) || everywhere && arg == old && own == ty
-                        };
-                        let args: Vec<Value> = typed
-                            .map(|(j, (arg, own))| if chosen(j, arg, own) { new } else { arg }.clone())
-                            .collect();
-                        Line { input: Action::new(line.input.id, &args), ..line.clone() }
-                    };
-                    lines.iter().enumerate().map(rewrite).collect()
-                };
-                let simpler = values::simpler(old, ty);
-                if self
-                    .first_of(simpler.iter().flat_map(|new| [replaced(new, true), replaced(new, false)]))?
-                {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
-    }
 }
 
 /// The next input after the gap is sent as long after the last as it was before. On a busy machine, most of that
 /// time went into waiting for answers.
 fn without(lines: &[Line], gap: std::ops::Range<usize>) -> Vec<Line> {
-    let mut rest = [&lines[..gap.start], &lines[gap.end..]].concat();
+    let mut rest = keeping(lines, |at| !gap.contains(&at));
     if let (Some(Line { cue: Cue::Race { pause, interjections, .. }, .. }), 1..=3) =
         (rest.get_mut(gap.start), gap.len())
     {
@@ -319,12 +238,7 @@ mod tests {
     fn the_same_inputs_at_another_moment_are_another_candidate() {
         let after = |micros| {
             let cue = Cue::Race { unanswered: 0, interjections: 0, pause: Duration::from_micros(micros) };
-            gist(&[Line {
-                cue,
-                input: Action::new(ActionId(0), &[]),
-                state: None,
-                answer_time: Duration::ZERO,
-            }])
+            gist(&[Line::new(cue, Action::new(ActionId(0), &[]))])
         };
         assert_ne!(after(20), after(6_000));
         assert_ne!(after(1_500), after(6_000));
@@ -337,10 +251,8 @@ mod tests {
         let race =
             |millis| Cue::Race { unanswered: 0, interjections: 0, pause: Duration::from_millis(millis) };
         let line = |cue, answer| Line {
-            cue,
-            input: Action::new(ActionId(0), &[]),
-            state: None,
             answer_time: Duration::from_millis(answer),
+            ..Line::new(cue, Action::new(ActionId(0), &[]))
         };
         let lines = [line(Cue::Answered, 100), line(race(1), 2), line(race(4), 8), line(race(16), 0)];
         assert_eq!(without(&lines, 1..3)[1].cue, race(31));

@@ -4,18 +4,24 @@
 //! produced is what is kept, and candidates get more tries the less often the failure recurs.
 
 mod inputs;
+mod replay;
+mod rewrite;
 mod schedule;
+mod sift;
+mod simplify;
 mod values;
 
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use sparring_io::{Problem, Result};
 
-pub use self::inputs::{Inputs, Replay};
+pub use self::inputs::Inputs;
+pub use self::replay::{Guess, Replay};
 pub use self::schedule::Schedules;
+use self::values::search::{Sweep, widths};
 use crate::host::ProgressLine;
 use crate::trace::Record;
 
@@ -31,6 +37,11 @@ const REPLAYS: usize = 10;
 const REPLAY_TIME: Duration = Duration::from_secs(2);
 /// Up to this many lines, every stretch of them is tried for removal.
 const SMALL: usize = 12;
+/// Beyond this many lines, it is too dear to try each for removal again and again.
+const LONG: usize = 48;
+
+/// The less the better, and the earlier a part the more it counts.
+type Size = [usize; 3];
 
 /// A failing run, and what the system had to say right after it.
 #[derive(Clone, Debug)]
@@ -50,7 +61,7 @@ pub struct Reproduces {
 pub struct Example<S: Subject> {
     run: FailingRun,
     lines: Vec<S::Line>,
-    size: [u128; 4],
+    size: Size,
     detail: S::Detail,
 }
 
@@ -60,7 +71,7 @@ pub trait Subject: Sized {
     /// What else it keeps of a failing run.
     type Detail;
     /// What makes two candidates the same.
-    type Gist: Hash + Eq;
+    type Gist: Hash;
 
     fn gist(lines: &[Self::Line]) -> Self::Gist;
 
@@ -97,8 +108,8 @@ pub struct Shrinker<'a, S: Subject> {
     subject: S,
     best: Example<S>,
     tries: usize,
-    /// How often each candidate has been tried in vain.
-    tried: HashMap<S::Gist, usize>,
+    /// How often each candidate has been tried in vain, by the hash of its gist.
+    tried: HashMap<u64, usize>,
     runs: usize,
     /// When the search ends, and when the replays after it do.
     search_end: Instant,
@@ -201,7 +212,11 @@ impl<S: Subject> Shrinker<'_, S> {
 
     /// Keeps the run of `lines` if it fails and is smaller.
     fn attempt(&mut self, lines: &[S::Line]) -> Result<bool> {
-        let key = S::gist(lines);
+        self.attempt_if(lines, |new, old| new < old)
+    }
+
+    fn attempt_if(&mut self, lines: &[S::Line], is_better: fn(&Size, &Size) -> bool) -> Result<bool> {
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(S::gist(lines));
         // A long candidate costs more to try, and gains less.
         let tries = (self.tries * SHORT / lines.len().max(SHORT)).max(1);
         for attempt in self.tried.get(&key).copied().unwrap_or(0)..tries {
@@ -210,7 +225,7 @@ impl<S: Subject> Shrinker<'_, S> {
             }
             if self.fails(lines, attempt)? {
                 let example = self.subject.example()?;
-                if example.size >= self.best.size {
+                if !is_better(&example.size, &self.best.size) {
                     break;
                 }
                 (self.best, self.reproduces) = (example, None);
@@ -218,9 +233,7 @@ impl<S: Subject> Shrinker<'_, S> {
                 return Ok(true);
             }
         }
-        if lines.len() <= 8 * SMALL {
-            self.tried.insert(key, tries);
-        }
+        self.tried.insert(key, tries);
         Ok(false)
     }
 
@@ -236,23 +249,33 @@ impl<S: Subject> Shrinker<'_, S> {
         Ok(false)
     }
 
+    /// Tries to remove one stretch of this width after the other.
+    fn sweep(
+        &mut self,
+        width: usize,
+        is_sparse: bool,
+        without: impl Fn(&[S::Line], Range<usize>) -> Vec<S::Line>,
+    ) -> Result<bool> {
+        let (mut sweep, before) = (Sweep::new(width, is_sparse), self.best.size);
+        while sweep.start < self.best.lines.len() && !self.is_spent() {
+            let gap = sweep.start..(sweep.start + width).min(self.best.lines.len());
+            sweep.note(self.attempt(&without(&self.best.lines, gap))?);
+        }
+        Ok(self.best.size < before)
+    }
+
     /// Delta debugging, by ever narrower gaps. `is_loop` tells whether two lines begin in the same state.
     fn remove_stretches(
         &mut self,
         without: impl Fn(&[S::Line], Range<usize>) -> Vec<S::Line>,
         is_loop: impl Fn(&S::Line, &S::Line) -> bool,
+        is_sparse: bool,
     ) -> Result<bool> {
         let lines = self.best.lines.clone();
         let n = lines.len();
         let mut has_shrunk = false;
-        for width in
-            std::iter::successors(Some(n.div_ceil(2).max(1)), |own| (*own > 1).then(|| own.div_ceil(2)))
-        {
-            let mut start = 0;
-            while start < self.best.lines.len() && !self.is_spent() {
-                let candidate = without(&self.best.lines, start..(start + width).min(self.best.lines.len()));
-                if self.attempt(&candidate)? { has_shrunk = true } else { start += width }
-            }
+        for width in widths(n) {
+            has_shrunk |= self.sweep(width, is_sparse && self.best.lines.len() > LONG, &without)?;
         }
         // Halving misses a stretch that straddles its cuts, such as a loop of the model.
         let stretches =

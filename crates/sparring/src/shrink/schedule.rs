@@ -26,7 +26,7 @@ impl<'a, D> Schedules<'a, D> {
     /// Fewer steps first, then fewer changes from one thread to another.
     pub fn example_of((run, lines, detail): (FailingRun, Vec<usize>, D)) -> Example<Self> {
         let switches = lines.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        Example { size: [run.records.len() as u128, switches as u128, 0, 0], run, lines, detail }
+        Example { size: [run.records.len(), switches, 0], run, lines, detail }
     }
 }
 
@@ -55,6 +55,6 @@ impl<D> Subject for Schedules<'_, D> {
         let without =
             |lines: &[usize], gap: std::ops::Range<usize>| [&lines[..gap.start], &lines[gap.end..]].concat();
         Ok(shrinker.first_of(processes.into_iter().map(others))?
-            || shrinker.remove_stretches(without, |_, _| false)?)
+            || shrinker.remove_stretches(without, |_, _| false, false)?)
     }
 }

@@ -1,0 +1,221 @@
+//! Makes the inputs of a replay quote the values of this run, where the recorded ones quoted those of theirs.
+//!
+//! Each output is paired with the one that it repeats, which gives a [`Renaming`]. A long value is then simply
+//! renamed. A short one may have matched by chance, so the model decides: of the old value and the new, the one is
+//! sent that has most nearly the recorded [`Effect`].
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sparring_model::{Action, ActionId, ChannelId, Chooser, Direction, Event, Model, State, Value, wire};
+
+use super::causes::Causes;
+use super::effect::Effect;
+use super::renaming::{Alias, Renaming};
+use super::{Heard, Line};
+
+/// The most scalars of one input about which the model is asked.
+const ASKED: usize = 16;
+
+/// A scalar of an input, by its place among them all, and what it may become.
+struct Choice {
+    at: usize,
+    old: Value,
+    /// The old value comes last, unless it cannot be meant.
+    options: Vec<Alias>,
+    chosen: usize,
+}
+
+pub struct Quotes<'a> {
+    model: &'a dyn Model,
+    lines: &'a [Line],
+    pub causes: Causes,
+    renaming: Renaming,
+    /// The recorded outputs that have not come yet, with their lines: by serial, and in their order by kind.
+    awaited: FxHashMap<usize, (usize, &'a Heard)>,
+    queues: FxHashMap<(ActionId, ChannelId), VecDeque<usize>>,
+    /// Where the model was before each input.
+    states: Vec<Option<State>>,
+    /// Whether to decide the other way where the model cannot tell, and whether that has come up.
+    pub is_contrary: bool,
+    pub has_guessed: bool,
+}
+
+/// The arguments of `action`, without one that names its channel.
+pub fn data<'a>(model: &dyn Model, action: &'a Action) -> impl Iterator<Item = &'a Value> + use<'a> {
+    let is_foreign = action.is_foreign();
+    let route = if is_foreign { None } else { model.alphabet().signature(action.id).route.parameter() };
+    action.args().iter().enumerate().filter(move |(at, _)| !is_foreign && Some(*at) != route).map(|own| own.1)
+}
+
+impl<'a> Quotes<'a> {
+    /// `None` if no output of `lines` has a value.
+    pub fn new(model: &'a dyn Model, lines: &'a [Line]) -> Option<Quotes<'a>> {
+        let (mut awaited, mut queues) = (FxHashMap::default(), FxHashMap::<_, VecDeque<_>>::default());
+        for (at, line) in lines.iter().enumerate() {
+            for heard in line.heard.iter() {
+                awaited.insert(heard.serial, (at, heard));
+                let kind = (heard.output.id, model.alphabet().channel(&heard.output));
+                queues.entry(kind).or_default().push_back(heard.serial);
+            }
+        }
+        let (causes, renaming, states, is_contrary, has_guessed) = Default::default();
+        Some(Quotes { model, lines, causes, renaming, awaited, queues, states, is_contrary, has_guessed })
+            .filter(|own| !own.awaited.is_empty())
+    }
+
+    /// Whether `line` quotes an output that may still come.
+    pub fn awaits(&self, line: &Line, may_speak: bool) -> bool {
+        let mut missing = line.sources.iter().filter_map(|serial| self.awaited.get(serial));
+        missing.any(|(at, heard)| if heard.is_answer { self.causes.is_pending(*at) } else { may_speak })
+    }
+
+    pub fn hear(&mut self, event: &Event) {
+        let cause = self.causes.answered_by(self.model, &event.meanings()[0]);
+        let Some((heard, output)) =
+            event.meanings().iter().find_map(|output| Some((self.repeated_by(output, cause)?, output)))
+        else {
+            return;
+        };
+        self.awaited.remove(&heard.serial);
+        for (old, new) in data(self.model, &heard.output).zip(data(self.model, output)) {
+            self.renaming.learn(old, new, output.id, self.states.len());
+        }
+    }
+
+    /// Notes that `input` was sent for the line with this index, and should get `replies`.
+    pub fn sent(&mut self, line: usize, input: &Action, state: Option<State>, replies: Vec<ChannelId>) {
+        // What the tester has made up is not renamed when it comes back.
+        for (old, new) in data(self.model, &self.lines[line].input).zip(data(self.model, input)) {
+            if old == new {
+                self.renaming.learn(old, new, input.id, self.states.len());
+            }
+        }
+        self.causes.sent(line, replies);
+        self.states.push(state);
+    }
+
+    /// The recorded answer to the same line, or else the earliest of its kind that no later line has a claim to.
+    fn repeated_by(&mut self, output: &Action, cause: Option<usize>) -> Option<&'a Heard> {
+        let (alphabet, lines) = (self.model.alphabet(), self.lines);
+        let channel = alphabet.channel(output);
+        let is_like = |heard: &&Heard| {
+            heard.output.id == output.id
+                && alphabet.channel(&heard.output) == channel
+                && self.awaited.contains_key(&heard.serial)
+        };
+        let answers = cause.into_iter().flat_map(|at| lines[at].heard.iter()).filter(|own| own.is_answer);
+        if let Some(answer) = answers.into_iter().find(is_like) {
+            return Some(answer);
+        }
+        let queue = self.queues.get_mut(&(output.id, channel))?;
+        while queue.front().is_some_and(|serial| !self.awaited.contains_key(serial)) {
+            queue.pop_front();
+        }
+        let (at, heard) = self.awaited[queue.front()?];
+        (!heard.is_answer || cause.is_none_or(|cause| at <= cause)).then_some(heard)
+    }
+
+    /// What to send for `line` in `state`, the best first.
+    pub fn inputs(&mut self, line: &Line, state: Option<&State>) -> Vec<Action> {
+        if self.renaming.is_empty() {
+            return vec![line.input.clone()];
+        }
+        let mut choices = self.choices(&line.input);
+        let followed = self.build(&line.input, &choices);
+        let is_open = choices.iter().any(|own| own.options.len() > 1);
+        let recorded = |line: &Line| Effect::of(self.model, line.likely.as_ref()?, &line.input);
+        let mut inputs = Vec::new();
+        if let Some((state, recorded)) = state.filter(|_| is_open).and_then(|own| Some((own, recorded(line)?))) {
+            // The second round settles those for which the first was spoilt by another.
+            for _ in 0..choices.len().min(2) {
+                for index in 0..choices.len().min(ASKED) {
+                    self.decide(&line.input, &mut choices, index, state, &recorded);
+                }
+            }
+            inputs.extend(self.build(&line.input, &choices));
+        }
+        inputs.extend(followed.into_iter().chain([line.input.clone()]));
+        inputs.dedup();
+        inputs
+    }
+
+    /// For an input that the model computes from a renamed value: the only one of its kind that `state` takes.
+    pub fn forced(&self, line: &Line, state: &State) -> Option<Action> {
+        if self.renaming.is_empty() || !line.sources.is_empty() {
+            return None;
+        }
+        let (mut offers, alphabet) = (Vec::new(), self.model.alphabet());
+        self.model.offers(state, Direction::Input, &mut Chooser::new(0, 8, 4), &mut offers).ok()?;
+        let channel = alphabet.channel(&line.input);
+        let is_like = |own: &Action| own.id == line.input.id && alphabet.channel(own) == channel;
+        let like: FxHashSet<Action> = offers.into_iter().map(|own| own.action).filter(is_like).collect();
+        (like.len() == 1).then(|| like.into_iter().next())?
+    }
+
+    fn choices(&self, input: &Action) -> Vec<Choice> {
+        let (mut choices, mut next) = (Vec::new(), 0..);
+        for arg in data(self.model, input) {
+            arg.for_each_scalar(&mut |old| {
+                let (at, mut options) = (next.next().unwrap_or(0), self.renaming.aliases(old));
+                if options.iter().any(|own| own.value != *old) {
+                    if !options.iter().any(|own| own.is_sure) {
+                        options.push(Alias { value: old.clone(), is_sure: false, since: 0 });
+                    }
+                    choices.push(Choice { at, old: old.clone(), options, chosen: 0 });
+                }
+            });
+        }
+        choices
+    }
+
+    /// `None` if it leaves its type, or the wire cannot carry it.
+    fn build(&self, input: &Action, choices: &[Choice]) -> Option<Action> {
+        let signature = self.model.alphabet().signature(input.id);
+        let (mut choices, mut next) = (choices.iter().peekable(), 0..);
+        let mut rename = |part: &Value| {
+            let is_scalar = !matches!(
+                part,
+                Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Record(_) | Value::Tagged(_)
+            );
+            let at = is_scalar.then(|| next.next())??;
+            choices.next_if(|own| own.at == at).map(|own| own.options[own.chosen].value.clone())
+        };
+        let args = input.args().iter().enumerate().map(|(index, arg)| {
+            if signature.route.parameter() == Some(index) { arg.clone() } else { arg.replace(&mut rename) }
+        });
+        let built = Action::new(input.id, &args.collect::<Vec<_>>());
+        let is_typed = signature.types().zip(built.args()).all(|(ty, arg)| ty.contains(arg));
+        (is_typed && wire::encode(self.model.alphabet(), &built).is_ok()).then_some(built)
+    }
+
+    fn decide(&mut self, input: &Action, choices: &mut [Choice], index: usize, state: &State, recorded: &Effect) {
+        let count = choices[index].options.len();
+        let inputs: Vec<Option<Action>> = (0..count)
+            .map(|option| {
+                choices[index].chosen = option;
+                self.build(input, choices)
+            })
+            .collect();
+        let Choice { old, options, chosen, .. } = &mut choices[index];
+        let effect = |state: &State, option: usize| Effect::of(self.model, state, inputs[option].as_ref()?);
+        let aliases = |value: &Value| self.renaming.aliases(value).into_iter().map(|own| own.value).collect();
+        let distance = |option| effect(state, option).map_or(usize::MAX, |own| recorded.distance(&own, aliases));
+        let distances: Vec<usize> = (0..count).map(distance).collect();
+        *chosen = (0..count).min_by_key(|option| distances[*option]).unwrap_or(0);
+        let last = count - 1;
+        let is_tied = *chosen != last && options[last].value == *old && distances[last] == distances[*chosen];
+        if is_tied && distances[last] != usize::MAX {
+            // An id that is dead by now was told from other values when it was new. Mere data never is.
+            let then = self.states.get(options[*chosen].since).map_or(Some(state), Option::as_ref);
+            let is_id = then.is_some_and(|then| match (effect(then, last), effect(then, *chosen)) {
+                (Some(plain), Some(renamed)) => plain.distance(&renamed, aliases) > 0,
+                (plain, renamed) => plain.is_none() && renamed.is_some(),
+            });
+            if is_id == self.is_contrary {
+                *chosen = last;
+            }
+            self.has_guessed = true;
+        }
+    }
+}

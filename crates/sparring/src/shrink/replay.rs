@@ -1,0 +1,87 @@
+//! Plays the inputs of a recorded run again.
+
+use std::time::Duration;
+
+use sparring_engine::strategy::script::{Cue, Ending, Line, Script, transcribe};
+use sparring_io::Result;
+use sparring_model::Event;
+
+use crate::runner::{Progress, Session};
+use crate::trace::Record;
+
+/// How to end a replay of a run's inputs.
+pub struct Replay {
+    most_outputs: usize,
+    /// How long to listen at the end for an output that the model does not allow.
+    linger: Duration,
+}
+
+/// How a replay decides where the model cannot tell a quoted value from a chance equality.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guess {
+    is_contrary: bool,
+    /// Whether a run that has guessed and not failed is played once more, with the other guess. If that fails, it
+    /// comes first from then on.
+    pub tries_both: bool,
+}
+
+impl Replay {
+    /// Also gives those inputs.
+    pub fn of(session: &Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
+        let mut judge = session.judge.fresh(session.judge.assumption())?;
+        let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.at)))?;
+        let longest =
+            records.split(|record| matches!(record.event, Event::Input(_))).map(<[Record]>::len).max();
+        let before_last =
+            records.iter().rev().skip(1).find(|record| record.event != Event::Delta).map(|record| record.at);
+        let linger = match records.last() {
+            Some(last) if last.event != Event::Delta => {
+                2 * last.at.saturating_sub(before_last.unwrap_or_default()) + Duration::from_millis(2)
+            }
+            _ => Duration::ZERO,
+        };
+        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger }, lines))
+    }
+
+    pub fn has_race(lines: &[Line]) -> bool {
+        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
+    }
+
+    pub fn play(&self, session: &mut Session, lines: &[Line], ending: Ending, guess: &mut Guess) -> Result<Progress> {
+        let (progress, has_guessed) = self.play_once(session, lines, ending, guess.is_contrary)?;
+        if progress == Progress::Failed || !has_guessed || !guess.tries_both {
+            return Ok(progress);
+        }
+        let (progress, _) = self.play_once(session, lines, ending, !guess.is_contrary)?;
+        guess.is_contrary ^= progress == Progress::Failed;
+        Ok(progress)
+    }
+
+    fn play_once(
+        &self,
+        session: &mut Session,
+        lines: &[Line],
+        ending: Ending,
+        is_contrary: bool,
+    ) -> Result<(Progress, bool)> {
+        let mut script =
+            Script::new(lines, ending, self.most_outputs).quoting(session.judge.model(), is_contrary);
+        let progress = match session.play(&mut script)? {
+            Progress::Finished if !self.linger.is_zero() => {
+                // The system may have been slower to start or to answer than in the recorded run.
+                let has_spoken = session.records.last().is_some_and(|last| matches!(last.event, Event::Output(_)));
+                let linger = if has_spoken { self.linger } else { self.linger.max(session.waits.quiet) };
+                let heard = session.listen(linger, &mut script)?;
+                heard.filter(|progress| *progress != Progress::Going).unwrap_or(Progress::Finished)
+            }
+            progress => progress,
+        };
+        Ok((progress, script.has_guessed()))
+    }
+}
+
+impl Guess {
+    pub fn new(tries_both: bool) -> Guess {
+        Guess { is_contrary: false, tries_both }
+    }
+}

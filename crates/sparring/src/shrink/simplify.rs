@@ -1,0 +1,210 @@
+//! Simplifies the values of a run's inputs: all at once, then those that belong together, then each alone.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use sparring_engine::strategy::script::{Kinship, Line};
+use sparring_io::{Problem, Result};
+use sparring_model::{Action, Alphabet, Type, Value};
+
+use super::{Inputs, SMALL, Shrinker, values};
+
+/// The most times that the values of one number of inputs are gone over.
+const ROUNDS: usize = 5;
+/// In a run with more different values than this, short ones are not simplified one by one.
+const MANY: usize = 32;
+
+/// Why a round ends early.
+enum Stop {
+    /// Its time is up, or a candidate has failed with fewer inputs.
+    Over,
+    Problem(Problem),
+}
+
+/// `line` with `change` applied to each argument, by its index.
+pub(super) fn changed(line: &Line, mut change: impl FnMut(usize, &Value) -> Value) -> Line {
+    let args: Vec<Value> = line.input.args().iter().enumerate().map(|(at, arg)| change(at, arg)).collect();
+    Line { input: Action::new(line.input.id, &args), ..line.clone() }
+}
+
+/// With new values wherever the old ones occur in an input, but as a channel.
+pub(super) fn renamed(alphabet: &Alphabet, lines: &[Line], names: &HashMap<Value, Value>) -> Vec<Line> {
+    let rename = |line: &Line| {
+        let route = alphabet.signature(line.input.id).route.parameter();
+        changed(line, |at, arg| if Some(at) == route { arg.clone() } else { arg.replace(&mut |own| names.get(own).cloned()) })
+    };
+    lines.iter().map(rename).collect()
+}
+
+/// Each different value in the inputs, those inside others too, with its type and how often it occurs.
+/// Channels are left out.
+fn census<'a>(alphabet: &'a Alphabet, lines: &[Line]) -> IndexMap<Value, (&'a Type, usize)> {
+    let mut all = IndexMap::new();
+    for line in lines {
+        let signature = alphabet.signature(line.input.id);
+        let args = line.input.args().iter().cloned().zip(signature.types()).enumerate();
+        let mut open: Vec<_> = args.filter(|(at, _)| Some(*at) != signature.route.parameter()).map(|own| own.1).rev().collect();
+        while let Some((value, ty)) = open.pop() {
+            open.extend(values::typed_parts(&value, ty).into_iter().rev());
+            all.entry(value).or_insert((ty.required(), 0)).1 += 1;
+        }
+    }
+    all
+}
+
+/// The strings and numbers that an output had before any input.
+fn coined(lines: &[Line]) -> HashSet<Value> {
+    let (mut sent, mut coined) = (HashSet::new(), HashSet::new());
+    for line in lines {
+        line.input.args().iter().for_each(|arg| arg.for_each_scalar(&mut |own| _ = sent.insert(own.clone())));
+        for arg in line.heard.iter().flat_map(|own| own.output.args()) {
+            arg.for_each_scalar(&mut |own| coined.extend((!sent.contains(own)).then(|| own.clone())));
+        }
+    }
+    coined
+}
+
+/// Works on its own copy of the lines. Those of the best run have new ids after each replay.
+struct Round<'r, 's, 'a, 'm> {
+    shrinker: &'r mut Shrinker<'s, Inputs<'a, 'm>>,
+    alphabet: &'m Alphabet,
+    lines: Vec<Line>,
+    /// What the system has chosen stays, unless it is so short that it may be the tester's too.
+    ids: HashSet<Value>,
+    has_changed: bool,
+}
+
+impl Shrinker<'_, Inputs<'_, '_>> {
+    pub(super) fn simplify(&mut self) -> Result<bool> {
+        let (lines, rounds) = (self.best.lines.clone(), &mut self.subject.rounds);
+        *rounds = (lines.len(), if rounds.0 == lines.len() { rounds.1 + 1 } else { 1 });
+        if rounds.1 > ROUNDS {
+            return Ok(false);
+        }
+        let (alphabet, mut ids) = (self.subject.session.judge.model().alphabet(), coined(&lines));
+        ids.retain(|own| matches!(own, Value::Str(_)) && !values::is_short(own));
+        let mut round = Round { shrinker: self, alphabet, lines, ids, has_changed: false };
+        match round.play() {
+            Err(Stop::Problem(problem)) => Err(problem),
+            _ => Ok(round.has_changed),
+        }
+    }
+}
+
+impl Round<'_, '_, '_, '_> {
+    fn play(&mut self) -> Result<(), Stop> {
+        if self.lines.len() > SMALL {
+            self.all_at_once()?;
+        }
+        self.together()?;
+        self.channels()?;
+        self.each_alone()
+    }
+
+    fn test(&mut self, candidate: Vec<Line>) -> Result<bool, Stop> {
+        if self.shrinker.is_spent() {
+            return Err(Stop::Over);
+        }
+        if !self.shrinker.subject.may_send(&candidate, &self.lines) {
+            return Ok(false);
+        }
+        let fails = self.shrinker.attempt_if(&candidate, |new, old| new[..2] <= old[..2]).map_err(Stop::Problem)?;
+        if fails {
+            (self.lines, self.has_changed) = (candidate, true);
+        }
+        if self.shrinker.best.lines.len() < self.lines.len() { Err(Stop::Over) } else { Ok(fails) }
+    }
+
+    /// Each parameter gets its simplest value in all inputs. Then the values of each type are numbered.
+    fn all_at_once(&mut self) -> Result<(), Stop> {
+        let kinds: indexmap::IndexSet<_> = self.lines.iter().map(|line| line.input.id).collect();
+        for id in kinds {
+            for (index, ty) in self.alphabet.signature(id).types().enumerate() {
+                let Some(plain) = values::nth(ty, 0) else { continue };
+                let change = |line: &Line| {
+                    changed(line, |at, arg| if (line.input.id, at) == (id, index) { &plain } else { arg }.clone())
+                };
+                self.test(self.lines.iter().map(change).collect())?;
+            }
+        }
+        for kind in [Type::Str, Type::INT, Type::Float] {
+            let (mut all, coined) = (census(self.alphabet, &self.lines), coined(&self.lines));
+            all.retain(|value, (ty, _)| kind.accepts(ty) && *value != Value::Null && !coined.contains(value));
+            // Their order may matter too.
+            all.sort_keys();
+            let numbered = all.into_iter().enumerate();
+            let names = numbered.filter_map(|(n, (value, (ty, _)))| Some((value, values::nth(ty, n)?)));
+            let names: HashMap<Value, Value> = names.collect();
+            if names.iter().map(|(old, new)| old.to_string().len() as i64 - new.to_string().len() as i64).sum::<i64>() > 0 {
+                self.test(renamed(self.alphabet, &self.lines, &names))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Simplifies each value in all its places: first with its near twins, which stay its twins, and then without.
+    fn together(&mut self) -> Result<(), Stop> {
+        let mut all = census(self.alphabet, &self.lines);
+        let is_crowded = all.len() > MANY;
+        all.retain(|value, _| !(self.ids.contains(value) || is_crowded && values::is_short(value)));
+        for (value, (ty, count)) in all.into_iter().take(4 * MANY) {
+            let present = census(self.alphabet, &self.lines);
+            if !present.contains_key(&value) {
+                continue;
+            }
+            let twins = present.into_keys().filter_map(|own| Some((Kinship::between(&value, &own)?, own)));
+            let twins: Vec<(Kinship, Value)> = twins.take(MANY).collect();
+            let value = if twins.is_empty() { value } else { self.everywhere(&value, ty, &twins)? };
+            if count > 1 {
+                self.everywhere(&value, ty, &[])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn everywhere(&mut self, value: &Value, ty: &Type, twins: &[(Kinship, Value)]) -> Result<Value, Stop> {
+        let before = self.lines.clone();
+        values::simplest(value, ty, &mut |new| {
+            let twins = twins.iter().map(|(kinship, twin)| Some((twin.clone(), kinship.apply(new)?)));
+            let Some(names) = twins.chain([Some((value.clone(), new.clone()))]).collect() else { return Ok(false) };
+            self.test(renamed(self.alphabet, &before, &names))
+        })
+    }
+
+    /// Moves all inputs of one channel to an earlier one.
+    fn channels(&mut self) -> Result<(), Stop> {
+        let alphabet = self.alphabet;
+        let route = |line: &Line| alphabet.signature(line.input.id).route.parameter();
+        let routed = self.lines.iter().filter_map(|line| {
+            let index = route(line)?;
+            Some((line.input.args()[index].clone(), &alphabet.signature(line.input.id).params[index].1))
+        });
+        for (value, ty) in routed.collect::<IndexMap<Value, &Type>>() {
+            let before = self.lines.clone();
+            values::simplest(&value, ty, &mut |new| {
+                let moved = |line: &Line| {
+                    changed(line, |at, arg| if Some(at) == route(line) && *arg == value { new } else { arg }.clone())
+                };
+                self.test(before.iter().map(moved).collect())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn each_alone(&mut self) -> Result<(), Stop> {
+        for at in 0..self.lines.len() {
+            for (index, ty) in self.alphabet.signature(self.lines[at].input.id).types().enumerate() {
+                let value = self.lines[at].input.args()[index].clone();
+                if self.ids.contains(&value) || self.lines.len() > MANY && values::is_short(&value) {
+                    continue;
+                }
+                values::simplest(&value, ty, &mut |new| {
+                    let mut candidate = self.lines.clone();
+                    candidate[at] = changed(&candidate[at], |own, arg| if own == index { new } else { arg }.clone());
+                    self.test(candidate)
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
