@@ -14,7 +14,7 @@ use crate::diagnostic::{clip, nearest};
 use crate::notation;
 use crate::template::Template;
 use crate::types::Type;
-use crate::value::{Digest, Stamp, Value, write_list};
+use crate::value::{Digest, MAX_NESTING, Stamp, Value, too_deep, write_list};
 use http::Http;
 
 pub const MAX_CHANNELS: usize = 1_024;
@@ -349,6 +349,15 @@ impl Alphabet {
     /// Like [`Alphabet::parse`], but other text becomes a foreign action.
     pub fn parse_or_foreign(&self, direction: Direction, text: &str) -> Action {
         self.recognise(direction, text).unwrap_or_else(|| Action::foreign(text.trim(), 0))
+    }
+
+    /// For text that is no action: fails if that may only be because a value in it nests past the limit. Such text
+    /// must not count as a wrong output.
+    pub fn check_nesting(&self, text: &[u8]) -> Result<(), String> {
+        let has_union = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
+        let is_too_deep = notation::nests_past(text, MAX_NESTING - 1)
+            && self.signatures().any(|(_, signature)| signature.types().any(has_union));
+        if is_too_deep { Err(too_deep()) } else { Ok(()) }
     }
 
     /// Whether `text` opens the arguments of a declared action and never closes them.
