@@ -13,9 +13,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sparring._adapter import Adapter, Conversation
+from sparring._places import failure_folder, near
 
 _SHOWN = 40
 """The most events of a trace, and outputs of a state, that an explanation shows."""
+
+_WIDTH = 200
+"""A longer event is shown without its middle."""
 
 
 class SparringError(Exception):
@@ -34,14 +38,20 @@ class Result:
     """All that `sparring test --json` gives."""
 
 
+def _brief(event: str) -> str:
+    if len(event) > _WIDTH:
+        event = f"{event[: _WIDTH // 2]}… {len(event) - _WIDTH * 3 // 4} more characters …{event[-_WIDTH // 4 :]}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in event)
+
+
 def _explain(found: dict[str, Any]) -> str:
     """The result for people. That of several jobs has fewer fields."""
     explanation = found["explanation"] or {}
     lines = [f"{found['verdict'].upper()}  {found.get('headline') or explanation.get('message', '')}"]
     events = list(enumerate(found["trace"] or [], 1))
-    lines += [f"  {number:>3}  {event}" for number, event in events[-_SHOWN:]]
+    lines += [f"  {number:>3}  {_brief(event)}" for number, event in events[-_SHOWN:]]
     for state in explanation.get("states", []):
-        unread = f", with {' '.join(state['unread'])} still unread" if state["unread"] else ""
+        unread = f", with {_brief(' '.join(state['unread']))} still unread" if state["unread"] else ""
         lines.append(f"in state {state['state']}{unread}")
         lines += [f"  updated  {value}" for value in state["updated"]]
         for refusal in state["refused"]:
@@ -51,6 +61,8 @@ def _explain(found: dict[str, Any]) -> str:
     lines += [f"hint: {hint}" for hint in explanation.get("hints", [])]
     lines += [f"system: {remark}" for remark in found.get("remarks", [])]
     lines += [f"note: {note}" for note in [explanation.get("note"), *found.get("notes", [])] if note]
+    if found.get("saved_failures", {}).get("failed"):
+        lines.append("earlier: an earlier test saved this failure, and it was replayed before any new input")
     lines.append(f"played: {found['inputs']} inputs and {found['outputs']} outputs, with seed={found['seed']}")
     lines.append(f"covered: {found['coverage']['covered']} of {found['coverage']['total']}")
     return "\n".join(lines)
@@ -98,7 +110,13 @@ def run(model: str | os.PathLike[str], adapter: Callable[[], Adapter], **options
     """Test an adapter against a model, and give the result.
 
     Each option is one of `sparring test`: `steps=500`, `quiet_after="10ms"`, `set={"size": 3}`.
+    A relative `model` that is not in the current folder is looked for beside the test's file. Failures are kept in
+    `.sparring` there, and replayed first next time, unless `seed` or `no_saved_failures` is given.
     """
+    model = near(model)
+    if not options.get("saved_failures") and not options.get("no_saved_failures"):
+        folder = failure_folder(model, adapter)
+        options = {**options, "saved_failures": folder, "no_saved_failures": folder is None}
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         tempfile.TemporaryDirectory() as scratch,

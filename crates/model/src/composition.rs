@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::abridge::abridge;
 use crate::action::ActionId;
 use crate::diagnostic::{Span, clip};
 use crate::state::{State, TransitionId};
@@ -128,7 +129,7 @@ impl Process {
 
 /// A value for people, cut to a line.
 pub fn shown(value: &Value) -> String {
-    clip(&value.to_string(), VALUE_WIDTH)
+    abridge(&value.to_string(), VALUE_WIDTH)
 }
 
 impl Queue {

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Sparring and may change in any release.
 
+pub mod abridge;
 pub mod action;
 pub mod automaton;
 pub mod chooser;

@@ -1,7 +1,8 @@
 //! The public library: tests and judgements from `cargo test`.
 
 use std::fmt;
-use std::path::Path;
+use std::panic::Location;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use sparring_io::{Cancel, Problem};
 
 use crate::adapter::{Outputs, Start, System};
 use crate::config::{Config, rules};
-use crate::context::{Context, on_large_stack};
+use crate::context::{Context, Home, on_large_stack};
 use crate::host::Remarks;
 use crate::jobs::judge;
 use crate::publish;
@@ -79,10 +80,19 @@ pub struct Judgement {
 pub struct Error(String);
 
 impl Test {
-    /// For a model in any format that `sparring test` reads.
+    /// For a model in any format that `sparring test` reads. A relative path that names nothing in the current folder
+    /// starts from the folder of the calling file.
+    #[track_caller]
     pub fn new(model: impl AsRef<Path>) -> Test {
-        let config = Config { model: model.as_ref().to_owned(), ..Config::default() };
+        let config = Config { model: near(model.as_ref(), Location::caller()), ..Config::default() };
         Test { config: config.into(), is_synchronous: false }
+    }
+
+    /// Neither replays the failures of earlier runs of this test, nor keeps new ones.
+    ///
+    /// Under `cargo test` they are kept in the target folder, and replayed first unless [`Test::seed`] is set.
+    pub fn no_saved_failures(self) -> Test {
+        self.configure(|config| config.saving.no_saved_failures = true)
     }
 
     /// Changes any option of `sparring test`.
@@ -145,51 +155,67 @@ impl Test {
     /// Tests a Rust value. `start` makes a system in its initial state, once for each run.
     ///
     /// A panic in [`System::input`] is a failure of the system. One in `start` is passed on.
+    #[track_caller]
     pub fn run<S: System>(&self, mut start: impl FnMut(Outputs) -> S + Send) -> Result<Report, Error> {
         let job = |context: &Context| {
             let make = Box::new(|outputs| Box::new(start(outputs)) as _);
             publish::test(&self.config, context, Some(Start { make, is_synchronous: self.is_synchronous }))
         };
-        self.perform(true, job).map(Report::new)
+        self.perform(Some(std::any::type_name::<S>()), job).map(Report::new)
     }
 
     /// Tests a shell command, over its standard input and output.
+    #[track_caller]
     pub fn run_command(&self, command: &str) -> Result<Report, Error> {
         self.clone().configure(|config| config.system.run = Some(command.to_owned())).run_configured()
     }
 
     /// Tests the server at `HOST:PORT`, with one connection for each channel.
+    #[track_caller]
     pub fn run_tcp(&self, address: impl fmt::Display) -> Result<Report, Error> {
         self.clone().configure(|config| config.system.tcp.push(address.to_string())).run_configured()
     }
 
     /// Tests the system that [`Config::system`] names.
+    #[track_caller]
     pub fn run_configured(&self) -> Result<Report, Error> {
-        self.perform(false, |context| publish::test(&self.config, context, None)).map(Report::new)
+        let mut config = self.config.clone();
+        if let Some(against) = &mut config.system.against {
+            *against = near(against, Location::caller());
+        }
+        self.perform(None, |context| publish::test(&config, context, None)).map(Report::new)
     }
 
     /// Judges a log file, as `sparring judge` does. Of the settings, only [`Config::common`] and [`Config::out`] count.
+    #[track_caller]
     pub fn judge(&self, log: impl AsRef<Path>) -> Result<Judgement, Error> {
         let options = judge::Options {
             model: self.config.model.clone(),
-            log: log.as_ref().to_owned(),
+            log: near(log.as_ref(), Location::caller()),
             logged: None,
             out: self.config.out.clone(),
         };
-        let (verdict, json, text) = self.perform(false, |context| publish::judge(&options, context))?;
+        let (verdict, json, text) = self.perform(None, |context| publish::judge(&options, context))?;
         let (line, events) = (json["line"].as_u64().map(|line| line as usize), number(&json["events"]));
         Ok(Judgement { verdict, line, events, json: json.to_string(), text })
     }
 
+    /// `value` is the type of the system, if that is a Rust value.
+    #[track_caller]
     fn perform<R: Outcome>(
         &self,
-        has_value: bool,
+        value: Option<&str>,
         job: impl FnOnce(&Context) -> Result<R, Problem> + Send,
     ) -> Result<(Verdict, Json, String), Error> {
         let remarks = Arc::new(Remarks::default());
+        let caller = Location::caller();
+        let owner = format!("{} {}", caller.file(), value.unwrap_or_default());
+        let home = Home { folder: failure_folder(), owner, call: caller.to_string() };
         let ended = on_large_stack(|| {
-            rules::check(&self.config, has_value)?;
-            let result = job(&Context::new(self.config.common.clone(), remarks.clone(), Cancel::default())?)?;
+            rules::check(&self.config, value.is_some())?;
+            let mut context = Context::new(self.config.common.clone(), remarks.clone(), Cancel::default())?;
+            context.home = home;
+            let result = job(&context)?;
             let json = serde_json::to_value(&result).map_err(|error| Problem::usage(error.to_string()))?;
             Ok((result.status(), json, Text::of(&result)))
         });
@@ -201,6 +227,23 @@ impl Test {
         };
         Ok((verdict, json, plain((text + &remarks.text()).trim_end())))
     }
+}
+
+/// `path`, or else the file of that name beside the source of `caller`, if only that exists.
+fn near(path: &Path, caller: &Location) -> PathBuf {
+    // The source is named from the root of its workspace, and a test runs in the folder of its package.
+    let starts = [std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from), std::env::current_dir().ok()];
+    let sources =
+        starts.iter().flatten().flat_map(|start| start.ancestors()).map(|root| root.join(caller.file()));
+    let mut beside =
+        sources.filter(|source| source.is_file()).map(|source| source.with_file_name("").join(path));
+    beside.find(|own| !path.exists() && own.exists()).unwrap_or_else(|| path.to_owned())
+}
+
+/// Cargo builds tests in `target/PROFILE/deps`. Any other program keeps no failures unless it names a folder.
+fn failure_folder() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok()?;
+    Some(program.parent().filter(|own| own.ends_with("deps"))?.with_file_name("sparring-failures"))
 }
 
 fn number(json: &Json) -> u64 {

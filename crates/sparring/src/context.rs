@@ -33,6 +33,16 @@ const STACK: usize = 128 << 20;
 
 pub type Loaded = Arc<dyn Model>;
 
+/// Who runs a test, for the failures that it keeps.
+#[derive(Clone, Debug, Default)]
+pub struct Home {
+    /// Where they go unless the user says otherwise. `None` drops them.
+    pub folder: Option<PathBuf>,
+    /// What tells tests of one model apart besides their options, and the exact place of the call.
+    pub owner: String,
+    pub call: String,
+}
+
 /// Its clones belong to the same job.
 #[derive(Clone)]
 pub struct Context {
@@ -43,6 +53,9 @@ pub struct Context {
     pub job: Option<u32>,
     /// Whether the host takes the result as JSON, so that no other document may go to its output.
     pub json: bool,
+    pub home: Home,
+    /// Whether the user has fixed the tester's choices, so that no earlier test may have a say in them.
+    pub is_repeatable: bool,
     pub host: Arc<dyn Host>,
     pub cancel: Cancel,
     solver: Arc<OnceLock<Arc<Solver>>>,
@@ -71,8 +84,10 @@ impl Context {
     pub fn new(options: CommonOptions, host: Arc<dyn Host>, cancel: Cancel) -> Result<Context> {
         let assumed = options.assume.as_deref().map(str::parse).transpose().map_err(Problem::usage)?;
         let (solver, planning_deadline, files_read) = Default::default();
-        let (shard, job, json) = Default::default();
+        let (shard, job, json, home) = Default::default();
         Ok(Context {
+            is_repeatable: options.seed.is_some(),
+            home,
             options,
             assumed,
             shard,

@@ -143,8 +143,9 @@ impl Judge<'_> {
     /// `None` if the system may have read every input and given every reply.
     pub fn debt(&mut self) -> Result<Option<Debt>> {
         if let Some(clients) = &self.clients {
-            let text =
-                |input: &&sparring_model::Action| self.model().alphabet().marked(Direction::Input, input);
+            let text = |input: &&sparring_model::Action| {
+                self.model().alphabet().brief(&sparring_model::Event::Input((*input).clone()))
+            };
             return Ok(clients
                 .pending()
                 .first()
@@ -166,7 +167,7 @@ impl Judge<'_> {
         let laggard = readings.iter().max_by_key(|reading| reading.unread());
         let unread = laggard.and_then(|reading| self.position.traffic.unread(reading).first().copied());
         Ok(Some(Debt {
-            input: unread.map(|input| alphabet.event_text(self.memo.event(input))),
+            input: unread.map(|input| alphabet.brief(self.memo.event(input))),
             output: output.map(|id| format!("{}{}", Direction::Output.mark(), alphabet.signature(id).name)),
         }))
     }
@@ -205,7 +206,7 @@ impl Judge<'_> {
             }
             match blocked {
                 Some(input) if self.due(&state)?.is_some_and(|due| due.is_empty()) => {
-                    let input = self.model().alphabet().event_text(self.memo.event(input));
+                    let input = self.model().alphabet().brief(self.memo.event(input));
                     return Ok(Excuse::Unspecified { input, state: self.model().explain().describe(&state) });
                 }
                 _ => excuse = Excuse::PutOff,

@@ -1,8 +1,8 @@
 //! Puts a machine's states, expectations and failed guards into words.
 
 use sparring_model::Structure;
+use sparring_model::abridge::abridge;
 use sparring_model::action::{Action, Direction};
-use sparring_model::diagnostic::clip;
 use sparring_model::model::Objection;
 use sparring_model::state::State;
 use sparring_model::value::Value;
@@ -29,7 +29,9 @@ impl Machine {
         let values = self.program.main.variables.iter().zip(state.variables.values());
         values
             .filter(|(variable, _)| !variable.is_control)
-            .map(|(variable, value)| format!("{} = {}", variable.name, clip(&value.to_string(), VALUE_WIDTH)))
+            .map(|(variable, value)| {
+                format!("{} = {}", variable.name, abridge(&value.to_string(), VALUE_WIDTH))
+            })
             .collect()
     }
 
@@ -55,7 +57,7 @@ impl Machine {
             let binding = env
                 .eval(part)
                 .ok()
-                .map(|value| format!("{name} = {}", clip(&value.to_string(), VALUE_WIDTH)));
+                .map(|value| format!("{name} = {}", abridge(&value.to_string(), VALUE_WIDTH)));
             shown.extend(binding.filter(|binding| !shown.contains(binding)));
         });
         if shown.is_empty() { String::new() } else { format!(", with {}", shown.join(", ")) }
@@ -96,7 +98,7 @@ impl Machine {
         stage.args.iter().zip(action.args()).zip(params).find_map(|((arg, given), (name, _))| {
             let Argument::Equal(expr) = arg else { return None };
             let wanted = env.eval(expr).ok().filter(|wanted| wanted != given)?;
-            let [given, wanted] = [given, &wanted].map(|value| clip(&value.to_string(), VALUE_WIDTH));
+            let [given, wanted] = [given, &wanted].map(|value| abridge(&value.to_string(), VALUE_WIDTH));
             Some(match expr.op {
                 Op::Const(_) => format!("{name} is {given}, not {wanted}"),
                 _ if expr.span == Span::default() => format!("{name} is {given}, not {wanted}"),
@@ -158,7 +160,7 @@ impl Machine {
             let args = stage.args.iter().map(|arg| match arg {
                 Argument::Bind(slot) => self.program.main.rules[rule].locals[*slot].0.clone(),
                 Argument::Equal(expr) => match env.eval(expr) {
-                    Ok(value) if expr.reads & stage.binds == 0 => clip(&value.to_string(), VALUE_WIDTH),
+                    Ok(value) if expr.reads & stage.binds == 0 => abridge(&value.to_string(), VALUE_WIDTH),
                     _ => sources.quote(expr.span),
                 },
             });

@@ -96,6 +96,13 @@ impl Adapter for Against<'_> {
         Ok(Readiness::Ready)
     }
 
+    fn reseed(&mut self, seed: u64) {
+        *self = Against {
+            clock: self.clock,
+            ..Against::new(self.specification, self.player.model(), self.assumption, seed)
+        };
+    }
+
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
         (self.clock, self.outputs_in_a_row) = (self.clock + TICK, 0);
         let text = self.specification.text(input);

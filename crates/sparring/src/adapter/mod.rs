@@ -79,6 +79,9 @@ pub trait Adapter {
     /// For `under_way`, an input of the last run may still take effect. A reset that could overtake it must wait.
     fn reset(&mut self, under_way: Duration) -> Result<Readiness>;
 
+    /// A simulated system makes its choices from here on as it would have from the start.
+    fn reseed(&mut self, _seed: u64) {}
+
     /// Never blocks. Gives the bytes for the trace.
     fn send(&mut self, input: &Action) -> Result<Vec<u8>>;
 

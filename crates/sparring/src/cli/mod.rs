@@ -12,6 +12,7 @@ mod project;
 
 use std::ffi::OsString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ use self::console::Console;
 use crate::context::{Context, on_large_stack};
 use crate::report::text::Text;
 use crate::report::{Outcome, Status};
+use crate::saved::failures::HIDDEN;
 use crate::{jobs, publish};
 
 /// The command line.
@@ -48,7 +50,7 @@ pub fn main() -> ExitCode {
 fn run(Cli { command, json, common }: Cli) -> Result<Status> {
     let console = Arc::new(Console::default());
     let mut context = Context::new(common, console.clone(), console.cancel.clone())?;
-    context.json = json;
+    (context.json, context.home.folder) = (json, Some(Path::new(HIDDEN).join("failures")));
     let context = &context;
     match &command {
         Command::Test(config) => show(publish::test(config, context, None)?, context),

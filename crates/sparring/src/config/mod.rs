@@ -50,6 +50,9 @@ pub struct Config {
     /// How a failure is shrunk.
     #[cfg_attr(feature = "cli", command(flatten))]
     pub shrinking: ShrinkOptions,
+    /// Where failures are kept for the next test.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub saving: SavingOptions,
     /// Write report.html, junit.xml, result.json and the traces here [default: traces go to a new folder in sparring-out]
     #[cfg_attr(feature = "cli", arg(long, short, value_name = "DIR"))]
     pub out: Option<PathBuf>,
@@ -86,6 +89,20 @@ impl ShrinkOptions {
     pub(crate) fn budget(&self) -> Option<Duration> {
         (!self.no_shrink).then(|| self.shrink_time.unwrap_or(Duration::from_secs(20)))
     }
+}
+
+/// Where failures are kept, so that the next test replays them before it explores.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[non_exhaustive]
+pub struct SavingOptions {
+    /// Keep failures here; a test without --seed replays them first [default: .sparring/failures]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DIR"))]
+    pub saved_failures: Option<PathBuf>,
+    /// Neither replay earlier failures nor keep new ones
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub no_saved_failures: bool,
 }
 
 /// How a test is split over several systems.

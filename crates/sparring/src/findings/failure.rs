@@ -4,6 +4,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use sparring_engine::judge::Explanation;
 use sparring_engine::{Assumption, Judge, Verdict};
+use sparring_model::abridge::abridge;
 use sparring_model::action::CLOSED;
 use sparring_model::diagnostic::clip;
 use sparring_model::log::Entry;
@@ -82,9 +83,10 @@ impl Diagnosis {
     /// `judge` has just settled its verdict on `last`.
     pub fn settled(judge: &mut Judge, last: &Event) -> Result<Diagnosis, Error> {
         let explanation = judge.explain(last)?;
-        let text = clip(&judge.model().alphabet().event_text(last), WIDTH);
+        let text = abridge(&judge.model().alphabet().event_text(last), WIDTH);
         let headline = match (&explanation.unspecified, last) {
             (Some(input), _) => {
+                let input = abridge(input, WIDTH);
                 format!("the model does not specify {input} here, so the system may now do anything")
             }
             (_, Event::Delta) => "the system stayed silent where the model requires an output".to_owned(),

@@ -43,7 +43,8 @@ impl Examination<'_> {
                 Ok(original) => {
                     let (is_excused, keeps_values) =
                         (self.is_excused.unwrap_or(&|_| Ok(false)), self.is_excused.is_some());
-                    let shrunk = shrink(Inputs::new(session, is_excused, keeps_values), original, budget, line);
+                    let shrunk =
+                        shrink(Inputs::new(session, is_excused, keeps_values), original, budget, line);
                     (run, reproduces, problem, shrunk_from) =
                         (shrunk.run, shrunk.reproduces, shrunk.problem, Some(events));
                 }

@@ -11,6 +11,7 @@ pub mod generate;
 pub mod induce;
 pub mod judge;
 pub mod mutate;
+pub mod recheck;
 pub mod replay;
 pub mod run;
 pub mod sequence;

@@ -14,6 +14,7 @@ use sparring_engine::testcase::{Execution, SymbolicExecution};
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_io::{Problem, Result};
+use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::count;
 use sparring_model::{Alphabet, Direction, Model};
 
@@ -255,7 +256,8 @@ impl Runner<'_> {
         let mut trace = trace::texts(session.judge.model().alphabet(), &session.records);
         let reason =
             hopeless.or_else(|| {
-                let last = trace[trace.len().saturating_sub(6)..].join(" ");
+                let last = trace[trace.len().saturating_sub(6)..].iter().map(|event| abridge(event, 200));
+                let last = last.collect::<Vec<_>>().join(" ");
                 (verdict == Verdict::Inconclusive).then(|| match &session.cause {
             Some(cause) => cause.text(),
             None => {

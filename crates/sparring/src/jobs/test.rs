@@ -1,7 +1,7 @@
 //! Tests a running system against a model.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use sparring_engine::Verdict;
@@ -15,6 +15,7 @@ use sparring_model::diagnostic::count;
 use super::examine::Examination;
 use super::generator;
 use super::plan::Plan;
+use super::recheck::{Recheck, SavedFailures};
 use crate::adapter::{InProcess, Start};
 use crate::config::{Config, Criterion};
 use crate::context::{Context, Loaded};
@@ -44,6 +45,7 @@ pub struct Tested {
     #[serde(flatten, serialize_with = "failure_fields")]
     pub failure: Option<Failure>,
     pub notes: Vec<String>,
+    pub saved_failures: SavedFailures,
     #[serde(serialize_with = "findings::paths")]
     pub files: Vec<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,10 +164,18 @@ impl Test<'_> {
     ) -> Result<Tested> {
         let (&Test { config, context, model, .. }, seed) = (self, self.context.seed());
         let (mut line, mut curve) = (config.system.progress(context), Curve::default());
-        let summary = campaign.run(session, strategy, &mut |session, strategy| {
-            curve.note(session.counts.events(), session.judge.coverage.covered());
-            line.update(|| progress_text(session, strategy));
-        });
+        let (start, recheck) = (Instant::now(), Recheck::play(config, context, session)?);
+        // A saved failure keeps the seed that found it.
+        let seed = recheck.failed.as_ref().and_then(|(_, seed)| *seed).unwrap_or(seed);
+        let summary = match recheck.failed {
+            Some(_) => {
+                Ok(Summary { elapsed: start.elapsed(), ..Summary::new(Verdict::Fail, Ended::Failure) })
+            }
+            None => campaign.run(session, strategy, &mut |session, strategy| {
+                curve.note(session.counts.events(), session.judge.coverage.covered());
+                line.update(|| progress_text(session, strategy));
+            }),
+        };
         let mut summary = summary.map_err(|problem| match session.counts.events() {
             0 => problem,
             events => problem.help(format!("this came after {}, with --seed {seed}", count(events, "event"))),
@@ -215,8 +225,11 @@ impl Test<'_> {
         tested.notes.extend(solver_hint.filter(|_| falls_short).map(str::to_owned));
         drop(line);
         archive.warn_of_earlier();
+        let only_reconnected =
+            !self.is_in_process && config.system.only_reconnects() && session.counts.resets > 0;
+        let saved_failures = recheck.finish(&archive.header, tested.failure.as_ref(), only_reconnected);
         let course = coverage.map(|coverage| Course { curve, coverage, uncovered, last_run, omitted });
-        Ok(Tested { files: archive.files, course, ..tested })
+        Ok(Tested { seed, saved_failures, files: archive.files, course, ..tested })
     }
 
     fn allows_anything(&self) -> Result<bool> {
@@ -267,6 +280,7 @@ impl Test<'_> {
             goal,
             failure: None,
             notes: findings::notes(summary, session),
+            saved_failures: SavedFailures::default(),
             files: Vec::new(),
             shard: stamp.map(|stamp| stamp.with(coverage)),
             elapsed: summary.elapsed,

@@ -1,9 +1,9 @@
 //! The folder of `--out`. However a job ends, no earlier result is left there to stand for it.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 use serde::Serialize;
-use sparring_io::{Result, file};
+use sparring_io::{Problem, Result, file};
 use sparring_model::Diagnostic;
 
 use crate::context::Context;
@@ -51,13 +51,38 @@ pub fn clear(folder: &Path) {
     remove(folder, |_| true);
 }
 
+fn names() -> impl Iterator<Item = &'static str> {
+    FILES.iter().map(|(name, _)| *name).chain([RESULT, SAVED])
+}
+
 fn remove(folder: &Path, is_meant: impl Fn(&&str) -> bool) {
-    let names = FILES.iter().map(|(name, _)| *name).chain([RESULT, SAVED]);
     // One that cannot be removed cannot be replaced either, and that is reported.
-    names.filter(is_meant).for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+    names().filter(is_meant).for_each(|name| _ = std::fs::remove_file(folder.join(name)));
 }
 
 impl Folder<'_> {
+    /// Notes that the job reads its subject and `others`, and refuses if a result or a report would replace one.
+    pub fn sparing<'p>(
+        self,
+        context: &Context,
+        others: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Result<Self> {
+        let inputs: Vec<PathBuf> = others.into_iter().cloned().chain([self.subject.to_owned()]).collect();
+        context.check_out(None, &inputs)?;
+        for out in self.path.into_iter().flat_map(|folder| names().map(|name| folder.join(name))) {
+            // A file that the job keeps up to date need not be there yet.
+            let is_same =
+                |own: &&PathBuf| absolute(own).is_ok_and(|own| absolute(&out).is_ok_and(|out| out == own));
+            if let Some(input) = context.file_read_as(&out).or_else(|| inputs.iter().find(is_same).cloned()) {
+                return Err(Problem::usage(format!(
+                    "--out would replace {}, which this command reads",
+                    input.display()
+                )));
+            }
+        }
+        Ok(self)
+    }
+
     /// Runs `job`, and writes its result and its reports.
     pub fn publish<R: Paged>(
         self,

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use sparring_engine::Verdict;
 use sparring_io::{Problem, Result};
 use sparring_model::TransitionId;
+use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::count;
 use sparring_model::wire::escape_controls;
 
@@ -260,16 +261,11 @@ impl Outcome for Merged {
 
     fn tell(&self, text: &mut Text) {
         text.verdict(self.verdict, format_args!("{}\n", self.head().1));
-        let [trace, files] = [&self.trace, &self.files].map(|list| {
-            list.as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Json::as_str)
-                .map(escape_controls)
-                .collect::<Vec<_>>()
-        });
+        let [trace, files] = [&self.trace, &self.files]
+            .map(|list| list.as_array().into_iter().flatten().filter_map(Json::as_str).collect::<Vec<_>>());
         if !trace.is_empty() {
-            text.labelled("trace", trace[trace.len().saturating_sub(SHOWN)..].join("\n"));
+            let shown = trace[trace.len().saturating_sub(SHOWN)..].iter().map(|event| abridge(event, 100));
+            text.labelled("trace", shown.collect::<Vec<_>>().join("\n"));
         }
         let played = [("inputs", "input"), ("outputs", "output"), ("races", "race")]
             .map(|(key, noun)| count(self.sums.get(key).copied().unwrap_or(0), noun));
@@ -279,7 +275,7 @@ impl Outcome for Merged {
             text.labelled("covered", format_args!("{covered} of {}", count(total, "transition")));
         }
         if !files.is_empty() {
-            text.labelled("saved", files.join("\n"));
+            text.labelled("saved", files.into_iter().map(escape_controls).collect::<Vec<_>>().join("\n"));
         }
     }
 }

@@ -55,12 +55,14 @@ fn for_shard(context: &Context, sharding: &ShardOptions) -> Context {
     let Some((number, of)) = sharding.shard else { return context.clone() };
     let mut own = context.with_seed(context.seed.unwrap_or(0).wrapping_add((number - 1).into()));
     own.shard = Some(Share { index: number - 1, of });
+    own.is_repeatable |= own.job.is_none();
     own
 }
 
 /// The system is `value`, or else the one that `config` names.
 pub fn test(config: &Config, context: &Context, value: Option<Start>) -> Result<Joined<Tested>> {
     let folder = Folder { path: config.out.as_deref(), command: "test", subject: &config.model };
+    let folder = folder.sparing(context, &config.play.tests)?;
     let Some(count) = config.sharding.jobs else {
         let context = &for_shard(context, &config.sharding);
         return Ok(Joined::One(folder.publish(context, || test::run(config, context, value))?.into()));
@@ -81,6 +83,7 @@ pub fn test(config: &Config, context: &Context, value: Option<Start>) -> Result<
 
 pub fn run(options: &run::Options, context: &Context) -> Result<Joined<Ran>> {
     let folder = Folder { path: options.out.as_deref(), command: "run", subject: &options.file };
+    let folder = folder.sparing(context, [])?;
     let Some(count) = options.sharding.jobs else {
         let context = &for_shard(context, &options.sharding);
         return Ok(Joined::One(folder.publish(context, || run::run(options, context))?.into()));
@@ -95,15 +98,18 @@ pub fn run(options: &run::Options, context: &Context) -> Result<Joined<Ran>> {
 
 pub fn replay(options: &replay::Options, context: &Context) -> Result<Published<Replayed>> {
     let folder = Folder { path: options.out.as_deref(), command: "replay", subject: &options.trace };
+    let folder = folder.sparing(context, [])?;
     folder.publish(context, || replay::run(options, context))
 }
 
 pub fn force(options: &force::Options, context: &Context) -> Result<Published<Forced>> {
     let folder = Folder { path: options.out.as_deref(), command: "force", subject: &options.model };
+    let folder = folder.sparing(context, options.files())?;
     folder.publish(context, || force::run(options, context))
 }
 
 pub fn judge(options: &judge::Options, context: &Context) -> Result<Published<Judged>> {
     let folder = Folder { path: options.out.as_deref(), command: "judge", subject: &options.model };
+    let folder = folder.sparing(context, [&options.log])?;
     folder.publish(context, || judge::run(options, context))
 }

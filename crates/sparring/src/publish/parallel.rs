@@ -144,7 +144,8 @@ impl Jobs<'_> {
             let log = Log(File::create(folder.join("stderr.txt")).map_err(failed)?);
             let mut own =
                 Context::new(numbered::<CommonOptions>(context, number)?, Arc::new(log), cancel.clone())?;
-            own.job = Some(number);
+            (own.job, own.home, own.is_repeatable) =
+                (Some(number), context.home.clone(), context.is_repeatable);
             Ok(Job { shard: (number, self.count), context: own, folder, tests: tests.clone() })
         };
         let jobs = (1..=self.count).map(job).collect::<Result<Vec<Job>>>()?;

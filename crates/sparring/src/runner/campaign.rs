@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use sparring_engine::strategy::Strategy;
 use sparring_engine::{Verdict, goal};
 use sparring_io::{Problem, Result};
+use sparring_model::abridge::abridge;
 use sparring_model::{Direction, Event};
 
 use super::{Cause, Progress, Session};
@@ -99,16 +100,7 @@ impl Campaign {
             idled: HashSet::new(),
             steps_to_goal: None,
         };
-        let mut summary = Summary {
-            verdict: Verdict::Pass,
-            ended: Ended::Interrupted,
-            runs: 0,
-            inconclusive_runs: 0,
-            first_inconclusive: None,
-            shortfall: None,
-            steps_to_goal: None,
-            elapsed: Duration::ZERO,
-        };
+        let mut summary = Summary::new(Verdict::Pass, Ended::Interrupted);
         summary.ended = loop {
             summary.runs += 1;
             match runner.one_run(watch) {
@@ -169,6 +161,21 @@ pub fn untested(session: &Session) -> bool {
 }
 
 impl Summary {
+    pub fn new(verdict: Verdict, ended: Ended) -> Summary {
+        let (runs, inconclusive_runs, first_inconclusive, shortfall, steps_to_goal, elapsed) =
+            Default::default();
+        Summary {
+            verdict,
+            ended,
+            runs,
+            inconclusive_runs,
+            first_inconclusive,
+            shortfall,
+            steps_to_goal,
+            elapsed,
+        }
+    }
+
     /// No test can tell anything against a model that allows every output and silence everywhere.
     pub fn note_that_anything_goes(&mut self) {
         if self.verdict == Verdict::Pass && self.ended != Ended::Goal {
@@ -304,7 +311,7 @@ impl Runner<'_, '_> {
         let state = explanation.possibilities.first().map_or("", |first| &first.state);
         Ok(format!(
             "{} may have arrived in state {state}, which does not specify it",
-            explanation.unspecified.unwrap_or_default()
+            abridge(&explanation.unspecified.unwrap_or_default(), 200)
         ))
     }
 }

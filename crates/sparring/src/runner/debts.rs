@@ -117,7 +117,7 @@ impl Session<'_> {
             return Ok(Some(progress));
         }
         let alphabet = self.judge.model().alphabet();
-        let last = self.records.last().map(|last| alphabet.event_text(&last.event)).unwrap_or_default();
+        let last = self.records.last().map(|last| alphabet.brief(&last.event)).unwrap_or_default();
         let text =
             format!("{}; for {}, only the likes of {last} came", name(&debt), crate::text::time(now - since));
         self.recall()?;

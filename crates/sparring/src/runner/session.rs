@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use sparring_engine::coverage::Coverage;
 use sparring_engine::strategy::{Move, Strategy, Timing};
 use sparring_engine::{Judge, Verdict};
 use sparring_io::{Cancel, Result};
@@ -100,6 +101,8 @@ pub struct Session<'m> {
     pub(super) cancel: Cancel,
     timing: OutputTiming,
     began: Option<Duration>,
+    /// Whether a run has been counted, so that the next counts as a reset.
+    has_run: bool,
     /// When a server was started that has not answered yet, by the adapter's clock.
     loading_since: Option<Duration>,
     polled: usize,
@@ -139,6 +142,7 @@ impl<'m> Session<'m> {
             cancel,
             timing: OutputTiming::new(seed),
             began: None,
+            has_run: false,
             loading_since: None,
             polled: 0,
             busy_until: Duration::ZERO,
@@ -158,11 +162,23 @@ impl<'m> Session<'m> {
         if self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))? == Readiness::Loading {
             self.loading_since = Some(before);
         }
-        self.counts.resets += u64::from(self.began.replace(self.adapter.now()).is_some());
+        self.began = Some(self.adapter.now());
+        self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
         self.spill = Spill::default();
         (self.polled, self.busy_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
+        Ok(())
+    }
+
+    /// Takes back all that its runs have counted, covered and drawn at random. `coverage` is what it began with.
+    pub fn forget(&mut self, coverage: Coverage, seed: u64) -> Result<()> {
+        self.note_doubt()?;
+        self.judge.rewind()?;
+        self.adapter.reseed(seed);
+        self.action_counts.fill(0);
+        (self.judge.coverage, self.timing) = (coverage, OutputTiming::new(seed));
+        (self.counts, self.has_run, self.overrun, self.records, self.spill) = Default::default();
         Ok(())
     }
 
@@ -322,7 +338,7 @@ impl<'m> Session<'m> {
         let within = own.map_or_else(|| self.judge.quiet_after(Duration::ZERO), Ok)?;
         let worst = self.overrun.as_ref().map_or(Duration::ZERO, |worst| worst.took - worst.within);
         if !within.is_zero() && took > within + worst {
-            self.overrun = Some(Overrun { event: alphabet.event_text(output), took, within });
+            self.overrun = Some(Overrun { event: alphabet.brief(output), took, within });
         }
         Ok(())
     }

@@ -88,7 +88,7 @@ pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option
                 let was_late = last.event != Event::Delta
                     && matches!(again.observe_all(trace::events(old).chain(outputs())), Ok(None));
                 let late = Late {
-                    event: judge.model().alphabet().event_text(&last.event),
+                    event: judge.model().alphabet().brief(&last.event),
                     delay: last.at.saturating_sub(before.map_or(Duration::ZERO, |record| record.at)),
                     raised_to: Duration::ZERO,
                     was_late,

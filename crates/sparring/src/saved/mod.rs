@@ -1,5 +1,6 @@
 //! The files that Sparring writes and reads again. Each released version of each must stay readable.
 
+pub mod failures;
 pub mod json;
 pub mod obligations;
 pub mod sequences;

@@ -35,7 +35,12 @@ impl Header {
     }
 }
 
-fn write(out: &mut dyn Write, header: &Header, alphabet: &Alphabet, records: &[Record]) -> io::Result<()> {
+pub(super) fn write(
+    out: &mut dyn Write,
+    header: &Header,
+    alphabet: &Alphabet,
+    records: &[Record],
+) -> io::Result<()> {
     let mut first = json!({ "format": TRACE_FORMAT, "version": TRACE_VERSION });
     if let (Json::Object(first), Json::Object(rest)) = (&mut first, serde_json::to_value(header)?) {
         first.extend(rest.into_iter().filter(|(_, value)| !value.is_null()));

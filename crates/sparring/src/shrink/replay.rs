@@ -47,7 +47,13 @@ impl Replay {
         lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
     }
 
-    pub fn play(&self, session: &mut Session, lines: &[Line], ending: Ending, guess: &mut Guess) -> Result<Progress> {
+    pub fn play(
+        &self,
+        session: &mut Session,
+        lines: &[Line],
+        ending: Ending,
+        guess: &mut Guess,
+    ) -> Result<Progress> {
         let (progress, has_guessed) = self.play_once(session, lines, ending, guess.is_contrary)?;
         if progress == Progress::Failed || !has_guessed || !guess.tries_both {
             return Ok(progress);
@@ -69,7 +75,8 @@ impl Replay {
         let progress = match session.play(&mut script)? {
             Progress::Finished if !self.linger.is_zero() => {
                 // The system may have been slower to start or to answer than in the recorded run.
-                let has_spoken = session.records.last().is_some_and(|last| matches!(last.event, Event::Output(_)));
+                let has_spoken =
+                    session.records.last().is_some_and(|last| matches!(last.event, Event::Output(_)));
                 let linger = if has_spoken { self.linger } else { self.linger.max(session.waits.quiet) };
                 let heard = session.listen(linger, &mut script)?;
                 heard.filter(|progress| *progress != Progress::Going).unwrap_or(Progress::Finished)

@@ -46,10 +46,13 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
             let like: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].input.id == id).collect();
             let signature = alphabet.signature(id);
             for index in (0..signature.params.len()).filter(|own| Some(*own) != signature.route.parameter()) {
-                let groups = values::search::widths(2 * like.len() - 2).map(|count| like.split_at(count.min(like.len() - 1)));
+                let groups = values::search::widths(2 * like.len() - 2)
+                    .map(|count| like.split_at(count.min(like.len() - 1)));
                 let groups = groups.map(|(gone, rest)| (gone.to_vec(), rest.to_vec()));
-                let singles = (0..like.len().min(SMALL)).map(|at| (vec![like[at]], [&like[..at], &like[at + 1..]].concat()));
-                let merged = groups.chain(singles).filter_map(|(gone, rest)| self.spread(&lines, index, &gone, &rest));
+                let singles = (0..like.len().min(SMALL))
+                    .map(|at| (vec![like[at]], [&like[..at], &like[at + 1..]].concat()));
+                let merged =
+                    groups.chain(singles).filter_map(|(gone, rest)| self.spread(&lines, index, &gone, &rest));
                 candidates.extend(merged.take(CANDIDATES.saturating_sub(candidates.len())));
             }
         }
@@ -60,13 +63,17 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
     /// takes it there.
     fn spread(&self, lines: &[Line], index: usize, gone: &[usize], rest: &[usize]) -> Option<Vec<Line>> {
         let arg = |at: &usize| &lines[*at].input.args()[index];
-        let mut left = gone[1.min(gone.len())..].iter().try_fold(arg(gone.first()?).clone(), |sum, at| joined(&sum, arg(at)))?;
+        let mut left = gone[1.min(gone.len())..]
+            .iter()
+            .try_fold(arg(gone.first()?).clone(), |sum, at| joined(&sum, arg(at)))?;
         let (mut merged, model) = (lines.to_vec(), self.subject.session.judge.model());
         for at in rest {
-            let with = |new: &Value| changed(&lines[*at], |own, old| if own == index { new } else { old }.clone());
+            let with =
+                |new: &Value| changed(&lines[*at], |own, old| if own == index { new } else { old }.clone());
             // What the dropped inputs did is still to be done.
             let state = lines[(*at).min(gone[0])].state.as_ref();
-            let fits = |line: &Line| self.subject.can_carry(&line.input) && is_specified(model, state, &line.input);
+            let fits =
+                |line: &Line| self.subject.can_carry(&line.input) && is_specified(model, state, &line.input);
             let whole = with(&joined(&left, arg(at))?);
             if fits(&whole) {
                 merged[*at] = whole;
@@ -114,14 +121,20 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
             for (id, signature) in model.alphabet().directed(Direction::Input) {
                 let rows = signature.types().fold(vec![Vec::new()], |rows, ty| {
                     let fitting = known.iter().filter(|(own, other)| ty.accepts(other) && ty.contains(own));
-                    let choices: IndexSet<Value> = fitting.map(|own| own.0.clone()).chain(values::nth(ty, 0)).collect();
-                    let extended = choices.iter().flat_map(|own| rows.iter().map(|row| [row, std::slice::from_ref(own)].concat()));
+                    let choices: IndexSet<Value> =
+                        fitting.map(|own| own.0.clone()).chain(values::nth(ty, 0)).collect();
+                    let extended = choices
+                        .iter()
+                        .flat_map(|own| rows.iter().map(|row| [row, std::slice::from_ref(own)].concat()));
                     extended.take(CANDIDATES).collect()
                 });
                 let inputs = rows.into_iter().map(|row| Action::new(id, &row));
-                let inputs = inputs.filter(|own| self.subject.can_carry(own) && is_specified(model, state, own));
-                let last = |input| Line { likely: lines[kept].likely.clone(), ..Line::new(Cue::Answered, input) };
-                candidates.extend(inputs.take(ENDINGS).map(|input| [&lines[..kept], &[last(input)]].concat()));
+                let inputs =
+                    inputs.filter(|own| self.subject.can_carry(own) && is_specified(model, state, own));
+                let last =
+                    |input| Line { likely: lines[kept].likely.clone(), ..Line::new(Cue::Answered, input) };
+                candidates
+                    .extend(inputs.take(ENDINGS).map(|input| [&lines[..kept], &[last(input)]].concat()));
             }
         }
         self.first_of(candidates.into_iter().take(CANDIDATES))
@@ -132,9 +145,12 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
         let alphabet = self.subject.session.judge.model().alphabet();
         let answers = lines.iter().flat_map(|line| line.heard.iter().map(|own| &own.output));
         let actions = lines.iter().map(|line| &line.input).chain(answers).filter(|own| !own.is_foreign());
-        let typed = actions.flat_map(|own| own.args().iter().cloned().zip(alphabet.signature(own.id).types()));
+        let typed =
+            actions.flat_map(|own| own.args().iter().cloned().zip(alphabet.signature(own.id).types()));
         let mut all = indexmap::IndexMap::new();
-        typed.filter(|own| own.0 != Value::Null).for_each(|(value, ty)| _ = all.entry(value).or_insert(ty.required()));
+        typed
+            .filter(|own| own.0 != Value::Null)
+            .for_each(|(value, ty)| _ = all.entry(value).or_insert(ty.required()));
         all.into_iter().collect()
     }
 }

@@ -51,7 +51,8 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             return Ok(false);
         }
         let mentioned: Vec<Vec<Value>> = lines.iter().map(mentions).collect();
-        let sizes: Vec<_> = lines.iter().map(|own| Some(items(own.likely.as_ref()?.variables.values()))).collect();
+        let sizes: Vec<_> =
+            lines.iter().map(|own| Some(items(own.likely.as_ref()?.variables.values()))).collect();
         let grows = |at: usize| sizes[at].zip(sizes[at + 1]).is_none_or(|(before, after)| before < after);
         let changes = |at: usize| lines[at].likely.is_none() || lines[at].likely != lines[at + 1].likely;
         for tail in [1, 4, 16].into_iter().filter(|tail| 2 * tail < n) {
@@ -59,7 +60,8 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             let is_related = |at: usize| mentioned[at].iter().any(|own| last.contains(own));
             let is_needed = |at: usize| grows(at) || changes(at) && is_related(at);
             let filters: [&dyn Fn(usize) -> bool; 4] = [&is_related, &grows, &is_needed, &changes];
-            let candidates = filters.into_iter().map(|filter| keeping(&lines, |at| at >= n - tail || filter(at)));
+            let candidates =
+                filters.into_iter().map(|filter| keeping(&lines, |at| at >= n - tail || filter(at)));
             if self.first_of(candidates.filter(|own| own.len() < n))? {
                 return Ok(true);
             }
@@ -83,10 +85,12 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             groups.sort_by_key(|own| std::cmp::Reverse(own.len()));
             groups.into_iter().filter(|own| own.len() > 1).take(most)
         };
-        let groups = largest(kinds.into_values().collect(), KINDS).chain(largest(values.into_values().collect(), VALUES));
+        let groups = largest(kinds.into_values().collect(), KINDS)
+            .chain(largest(values.into_values().collect(), VALUES));
         let (mut gone, mut count) = (HashSet::new(), lines.len());
         for group in groups {
-            let is_kept = |at: usize| !gone.contains(&at) && group.binary_search_by(|own| at.cmp(own)).is_err();
+            let is_kept =
+                |at: usize| !gone.contains(&at) && group.binary_search_by(|own| at.cmp(own)).is_err();
             let rest = keeping(&lines, is_kept);
             if rest.len() < count && self.attempt(&rest)? {
                 gone.extend(group);
@@ -107,7 +111,8 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             if self.attempt(&tail)? {
                 return Ok(true);
             }
-            let is_near = |state: &&State| items(state.variables.values()) <= REACHABLE || !self.subject.has_data();
+            let is_near =
+                |state: &&State| items(state.variables.values()) <= REACHABLE || !self.subject.has_data();
             let way = tail[0].state.as_ref().filter(|own| !self.is_spent() && is_near(own));
             let way = way.and_then(|state| self.way_to(state)).filter(|way| way.len() + kept < n);
             if self.first_of(way.map(|way| [way, tail].concat()))? {

@@ -31,7 +31,9 @@ pub(super) fn changed(line: &Line, mut change: impl FnMut(usize, &Value) -> Valu
 pub(super) fn renamed(alphabet: &Alphabet, lines: &[Line], names: &HashMap<Value, Value>) -> Vec<Line> {
     let rename = |line: &Line| {
         let route = alphabet.signature(line.input.id).route.parameter();
-        changed(line, |at, arg| if Some(at) == route { arg.clone() } else { arg.replace(&mut |own| names.get(own).cloned()) })
+        changed(line, |at, arg| {
+            if Some(at) == route { arg.clone() } else { arg.replace(&mut |own| names.get(own).cloned()) }
+        })
     };
     lines.iter().map(rename).collect()
 }
@@ -43,7 +45,9 @@ fn census<'a>(alphabet: &'a Alphabet, lines: &[Line]) -> IndexMap<Value, (&'a Ty
     for line in lines {
         let signature = alphabet.signature(line.input.id);
         let args = line.input.args().iter().cloned().zip(signature.types()).enumerate();
-        let mut open: Vec<_> = args.filter(|(at, _)| Some(*at) != signature.route.parameter()).map(|own| own.1).rev().collect();
+        let mut open: Vec<_> =
+            args.filter(|(at, _)| Some(*at) != signature.route.parameter()).map(|own| own.1).collect();
+        open.reverse();
         while let Some((value, ty)) = open.pop() {
             open.extend(values::typed_parts(&value, ty).into_iter().rev());
             all.entry(value).or_insert((ty.required(), 0)).1 += 1;
@@ -108,7 +112,8 @@ impl Round<'_, '_, '_, '_> {
         if !self.shrinker.subject.may_send(&candidate, &self.lines) {
             return Ok(false);
         }
-        let fails = self.shrinker.attempt_if(&candidate, |new, old| new[..2] <= old[..2]).map_err(Stop::Problem)?;
+        let fails =
+            self.shrinker.attempt_if(&candidate, |new, old| new[..2] <= old[..2]).map_err(Stop::Problem)?;
         if fails {
             (self.lines, self.has_changed) = (candidate, true);
         }
@@ -122,7 +127,9 @@ impl Round<'_, '_, '_, '_> {
             for (index, ty) in self.alphabet.signature(id).types().enumerate() {
                 let Some(plain) = values::nth(ty, 0) else { continue };
                 let change = |line: &Line| {
-                    changed(line, |at, arg| if (line.input.id, at) == (id, index) { &plain } else { arg }.clone())
+                    changed(line, |at, arg| {
+                        if (line.input.id, at) == (id, index) { &plain } else { arg }.clone()
+                    })
                 };
                 self.test(self.lines.iter().map(change).collect())?;
             }
@@ -135,7 +142,12 @@ impl Round<'_, '_, '_, '_> {
             let numbered = all.into_iter().enumerate();
             let names = numbered.filter_map(|(n, (value, (ty, _)))| Some((value, values::nth(ty, n)?)));
             let names: HashMap<Value, Value> = names.collect();
-            if names.iter().map(|(old, new)| old.to_string().len() as i64 - new.to_string().len() as i64).sum::<i64>() > 0 {
+            if names
+                .iter()
+                .map(|(old, new)| old.to_string().len() as i64 - new.to_string().len() as i64)
+                .sum::<i64>()
+                > 0
+            {
                 self.test(renamed(self.alphabet, &self.lines, &names))?;
             }
         }
@@ -166,7 +178,9 @@ impl Round<'_, '_, '_, '_> {
         let before = self.lines.clone();
         values::simplest(value, ty, &mut |new| {
             let twins = twins.iter().map(|(kinship, twin)| Some((twin.clone(), kinship.apply(new)?)));
-            let Some(names) = twins.chain([Some((value.clone(), new.clone()))]).collect() else { return Ok(false) };
+            let Some(names) = twins.chain([Some((value.clone(), new.clone()))]).collect() else {
+                return Ok(false);
+            };
             self.test(renamed(self.alphabet, &before, &names))
         })
     }
@@ -183,7 +197,9 @@ impl Round<'_, '_, '_, '_> {
             let before = self.lines.clone();
             values::simplest(&value, ty, &mut |new| {
                 let moved = |line: &Line| {
-                    changed(line, |at, arg| if Some(at) == route(line) && *arg == value { new } else { arg }.clone())
+                    changed(line, |at, arg| {
+                        if Some(at) == route(line) && *arg == value { new } else { arg }.clone()
+                    })
                 };
                 self.test(before.iter().map(moved).collect())
             })?;
@@ -200,7 +216,8 @@ impl Round<'_, '_, '_, '_> {
                 }
                 values::simplest(&value, ty, &mut |new| {
                     let mut candidate = self.lines.clone();
-                    candidate[at] = changed(&candidate[at], |own, arg| if own == index { new } else { arg }.clone());
+                    candidate[at] =
+                        changed(&candidate[at], |own, arg| if own == index { new } else { arg }.clone());
                     self.test(candidate)
                 })?;
             }

@@ -81,7 +81,8 @@ impl Effect {
             }
             _ => {
                 let width = if matches!(old, Value::Map(_)) { 2 } else { 1 };
-                let (mut before, mut after) = (before.chunks(width).peekable(), after.chunks(width).peekable());
+                let (mut before, mut after) =
+                    (before.chunks(width).peekable(), after.chunks(width).peekable());
                 loop {
                     let order = match (before.peek(), after.peek()) {
                         (None, None) => break,

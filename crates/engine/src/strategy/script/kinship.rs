@@ -12,7 +12,10 @@ pub enum Kinship {
     /// Some letters have the other case.
     Recased,
     /// So many characters are cut from each end, and these texts put in their place.
-    Spliced { cut: [usize; 2], added: [String; 2] },
+    Spliced {
+        cut: [usize; 2],
+        added: [String; 2],
+    },
     Offset(i128),
     /// So many floats further from zero.
     Steps(i64),

@@ -126,7 +126,9 @@ impl<'a> Quotes<'a> {
         let is_open = choices.iter().any(|own| own.options.len() > 1);
         let recorded = |line: &Line| Effect::of(self.model, line.likely.as_ref()?, &line.input);
         let mut inputs = Vec::new();
-        if let Some((state, recorded)) = state.filter(|_| is_open).and_then(|own| Some((own, recorded(line)?))) {
+        if let Some((state, recorded)) =
+            state.filter(|_| is_open).and_then(|own| Some((own, recorded(line)?)))
+        {
             // The second round settles those for which the first was spoilt by another.
             for _ in 0..choices.len().min(2) {
                 for index in 0..choices.len().min(ASKED) {
@@ -189,7 +191,14 @@ impl<'a> Quotes<'a> {
         (is_typed && wire::encode(self.model.alphabet(), &built).is_ok()).then_some(built)
     }
 
-    fn decide(&mut self, input: &Action, choices: &mut [Choice], index: usize, state: &State, recorded: &Effect) {
+    fn decide(
+        &mut self,
+        input: &Action,
+        choices: &mut [Choice],
+        index: usize,
+        state: &State,
+        recorded: &Effect,
+    ) {
         let count = choices[index].options.len();
         let inputs: Vec<Option<Action>> = (0..count)
             .map(|option| {
@@ -200,7 +209,8 @@ impl<'a> Quotes<'a> {
         let Choice { old, options, chosen, .. } = &mut choices[index];
         let effect = |state: &State, option: usize| Effect::of(self.model, state, inputs[option].as_ref()?);
         let aliases = |value: &Value| self.renaming.aliases(value).into_iter().map(|own| own.value).collect();
-        let distance = |option| effect(state, option).map_or(usize::MAX, |own| recorded.distance(&own, aliases));
+        let distance =
+            |option| effect(state, option).map_or(usize::MAX, |own| recorded.distance(&own, aliases));
         let distances: Vec<usize> = (0..count).map(distance).collect();
         *chosen = (0..count).min_by_key(|option| distances[*option]).unwrap_or(0);
         let last = count - 1;

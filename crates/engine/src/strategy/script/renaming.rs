@@ -40,7 +40,9 @@ fn pieces(text: &str) -> Vec<&str> {
 /// The words of `text`, unless it is just one.
 pub fn words_within(text: &str) -> Vec<&str> {
     let all = if text.len() > LONGEST { Vec::new() } else { pieces(text) };
-    all.into_iter().filter(|own| own.len() < text.len() && own.as_bytes()[0].is_ascii_alphanumeric()).collect()
+    all.into_iter()
+        .filter(|own| own.len() < text.len() && own.as_bytes()[0].is_ascii_alphanumeric())
+        .collect()
 }
 
 /// A value of the kind of `like` with this text.
@@ -146,7 +148,11 @@ impl Renaming {
             return Vec::new();
         };
         let alias = |name: &Name| {
-            Some(Alias { value: spelled(&name.text, value)?, is_sure: is_distinctive(old), since: name.since })
+            Some(Alias {
+                value: spelled(&name.text, value)?,
+                is_sure: is_distinctive(old),
+                since: name.since,
+            })
         };
         names.iter().filter_map(alias).collect()
     }
@@ -160,12 +166,14 @@ impl Renaming {
         let latest = self.changed.iter().rev();
         let Value::Str(text) = value else {
             let neighbour = |(old, new, since): &(Value, Value, usize)| {
-                let kinship = Kinship::between(old, value).filter(|own| matches!(own, Kinship::Offset(-2..=2)))?;
+                let kinship =
+                    Kinship::between(old, value).filter(|own| matches!(own, Kinship::Offset(-2..=2)))?;
                 Some(Alias { value: kinship.apply(new)?, is_sure: false, since: *since })
             };
             return latest.take(TWINS[1]).filter_map(neighbour).collect();
         };
-        let latest = latest.take(TWINS[0]).filter_map(|(old, new, since)| Some((word(old)?, word(new)?, *since)));
+        let latest =
+            latest.take(TWINS[0]).filter_map(|(old, new, since)| Some((word(old)?, word(new)?, *since)));
         let latest: Vec<_> = latest.filter(|(old, ..)| is_distinctive(old)).collect();
         let sure = |text: &str, since: usize| Alias { value: Value::str(text), is_sure: true, since };
         let held: Vec<_> = latest.iter().filter(|(old, ..)| text.contains(&**old)).collect();
@@ -175,7 +183,8 @@ impl Renaming {
         let twin = latest.iter().filter(|_| is_distinctive(text)).find_map(|(old, new, since)| {
             let kinship = Kinship::between(&Value::str(old), value)?;
             // Ids with a long prefix, such as those of a counter, are all twins of each other.
-            let is_sure = !matches!(kinship, Kinship::Spliced { ref added, .. } if !added.concat().is_empty());
+            let is_sure =
+                !matches!(kinship, Kinship::Spliced { ref added, .. } if !added.concat().is_empty());
             Some(Alias { value: kinship.apply(&Value::str(new))?, is_sure, since: *since })
         });
         self.word_by_word(text).into_iter().chain(twin).collect()
@@ -235,10 +244,8 @@ mod tests {
     #[test]
     fn the_new_item_of_a_set_is_found_wherever_it_sorts() {
         let set = |items: &[&str]| Value::set(items.iter().map(|own| Value::str(own)).collect());
-        let learnt = [
-            (set(&["mmmmmm"]), set(&["cccccc"])),
-            (set(&["aaaaaa", "mmmmmm"]), set(&["cccccc", "xxxxxx"])),
-        ];
+        let learnt =
+            [(set(&["mmmmmm"]), set(&["cccccc"])), (set(&["aaaaaa", "mmmmmm"]), set(&["cccccc", "xxxxxx"]))];
         assert_eq!(renamed(&learnt, &Value::str("aaaaaa")), Some(Value::str("xxxxxx")));
         assert_eq!(renamed(&learnt, &Value::str("mmmmmm")), Some(Value::str("cccccc")));
     }

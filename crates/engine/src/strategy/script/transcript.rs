@@ -42,7 +42,8 @@ pub fn transcribe<'e>(
         match event {
             Event::Input(input) => {
                 let own = words(model, input).into_iter();
-                let mut sources: Vec<usize> = own.filter_map(|own| *origins.entry(own).or_default()).collect();
+                let mut sources: Vec<usize> =
+                    own.filter_map(|own| *origins.entry(own).or_default()).collect();
                 sources.sort_unstable();
                 sources.dedup();
                 // Among many clients, the state is dear to work out and only a guess.
@@ -71,7 +72,11 @@ pub fn transcribe<'e>(
                 let (cause, own) = (causes.answered_by(model, &meanings[0]), words(model, &meanings[0]));
                 if !own.is_empty() {
                     let line = cause.unwrap_or(heard.len() - 1);
-                    heard[line].push(Heard { serial, output: meanings[0].clone(), is_answer: cause.is_some() });
+                    heard[line].push(Heard {
+                        serial,
+                        output: meanings[0].clone(),
+                        is_answer: cause.is_some(),
+                    });
                 }
                 own.into_iter().for_each(|own| _ = origins.entry(own).or_insert(Some(serial)));
             }
@@ -97,7 +102,10 @@ pub fn keeping(lines: &[Line], is_kept: impl Fn(usize) -> bool) -> Vec<Line> {
         } else if adrift.is_empty() {
             rest.push(line.clone());
         } else {
-            rest.push(Line { heard: adrift.drain(..).chain(line.heard.iter().cloned()).collect(), ..line.clone() });
+            rest.push(Line {
+                heard: adrift.drain(..).chain(line.heard.iter().cloned()).collect(),
+                ..line.clone()
+            });
         }
     }
     rest

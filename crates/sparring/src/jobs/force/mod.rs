@@ -156,6 +156,11 @@ impl Serialize for ScheduleFailure {
 type Found = (Option<ScheduleFailure>, Option<String>, Mode);
 
 impl Options {
+    /// The files that it reads, besides the model.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.replay.iter().chain(&self.wanted.obligations)
+    }
+
     /// A command from a file is only run if it is one of the user's.
     fn command(&self, saved: Option<&String>) -> &str {
         self.run.iter().find(|own| saved == Some(own)).unwrap_or(&self.run[0])

@@ -1,5 +1,6 @@
 //! A story as a sequence chart: a lane for each channel, and one for the system.
 
+use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::clip;
 
 use super::story::{Kind, Message, Story};
@@ -40,7 +41,7 @@ pub fn crosses(story: &Story, at: usize) -> bool {
 }
 
 pub fn render(story: &Story) -> String {
-    let label = |message: &Message| clip(&message.text, COLUMNS);
+    let label = |message: &Message| abridge(&message.text, COLUMNS);
     let has_system = story.messages.iter().all(|message| message.kind != Kind::Turn);
     let names: Vec<String> = story.lanes.iter().map(|name| clip(name, NAME)).collect();
     let lane = names.iter().map(|name| width(name, FONT) + 22.0).fold(44.0, f64::max);

@@ -3,8 +3,9 @@
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use sparring_engine::{Judge, Verdict};
+use sparring_model::abridge::{abridge, bytes};
 use sparring_model::diagnostic::clip;
-use sparring_model::{Event, Model, Result, State, wire};
+use sparring_model::{Event, Model, Result, State};
 
 use super::{attempt, crossing};
 use crate::draw::model::{Place, places};
@@ -68,7 +69,7 @@ fn parts(description: &str) -> Vec<String> {
         match c {
             _ if std::mem::take(&mut is_escaped) => {}
             // A clipped value never closes.
-            '…' => (depth, is_quoted) = (0, false),
+            '…' if description[at..].starts_with("…,") => (depth, is_quoted) = (0, false),
             '\\' if is_quoted => is_escaped = true,
             '"' => is_quoted = !is_quoted,
             _ if is_quoted => {}
@@ -152,8 +153,8 @@ impl Story {
                     Event::Output(_) => Kind::Output,
                 },
                 lane: lane(record).and_then(|own| lanes.get_index_of(&own)).unwrap_or(0),
-                text: clip(&wire::escape_controls(&alphabet.event_text(&record.event)), WIDTH),
-                bytes: clip(&wire::escape(&record.bytes[..record.bytes.len().min(4 * WIDTH)]), WIDTH),
+                text: abridge(&alphabet.event_text(&record.event), WIDTH / 2),
+                bytes: bytes(&record.bytes, WIDTH),
                 millis: 1e3 * record.at.as_secs_f64(),
                 raced: record.raced,
                 is_wrong: before == Verdict::Pass && verdict == Verdict::Fail,

@@ -44,7 +44,14 @@ impl Paged for Tested {
         }
         page.counts.push(("time".to_owned(), time(self.elapsed)));
         let rows = self.actions.rows().into_iter().map(|(name, row)| format!("{name}: {row}"));
-        page.notes = self.notes.iter().cloned().chain(faults(self)).chain(rows).collect();
+        page.notes = self
+            .notes
+            .iter()
+            .cloned()
+            .chain(self.saved_failures.text())
+            .chain(faults(self))
+            .chain(rows)
+            .collect();
         (page.cases, page.curves) = (vec![case], vec![curve.clone()]);
         let races = self.coverage.races.iter().flatten().filter(|race| !race.covered).map(|race| {
             let (text, reason) = race_words(race);

@@ -1,7 +1,7 @@
 //! The requests that cannot be ordered, with one lane for each client.
 
 use indexmap::IndexMap;
-use sparring_model::diagnostic::clip;
+use sparring_model::abridge::abridge;
 
 use crate::draw::markup::{Escaped, put, width};
 use crate::findings::Conflict;
@@ -14,7 +14,7 @@ pub fn render(conflict: &Conflict, out: &mut String) {
     let (mut spans, columns) = conflict.spans();
     spans.drain(..spans.len().saturating_sub(SHOWN));
     let label = |input: &str, output: Option<&String>| {
-        clip(&format!("{input} {}", output.map_or("(no reply)", String::as_str)), 80)
+        abridge(&format!("{input} {}", output.map_or("(no reply)", String::as_str)), 80)
     };
     let needed = spans.iter().map(|(own, from, to)| {
         (width(&label(&own.input, own.output.as_ref()), FONT) + 16.0) / (to - from) as f64

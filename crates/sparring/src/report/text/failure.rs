@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
-use sparring_model::diagnostic::{clip, count};
-use sparring_model::{Event, wire};
+use sparring_model::Event;
+use sparring_model::abridge::{abridge, bytes};
+use sparring_model::diagnostic::count;
 
 use super::Text;
 use crate::findings::{Conflict, Diagnosis, Failure};
@@ -35,7 +36,7 @@ pub fn conflict(conflict: &Conflict) -> String {
         let end = if own.output.is_some() { '|' } else { '>' };
         let bar = format!("{}|{}{end}", "  ".repeat(*from), "-".repeat(2 * (to - from) - 1));
         let [input, output] = [Some(&own.input), own.output.as_ref()]
-            .map(|text| text.map_or("no reply".to_owned(), |text| wire::escape_controls(&clip(text, WIDTH))));
+            .map(|text| text.map_or("no reply".to_owned(), |text| abridge(text, WIDTH)));
         let when = format!("{}-{}", own.sent, own.ended.map(|end| end.to_string()).unwrap_or_default());
         let mark = if own.wrong { "<- wrong" } else { "" };
         vec![
@@ -82,7 +83,7 @@ pub fn details(diagnosis: &Diagnosis) -> String {
     for possibility in &diagnosis.explanation.possibilities {
         let _ = write!(text, "{BOLD}in state{BOLD:#} {}", possibility.state);
         if !possibility.unread.is_empty() {
-            let _ = write!(text, ", with {} still unread", clip(&possibility.unread.join(" "), WIDTH));
+            let _ = write!(text, ", with {} still unread", abridge(&possibility.unread.join(" "), WIDTH));
         }
         text.push('\n');
         if !possibility.updated.is_empty() {
@@ -126,7 +127,7 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
             vec![
                 number.to_string(),
                 record.process.clone().unwrap_or_default(),
-                alphabet.event_text(&record.event),
+                abridge(&alphabet.event_text(&record.event), 2 * WIDTH),
             ]
         });
         return columns(&Vec::from_iter(
@@ -138,11 +139,11 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
     for (index, record) in records.iter().enumerate().skip(first) {
         let channel =
             record.event.action().map_or("", |(_, action)| &alphabet.channels()[alphabet.channel(action)]);
-        let mut event = clip(&alphabet.event_text(&record.event), WIDTH);
+        let mut event = abridge(&alphabet.event_text(&record.event), WIDTH);
         if let Event::Output(meanings) = &record.event {
             meanings[1..]
                 .iter()
-                .for_each(|other| event += &format!(" or !{}", clip(&alphabet.text(other), WIDTH)));
+                .for_each(|other| event += &format!(" or !{}", abridge(&alphabet.text(other), WIDTH)));
         }
         let indent = if matches!(record.event, Event::Input(_)) { "" } else { "  " };
         let at = format!("{:.3}", 1e3 * record.at.as_secs_f64());
@@ -151,7 +152,7 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
             at,
             channel.to_owned(),
             format!("{indent}{event}"),
-            clip(&wire::escape(&record.bytes), WIDTH),
+            bytes(&record.bytes, WIDTH),
         ]);
         let since = index.checked_sub(1).map(|before| records[before].at).unwrap_or_default();
         let mut note = match record.event {
@@ -166,7 +167,7 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
         notes.push(note);
     }
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let [number, at, channel, event, bytes] = [0, 1, 2, 3, 4].map(width);
+    let [number, at, channel, event, sent] = [0, 1, 2, 3, 4].map(width);
     let mut text = String::new();
     for (index, (row, note)) in rows.iter().zip(&notes).enumerate() {
         let mut line = format!("  {:>number$}  {:>at$}  ", row[0], row[1]);
@@ -175,7 +176,7 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
         }
         line += &format!("{:event$}  ", row[3]);
         if records.iter().any(|record| !record.bytes.is_empty()) {
-            line += &format!("{:bytes$}  ", row[4]);
+            line += &format!("{:sent$}  ", row[4]);
         }
         line += note;
         let style = if index == 0 { DIM } else { anstyle::Style::new() };

@@ -1,5 +1,6 @@
 use sparring_engine::Verdict;
-use sparring_model::diagnostic::{clip, count};
+use sparring_model::abridge::abridge;
+use sparring_model::diagnostic::count;
 use sparring_model::wire::escape_controls;
 
 use super::{Text, failure};
@@ -25,7 +26,7 @@ pub fn context(judged: &Judged) -> String {
     let row = |(number, event): &(usize, String)| {
         let is_wrong = Some(*number) == judged.line && judged.verdict == Verdict::Fail;
         let mark = if is_wrong { format!("  {RED}<- wrong{RED:#}") } else { String::new() };
-        format!("  {DIM}{number:>width$}{DIM:#}  {}{mark}\n", escape_controls(&clip(event, 100)))
+        format!("  {DIM}{number:>width$}{DIM:#}  {}{mark}\n", abridge(event, 100))
     };
     judged.recent.iter().map(row).collect()
 }

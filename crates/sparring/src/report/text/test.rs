@@ -40,6 +40,7 @@ impl Outcome for Tested {
         );
         coverage.requirements.iter().for_each(|all| text.labelled("requirements", all));
         faults(self).iter().for_each(|faults| text.labelled("faults", faults));
+        self.saved_failures.text().iter().for_each(|own| text.labelled("earlier", own));
         self.notes.iter().for_each(|note| text.labelled("note", note));
         text.saved(&self.files, &self.flags);
     }

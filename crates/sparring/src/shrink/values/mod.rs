@@ -20,11 +20,15 @@ pub type Test<'a, E> = &'a mut dyn FnMut(&Value) -> Result<bool, E>;
 pub fn nth(ty: &Type, n: usize) -> Option<Value> {
     match ty {
         Type::Str => Some(Value::str(&strings::nth(n))),
-        Type::Int(low, high) => Some(Value::int(0.clamp(*low, *high) + n as i128)).filter(|own| ty.contains(own)),
+        Type::Int(low, high) => {
+            Some(Value::int(0.clamp(*low, *high) + n as i128)).filter(|own| ty.contains(own))
+        }
         Type::Float => Some(Value::float(n as f64)),
         _ => {
             let empty = Value::str("");
-            ty.simplest().filter(|_| n == 0).map(|own| own.replace(&mut |part| (*part == empty).then(|| Value::str("a"))))
+            ty.simplest()
+                .filter(|_| n == 0)
+                .map(|own| own.replace(&mut |part| (*part == empty).then(|| Value::str("a"))))
         }
     }
 }
@@ -54,7 +58,9 @@ pub fn simplest<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> 
         (Value::Str(text), _) => Value::str(&strings::string(text, |own| test(&Value::str(own)))?),
         (Value::Float(x), _) => Value::float(numbers::float(x.0, |own| test(&Value::float(own)))?),
         (_, Type::Int(low, high)) => {
-            Value::int(numbers::int(value.as_int().unwrap_or(0), (*low, *high), |own| test(&Value::int(own)))?)
+            Value::int(numbers::int(value.as_int().unwrap_or(0), (*low, *high), |own| {
+                test(&Value::int(own))
+            })?)
         }
         (Value::Enum(variant), Type::Enum(enumeration)) => {
             let earlier = enumeration.variants.iter().take(VARIANTS.min(variant.index as usize));
@@ -70,7 +76,9 @@ pub fn simplest<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> 
     };
     let open = (0..parts.len()).filter(|at| !is_done(*at, &parts[*at])).take(ITEMS).collect::<Vec<usize>>();
     for at in open {
-        let mut test = |new: &Value| test(&whole.with_parts([&parts[..at], std::slice::from_ref(new), &parts[at + 1..]].concat()));
+        let mut test = |new: &Value| {
+            test(&whole.with_parts([&parts[..at], std::slice::from_ref(new), &parts[at + 1..]].concat()))
+        };
         parts[at] = simplest(&parts[at], types[at], &mut test)?;
     }
     Ok(whole.with_parts(parts))
@@ -81,7 +89,11 @@ pub fn is_short(value: &Value) -> bool {
     value.to_string().len() <= 5
 }
 
-fn first_of<E>(candidates: impl IntoIterator<Item = Value>, value: &Value, test: Test<E>) -> Result<Value, E> {
+fn first_of<E>(
+    candidates: impl IntoIterator<Item = Value>,
+    value: &Value,
+    test: Test<E>,
+) -> Result<Value, E> {
     for candidate in candidates {
         if test(&candidate)? {
             return Ok(candidate);
@@ -110,11 +122,16 @@ fn variant<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> {
     let parts = typed_parts(value, ty);
     let cases = union.cases().take(VARIANTS).filter_map(|case| {
         // What it carries stays where the type allows, since the fault may lie there.
-        let kept = |ty: &Type| parts.iter().find(|own| own.1 == ty).map(|own| own.0.clone()).or_else(|| nth(ty, 0));
+        let kept =
+            |ty: &Type| parts.iter().find(|own| own.1 == ty).map(|own| own.0.clone()).or_else(|| nth(ty, 0));
         let built = case.build(case.types.iter().map(kept).collect::<Option<Vec<_>>>()?);
         ((nodes(&built), case.tag.index) < (nodes(value), own.tag.index)).then_some(built)
     });
-    let found = first_of(cases.chain(nested(value, ty, ty).into_iter().take(ITEMS)).collect::<Vec<_>>(), value, test)?;
+    let found = first_of(
+        cases.chain(nested(value, ty, ty).into_iter().take(ITEMS)).collect::<Vec<_>>(),
+        value,
+        test,
+    )?;
     if found == *value { Ok(found) } else { variant(&found, ty, test) }
 }
 
@@ -130,7 +147,8 @@ fn collection<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> {
     // The items of a set and the keys of a map must differ.
     let unique = usize::from(!matches!(ty, Type::List(_)));
     let plain = |entry: &Vec<Value>| {
-        let part = |(at, own): (usize, &Value)| nth(types[at], 0).filter(|_| at >= unique).unwrap_or(own.clone());
+        let part =
+            |(at, own): (usize, &Value)| nth(types[at], 0).filter(|_| at >= unique).unwrap_or(own.clone());
         vec![entry.iter().enumerate().map(part).collect()]
     };
     if entries.len() > ITEMS {

@@ -5,7 +5,11 @@ use super::search::{bisect, least};
 /// From here on, not every whole number is a float.
 const HUGE: f64 = (1u64 << 53) as f64;
 
-pub fn int<E>(n: i128, (low, high): (i128, i128), mut test: impl FnMut(i128) -> Result<bool, E>) -> Result<i128, E> {
+pub fn int<E>(
+    n: i128,
+    (low, high): (i128, i128),
+    mut test: impl FnMut(i128) -> Result<bool, E>,
+) -> Result<i128, E> {
     let origin = 0.clamp(low, high);
     if n == origin || test(origin)? {
         return Ok(origin);
@@ -76,10 +80,11 @@ fn fraction<E>(x: f64, mut test: impl FnMut(f64) -> Result<bool, E>) -> Result<f
             return Ok(if (1, simple) >= (places, digits) { x } else { number(simple, 1) });
         }
     }
-    let mut roundings = (1..=digits.checked_ilog10().unwrap_or(0).min(places as u32 - 1)).rev().flat_map(|cut| {
-        let down = digits / 10u128.pow(cut);
-        [down, down + 1].map(|own| (own, places - u128::from(cut)))
-    });
+    let mut roundings =
+        (1..=digits.checked_ilog10().unwrap_or(0).min(places as u32 - 1)).rev().flat_map(|cut| {
+            let down = digits / 10u128.pow(cut);
+            [down, down + 1].map(|own| (own, places - u128::from(cut)))
+        });
     let rounded = loop {
         match roundings.next() {
             Some((digits, places)) if !test(digits, places)? => {}

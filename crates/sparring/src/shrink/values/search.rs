@@ -41,7 +41,11 @@ pub fn least<E>(mut known: u128, mut test: impl FnMut(u128) -> Result<bool, E>) 
 }
 
 /// The least number that passes, given that `high` does and `low` does not.
-pub fn bisect<E>(mut low: u128, mut high: u128, mut test: impl FnMut(u128) -> Result<bool, E>) -> Result<u128, E> {
+pub fn bisect<E>(
+    mut low: u128,
+    mut high: u128,
+    mut test: impl FnMut(u128) -> Result<bool, E>,
+) -> Result<u128, E> {
     while low + 1 < high {
         let middle = low + (high - low) / 2;
         if test(middle)? { high = middle } else { low = middle }

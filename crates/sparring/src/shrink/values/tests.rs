@@ -33,7 +33,11 @@ fn the_least_number_is_that_of_a_scan() {
         let (boundary, stride) = (random.random_range(0..700u128), [1, 1, 2][random.random_range(0..3)]);
         let passes = |n: u128| n >= boundary && (n - boundary).is_multiple_of(stride);
         let known = boundary + stride * random.random_range(0..3_000);
-        assert_eq!(least(known, |n| Ok::<_, Infallible>(passes(n))).ok(), (0..).find(|n| passes(*n)), "{known}");
+        assert_eq!(
+            least(known, |n| Ok::<_, Infallible>(passes(n))).ok(),
+            (0..).find(|n| passes(*n)),
+            "{known}"
+        );
     }
 }
 
@@ -42,8 +46,10 @@ fn the_fewest_items_are_those_that_are_needed() {
     let mut random = Random::seed_from_u64(2);
     for _ in 0..300 {
         let mut items: Vec<u32> = (0..random.random_range(1..200)).collect();
-        let needed = std::collections::BTreeSet::from_iter((0..4).map(|_| random.random_range(0..items.len() as u32)));
-        let Ok(()) = fewest(&mut items, |own| Ok::<_, Infallible>(needed.iter().all(|each| own.contains(each))));
+        let needed =
+            std::collections::BTreeSet::from_iter((0..4).map(|_| random.random_range(0..items.len() as u32)));
+        let Ok(()) =
+            fewest(&mut items, |own| Ok::<_, Infallible>(needed.iter().all(|each| own.contains(each))));
         assert_eq!(items, Vec::from_iter(needed));
     }
 }
@@ -67,7 +73,9 @@ fn an_int_shrinks_to_its_boundary() {
 #[test]
 fn a_float_shrinks_to_few_digits() {
     let float = |x: f64, fails: fn(f64) -> bool| {
-        shrunk(Value::float(x), &Type::Float, |own| matches!(own, Value::Float(x) if fails(x.0))).0.to_string()
+        shrunk(Value::float(x), &Type::Float, |own| matches!(own, Value::Float(x) if fails(x.0)))
+            .0
+            .to_string()
     };
     assert_eq!(float(1.234e200, |x| x > 100.5), "101.0");
     assert_eq!(float(-731.8219, |x| x.fract() != 0.0), "0.1");
@@ -90,7 +98,10 @@ fn a_string_shrinks_to_its_boundary_and_to_simple_characters() {
     assert_eq!(string("x y\u{7}𝄞z", |own| own.encode_utf16().count() != own.chars().count()).0, "😀");
     assert_eq!(string(&format!("{0}\"{0}", "xyz".repeat(500)), |own| own.contains('"')).0, "\"");
     assert_eq!(string("QuiZ ", |own| own.trim().to_lowercase() != own.trim()).0, "A");
-    assert_eq!(string("-9876543210987", |own| own.parse::<i64>().is_ok_and(|n| n as i32 as i64 != n)).0, "2147483648");
+    assert_eq!(
+        string("-9876543210987", |own| own.parse::<i64>().is_ok_and(|n| n as i32 as i64 != n)).0,
+        "2147483648"
+    );
 }
 
 #[test]
