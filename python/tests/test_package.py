@@ -1,6 +1,8 @@
+import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 import sparring
@@ -42,6 +44,11 @@ class Counter(sparring.Adapter):
 
 class Roomy(Counter):
     most = 4
+
+
+@pytest.fixture(autouse=True)
+def failures_stay_out_of_the_checkout(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPARRING_SAVED_FAILURES", str(tmp_path / "failures"))
 
 
 @pytest.fixture
@@ -87,6 +94,32 @@ def test_a_fault_of_the_adapter_or_the_model_is_no_verdict(model, tmp_path):
         sparring.run(model, Deaf)
     with pytest.raises(sparring.SparringError, match="cannot read"):
         sparring.run(tmp_path / "none.spar", Counter)
+
+
+def test_a_model_is_found_and_a_failure_kept_beside_the_test(tmp_path, monkeypatch):
+    monkeypatch.delenv("SPARRING_SAVED_FAILURES")
+    suite = tmp_path / "suite"
+    suite.mkdir()
+    (suite / "counter.spar").write_text(MODEL)
+    (suite / "counting.py").write_text(Path(__file__).read_text())
+    (suite / "test_counter.py").write_text(
+        "import os, sparring, counting\n"
+        "def test_counter():\n"
+        "    counting.Roomy.most = int(os.environ['MOST'])\n"
+        "    sparring.check('counter.spar', counting.Counter, steps=50)\n"
+        "    sparring.check('counter.spar', counting.Roomy, steps=int(os.environ['STEPS']))\n"
+    )
+
+    def pytest_says(most, steps):
+        environment = {**os.environ, "MOST": str(most), "STEPS": str(steps)}
+        command = [sys.executable, "-m", "pytest", "-q", "suite"]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False).stdout
+
+    assert "does not allow !sum(4)" in pytest_says(4, 500)
+    assert "an earlier test saved this failure" in pytest_says(4, 3)
+    assert len(list(suite.glob(".sparring/failures/**/*.jsonl"))) == 1
+    assert "1 passed" in pytest_says(3, 200)
+    assert not list(suite.glob(".sparring/failures/**/*.jsonl"))
 
 
 def test_a_class_serves_as_a_program_and_init_then_test_passes(model, tmp_path):

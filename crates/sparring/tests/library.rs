@@ -60,7 +60,7 @@ fn a_threaded_system_passes_and_a_wrong_one_gets_a_shrunk_trace() {
 
 #[test]
 fn a_panic_of_the_system_fails_and_misuse_is_an_error() {
-    let test = Test::new(STACK).synchronous();
+    let test = Test::new(STACK).synchronous().no_saved_failures();
     let report = test.run(|_| Acting(|_| panic!("boom"))).unwrap();
     assert!(report.verdict == Verdict::Fail && report.to_string().contains("panicked: boom"), "{report}");
     let error = |test: Test, act: fn(&Input)| test.run(|_| Acting(act)).unwrap_err().to_string();
@@ -93,7 +93,8 @@ fn a_log_is_judged() {
 #[test]
 fn a_command_is_tested_with_the_options_of_the_command_line() {
     let folder = tempfile::tempdir().unwrap();
-    let (test, out) = (Test::new(file(&folder, "m.spar", ECHO)).steps(100), folder.path().join("out"));
+    let (test, out) =
+        (Test::new(file(&folder, "m.spar", ECHO)).steps(100).no_saved_failures(), folder.path().join("out"));
     let jobs =
         test.clone().configure(|config| (config.sharding.jobs, config.out) = (Some(2), Some(out.clone())));
     let marks = format!("touch {}/job-{{job}}; {ECHOES}", folder.path().display());
@@ -160,4 +161,31 @@ fn the_time_of_one_test_does_not_stop_the_planning_of_the_next() {
     assert_eq!(test.clone().time(Duration::ZERO).run_configured().unwrap().verdict, Verdict::Inconclusive);
     let report = test.steps(12).run_configured().unwrap();
     assert_eq!((report.verdict, report.inputs), (Verdict::Pass, 4), "{report}");
+}
+
+#[test]
+fn a_model_is_found_beside_the_file_of_its_test() {
+    let test = Test::new("../../../examples/stack/stack.spar").steps(20);
+    let test =
+        test.configure(|config| config.system.against = Some("../../../examples/stack/stack.spar".into()));
+    test.run_configured().unwrap().assert_passed();
+}
+
+#[test]
+fn a_failure_is_kept_in_the_target_folder_until_it_is_mended() {
+    let folder = tempfile::tempdir().unwrap();
+    let test = Test::new(file(&folder, "stack.spar", &std::fs::read_to_string(STACK).unwrap()));
+    let test = test.set("room", 6).quiet_after(Duration::from_millis(5));
+    let run = |test: Test, room: usize| test.run(|outputs| threaded(outputs, room)).unwrap();
+    let first = run(test.clone().seed(1), 5);
+    let json: serde_json::Value = serde_json::from_str(&first.json).unwrap();
+    let saved = std::path::Path::new(json["saved_failures"]["file"].as_str().unwrap());
+    assert!(saved.starts_with(std::env::current_exe().unwrap().ancestors().nth(2).unwrap()), "{saved:?}");
+    assert_eq!(run(test.clone().steps(4), 5).trace, first.trace);
+    run(test.clone().steps(4).no_saved_failures(), 5).assert_passed();
+    // Another call passes with another system, which says nothing about the first.
+    test.clone().steps(4).run(|outputs| threaded(outputs, 6)).unwrap().assert_passed();
+    assert!(saved.exists());
+    run(test.steps(4), 6).assert_passed();
+    assert!(!saved.exists());
 }

@@ -67,6 +67,7 @@ impl Folder {
         let path = format!("{}:{}", self.path("target/release").display(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");
         command.args(["-c", script]).current_dir(self.path("")).env("PATH", path);
+        command.env_remove("SPARRING_SAVED_FAILURES");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -69,3 +69,21 @@ fn a_schedule_loses_the_steps_that_its_failure_does_not_need() {
     assert_eq!(force("--out out --shrink-time 2min")["trace"], json!(["!set", "!get(0)"]));
     assert_eq!(force("--replay out/failure.jsonl --times 3")["reproduces"], json!({ "failed": 3, "of": 3 }));
 }
+
+#[test]
+fn no_report_replaces_a_file_that_its_command_reads() {
+    let folder = folder().with("result.json", "?a\n!x\n");
+    let commands = [
+        "force m.spar --run true --replay result.json",
+        "force m.spar --run true --obligations result.json",
+        "force m.spar --run true --obligations junit.xml",
+        "replay m.spar result.json --against m.spar",
+        "judge m.spar result.json",
+        "run result.json --against m.spar",
+        "test m.spar --tests result.json --against m.spar",
+    ];
+    for command in commands {
+        folder.run(&format!("{command} --out .")).exits(2).says("--out would replace");
+        assert_eq!(folder.read("result.json"), "?a\n!x\n");
+    }
+}

@@ -36,6 +36,8 @@ pub struct Quotes<'a> {
     queues: FxHashMap<(ActionId, ChannelId), VecDeque<usize>>,
     /// Where the model was before each input.
     states: Vec<Option<State>>,
+    /// For a short value, the last of those in which only its new name would do.
+    uses: FxHashMap<Value, usize>,
     /// Whether to decide the other way where the model cannot tell, and whether that has come up.
     pub is_contrary: bool,
     pub has_guessed: bool,
@@ -59,8 +61,8 @@ impl<'a> Quotes<'a> {
                 queues.entry(kind).or_default().push_back(heard.serial);
             }
         }
-        let (causes, renaming, states, is_contrary, has_guessed) = Default::default();
-        Some(Quotes { model, lines, causes, renaming, awaited, queues, states, is_contrary, has_guessed })
+        let (causes, renaming, states, uses, is_contrary, has_guessed) = Default::default();
+        Some(Quotes { model, lines, causes, renaming, awaited, queues, states, uses, is_contrary, has_guessed })
             .filter(|own| !own.awaited.is_empty())
     }
 
@@ -214,11 +216,15 @@ impl<'a> Quotes<'a> {
         let distances: Vec<usize> = (0..count).map(distance).collect();
         *chosen = (0..count).min_by_key(|option| distances[*option]).unwrap_or(0);
         let last = count - 1;
-        let is_tied = *chosen != last && options[last].value == *old && distances[last] == distances[*chosen];
-        if is_tied && distances[last] != usize::MAX {
-            // An id that is dead by now was told from other values when it was new. Mere data never is.
-            let then = self.states.get(options[*chosen].since).map_or(Some(state), Option::as_ref);
-            let is_id = then.is_some_and(|then| match (effect(then, last), effect(then, *chosen)) {
+        if *chosen == last || options[last].value != *old {
+            return;
+        } else if distances[*chosen] < distances[last] {
+            self.uses.insert(old.clone(), self.states.len());
+        } else if distances[last] != usize::MAX {
+            // An id that is dead by now was told from other values when it was new or last used. Mere data never is.
+            let moments = [options[*chosen].since].into_iter().chain(self.uses.get(old).copied());
+            let mut earlier = moments.filter_map(|at| self.states.get(at).map_or(Some(state), Option::as_ref));
+            let is_id = earlier.any(|then| match (effect(then, last), effect(then, *chosen)) {
                 (Some(plain), Some(renamed)) => plain.distance(&renamed, aliases) > 0,
                 (plain, renamed) => plain.is_none() && renamed.is_some(),
             });

@@ -1,7 +1,6 @@
 use sparring_engine::Verdict;
 use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::count;
-use sparring_model::wire::escape_controls;
 
 use super::{Text, failure};
 use crate::jobs::judge::Judged;
