@@ -33,5 +33,6 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod unbounded;
 mod usecases;
 mod verdicts;
