@@ -7,6 +7,7 @@ use sparring_engine::strategy::script::{Kinship, Line};
 use sparring_io::{Problem, Result};
 use sparring_model::{Action, Alphabet, Type, Value};
 
+use super::inputs::is_specified;
 use super::{Inputs, SMALL, Shrinker, values};
 
 /// The most times that the values of one number of inputs are gone over.
@@ -68,13 +69,32 @@ fn coined(lines: &[Line]) -> HashSet<Value> {
     coined
 }
 
+/// The strings in the inputs that the system has chosen, or that hold or lie in such a one. A short one may be the
+/// tester's too, and is not among them.
+fn ids(alphabet: &Alphabet, lines: &[Line]) -> HashSet<Value> {
+    let long = |value: &Value| match value {
+        Value::Str(text) if !values::is_short(value) => Some(text.clone()),
+        _ => None,
+    };
+    let coined = coined(lines);
+    let texts: Vec<_> = coined.iter().filter_map(long).filter(|_| coined.len() <= 4 * MANY).collect();
+    let is_id = |value: &Value| {
+        let overlaps = |own: &str| texts.iter().any(|text| text.contains(own) || own.contains(&**text));
+        long(value).is_some_and(|own| coined.contains(value) || overlaps(&own))
+    };
+    let quoting: Vec<Line> = lines.iter().filter(|line| !line.sources.is_empty()).cloned().collect();
+    census(alphabet, &quoting).into_keys().filter(is_id).collect()
+}
+
 /// Works on its own copy of the lines. Those of the best run have new ids after each replay.
 struct Round<'r, 's, 'a, 'm> {
     shrinker: &'r mut Shrinker<'s, Inputs<'a, 'm>>,
     alphabet: &'m Alphabet,
     lines: Vec<Line>,
-    /// What the system has chosen stays, unless it is so short that it may be the tester's too.
+    /// They stay as they are.
     ids: HashSet<Value>,
+    /// The lines after this one may have other states by now than those that they name.
+    first_changed: usize,
     has_changed: bool,
 }
 
@@ -85,9 +105,10 @@ impl Shrinker<'_, Inputs<'_, '_>> {
         if rounds.1 > ROUNDS {
             return Ok(false);
         }
-        let (alphabet, mut ids) = (self.subject.session.judge.model().alphabet(), coined(&lines));
-        ids.retain(|own| matches!(own, Value::Str(_)) && !values::is_short(own));
-        let mut round = Round { shrinker: self, alphabet, lines, ids, has_changed: false };
+        let alphabet = self.subject.session.judge.model().alphabet();
+        let ids = ids(alphabet, &lines);
+        let mut round =
+            Round { shrinker: self, alphabet, lines, ids, first_changed: usize::MAX, has_changed: false };
         match round.play() {
             Err(Stop::Problem(problem)) => Err(problem),
             _ => Ok(round.has_changed),
@@ -109,13 +130,19 @@ impl Round<'_, '_, '_, '_> {
         if self.shrinker.is_spent() {
             return Err(Stop::Over);
         }
-        if !self.shrinker.subject.may_send(&candidate, &self.lines) {
+        let (subject, mut pairs) = (&self.shrinker.subject, candidate.iter().zip(&self.lines));
+        let Some(first) = pairs.position(|(new, old)| new.input != old.input) else { return Ok(false) };
+        let state = candidate[first].state.as_ref().filter(|_| first <= self.first_changed);
+        if !subject.may_send(&candidate, &self.lines)
+            || !is_specified(subject.session.judge.model(), state, &candidate[first].input)
+        {
             return Ok(false);
         }
         let fails =
             self.shrinker.attempt_if(&candidate, |new, old| new[..2] <= old[..2]).map_err(Stop::Problem)?;
         if fails {
-            (self.lines, self.has_changed) = (candidate, true);
+            (self.lines, self.first_changed, self.has_changed) =
+                (candidate, self.first_changed.min(first), true);
         }
         if self.shrinker.best.lines.len() < self.lines.len() { Err(Stop::Over) } else { Ok(fails) }
     }
@@ -209,6 +236,10 @@ impl Round<'_, '_, '_, '_> {
 
     fn each_alone(&mut self) -> Result<(), Stop> {
         for at in 0..self.lines.len() {
+            if self.first_changed < at {
+                (self.lines, self.first_changed) = (self.shrinker.best.lines.clone(), usize::MAX);
+                self.ids = ids(self.alphabet, &self.lines);
+            }
             for (index, ty) in self.alphabet.signature(self.lines[at].input.id).types().enumerate() {
                 let value = self.lines[at].input.args()[index].clone();
                 if self.ids.contains(&value) || self.lines.len() > MANY && values::is_short(&value) {

@@ -205,7 +205,6 @@ fn etags_are_followed_over_http_and_across_clients() {
     let whole = folder.json(&format!("replay m.spar run.log --http {faulty} --times 10"), 1);
     assert_eq!(whole["reproduces"], json!({ "failed": 10, "of": 10 }));
     folder.run(&format!("replay m.spar run.log --http {sound}")).exits(0);
-    let t=std::time::Instant::now(); println!("{} {:?}", folder.run(&format!("replay m.spar run.log --http {faulty}")).out, t.elapsed()); //DBG
     assert_shrunk(&folder.json(&format!("replay m.spar run.log --http {faulty} --out out"), 1), 3);
     folder.run(&format!("replay out/shrunk.jsonl --http {faulty}")).exits(1);
     folder.run(&format!("replay out/shrunk.jsonl --http {sound}")).exits(0);

@@ -79,7 +79,8 @@ fn amounts_merge_and_a_candidate_that_breaks_the_model_is_passed_over() {
         state S { add?(n) if n <= 400 { sum += n } then ok!  split?(ways) then each!(sum / ways) }";
     let inputs = Vec::from_iter(vec!["add(30)".to_owned(); 40].into_iter().chain(texts("split(7)")));
     let (inputs, _) = shrunk(model, ["(sum / ways)", "(min(sum, 1000) / ways)"], &inputs);
-    let amounts = inputs.iter().filter_map(|own| own.strip_prefix("add(")?.strip_suffix(')')?.parse::<u32>().ok());
+    let amounts =
+        inputs.iter().filter_map(|own| own.strip_prefix("add(")?.strip_suffix(')')?.parse::<u32>().ok());
     assert_eq!((inputs.len(), amounts.sum(), &*inputs[3]), (4, 1_001, "split(1)"), "{inputs:?}");
 }
 

@@ -62,8 +62,19 @@ impl<'a> Quotes<'a> {
             }
         }
         let (causes, renaming, states, uses, is_contrary, has_guessed) = Default::default();
-        Some(Quotes { model, lines, causes, renaming, awaited, queues, states, uses, is_contrary, has_guessed })
-            .filter(|own| !own.awaited.is_empty())
+        Some(Quotes {
+            model,
+            lines,
+            causes,
+            renaming,
+            awaited,
+            queues,
+            states,
+            uses,
+            is_contrary,
+            has_guessed,
+        })
+        .filter(|own| !own.awaited.is_empty())
     }
 
     /// Whether `line` quotes an output that may still come.
@@ -124,7 +135,7 @@ impl<'a> Quotes<'a> {
             return vec![line.input.clone()];
         }
         let mut choices = self.choices(&line.input);
-        let followed = self.build(&line.input, &choices);
+        let followed = self.build(&line.input, &choices, None);
         let is_open = choices.iter().any(|own| own.options.len() > 1);
         let recorded = |line: &Line| Effect::of(self.model, line.likely.as_ref()?, &line.input);
         let mut inputs = Vec::new();
@@ -137,7 +148,7 @@ impl<'a> Quotes<'a> {
                     self.decide(&line.input, &mut choices, index, state, &recorded);
                 }
             }
-            inputs.extend(self.build(&line.input, &choices));
+            inputs.extend(self.build(&line.input, &choices, None));
         }
         inputs.extend(followed.into_iter().chain([line.input.clone()]));
         inputs.dedup();
@@ -173,17 +184,19 @@ impl<'a> Quotes<'a> {
         choices
     }
 
-    /// `None` if it leaves its type, or the wire cannot carry it.
-    fn build(&self, input: &Action, choices: &[Choice]) -> Option<Action> {
+    /// `trial` is another value for the choice with this index. `None` if the input leaves its type, or the wire cannot carry it.
+    fn build(&self, input: &Action, choices: &[Choice], trial: Option<(usize, &Value)>) -> Option<Action> {
         let signature = self.model.alphabet().signature(input.id);
-        let (mut choices, mut next) = (choices.iter().peekable(), 0..);
+        let (mut choices, mut next) = (choices.iter().enumerate().peekable(), 0..);
         let mut rename = |part: &Value| {
             let is_scalar = !matches!(
                 part,
                 Value::List(_) | Value::Set(_) | Value::Map(_) | Value::Record(_) | Value::Tagged(_)
             );
             let at = is_scalar.then(|| next.next())??;
-            choices.next_if(|own| own.at == at).map(|own| own.options[own.chosen].value.clone())
+            let (index, choice) = choices.next_if(|(_, own)| own.at == at)?;
+            let tried = trial.filter(|(own, _)| *own == index).map(|(_, value)| value);
+            Some(tried.unwrap_or(&choice.options[choice.chosen].value).clone())
         };
         let args = input.args().iter().enumerate().map(|(index, arg)| {
             if signature.route.parameter() == Some(index) { arg.clone() } else { arg.replace(&mut rename) }
@@ -201,37 +214,53 @@ impl<'a> Quotes<'a> {
         state: &State,
         recorded: &Effect,
     ) {
-        let count = choices[index].options.len();
-        let inputs: Vec<Option<Action>> = (0..count)
-            .map(|option| {
-                choices[index].chosen = option;
-                self.build(input, choices)
-            })
-            .collect();
-        let Choice { old, options, chosen, .. } = &mut choices[index];
-        let effect = |state: &State, option: usize| Effect::of(self.model, state, inputs[option].as_ref()?);
-        let aliases = |value: &Value| self.renaming.aliases(value).into_iter().map(|own| own.value).collect();
-        let distance =
-            |option| effect(state, option).map_or(usize::MAX, |own| recorded.distance(&own, aliases));
-        let distances: Vec<usize> = (0..count).map(distance).collect();
-        *chosen = (0..count).min_by_key(|option| distances[*option]).unwrap_or(0);
-        let last = count - 1;
-        if *chosen == last || options[last].value != *old {
-            return;
-        } else if distances[*chosen] < distances[last] {
-            self.uses.insert(old.clone(), self.states.len());
-        } else if distances[last] != usize::MAX {
-            // An id that is dead by now was told from other values when it was new or last used. Mere data never is.
-            let moments = [options[*chosen].since].into_iter().chain(self.uses.get(old).copied());
-            let mut earlier = moments.filter_map(|at| self.states.get(at).map_or(Some(state), Option::as_ref));
-            let is_id = earlier.any(|then| match (effect(then, last), effect(then, *chosen)) {
-                (Some(plain), Some(renamed)) => plain.distance(&renamed, aliases) > 0,
-                (plain, renamed) => plain.is_none() && renamed.is_some(),
-            });
-            if is_id == self.is_contrary {
-                *chosen = last;
+        let distance = |option: usize| {
+            let effect = self.effect(input, choices, (index, &choices[index].options[option].value), state);
+            effect.map_or(usize::MAX, |own| recorded.distance(&own, |value| self.aliases(value)))
+        };
+        let Choice { old, options, .. } = &choices[index];
+        let distances: Vec<usize> = (0..options.len()).map(distance).collect();
+        let (mut best, last) =
+            ((0..options.len()).min_by_key(|own| distances[*own]).unwrap_or(0), options.len() - 1);
+        if best != last && options[last].value == *old {
+            if distances[best] < distances[last] {
+                self.uses.insert(old.clone(), self.states.len());
+            } else if distances[last] != usize::MAX {
+                self.has_guessed = true;
+                if self.is_id(input, choices, (index, &options[best]), state) == self.is_contrary {
+                    best = last;
+                }
             }
-            self.has_guessed = true;
         }
+        choices[index].chosen = best;
+    }
+
+    /// An id was told from other values when it was new or last used, even if it is dead by now. Mere data never is.
+    fn is_id(&self, input: &Action, choices: &[Choice], (index, new): (usize, &Alias), now: &State) -> bool {
+        let old = &choices[index].old;
+        let other = self.renaming.stranger(old);
+        let aliases =
+            |value: &Value| if *value == other { vec![new.value.clone()] } else { self.aliases(value) };
+        let moments = [new.since].into_iter().chain(self.uses.get(old).copied());
+        moments.filter_map(|at| self.states.get(at).map_or(Some(now), Option::as_ref)).any(|then| {
+            match [&other, &new.value].map(|value| self.effect(input, choices, (index, value), then)) {
+                [Some(plain), Some(renamed)] => plain.distance(&renamed, aliases) > 0,
+                [plain, renamed] => plain.is_none() && renamed.is_some(),
+            }
+        })
+    }
+
+    fn effect(
+        &self,
+        input: &Action,
+        choices: &[Choice],
+        trial: (usize, &Value),
+        state: &State,
+    ) -> Option<Effect> {
+        Effect::of(self.model, state, &self.build(input, choices, Some(trial))?)
+    }
+
+    fn aliases(&self, value: &Value) -> Vec<Value> {
+        self.renaming.aliases(value).into_iter().map(|own| own.value).collect()
     }
 }

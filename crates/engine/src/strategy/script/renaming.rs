@@ -142,8 +142,20 @@ impl Renaming {
         pairs.into_iter().flat_map(|(a, b)| a.iter().cloned().zip(b.iter().cloned())).collect()
     }
 
+    /// `value`, or one near it, that has not become the name of another.
+    pub fn stranger(&self, value: &Value) -> Value {
+        let taken: FxHashSet<&Value> = self.changed.iter().map(|(_, new, _)| new).collect();
+        let next = |own: &Value| match own {
+            Value::Str(text) => Some(Value::str(&format!("{text}0"))),
+            _ => own.as_int().map(|n| Value::int(n + 1)),
+        };
+        std::iter::successors(Some(value.clone()), next)
+            .find(|own| !taken.contains(own))
+            .unwrap_or(value.clone())
+    }
+
     /// The new names of just this scalar.
-    pub fn names_of(&self, value: &Value) -> Vec<Alias> {
+    fn names_of(&self, value: &Value) -> Vec<Alias> {
         let Some((old, names)) = word(value).and_then(|own| self.names.get_key_value(&own)) else {
             return Vec::new();
         };
