@@ -239,8 +239,11 @@ impl<'a> Quotes<'a> {
     fn is_id(&self, input: &Action, choices: &[Choice], (index, new): (usize, &Alias), now: &State) -> bool {
         let old = &choices[index].old;
         let other = self.renaming.stranger(old);
-        let aliases =
-            |value: &Value| if *value == other { vec![new.value.clone()] } else { self.aliases(value) };
+        let aliases = |value: &Value| match value {
+            _ if *value == other => vec![new.value.clone()],
+            Value::Str(text) => vec![Value::str(&text.replace(&other.to_text(), &new.value.to_text()))],
+            _ => Vec::new(),
+        };
         let moments = [new.since].into_iter().chain(self.uses.get(old).copied());
         moments.filter_map(|at| self.states.get(at).map_or(Some(now), Option::as_ref)).any(|then| {
             match [&other, &new.value].map(|value| self.effect(input, choices, (index, value), then)) {
