@@ -135,3 +135,25 @@ fn the_nearest_output_is_named_with_what_differs() {
         assert_eq!(read(outputs, status, headers, body.as_bytes()), expected);
     }
 }
+
+#[test]
+fn a_body_holds_floats_optionals_and_variants() {
+    let output = "enum Tree { leaf, node(list<Tree>), pair(u64, float), named(a: int?, b: bool) }
+        output x(tree: Tree, price: float, note: str?) as http 200 json { tree, price, note, rate: 2.0 }";
+    let body = |tree: &str, rest: &str| {
+        read(output, 200, &[], format!(r#"{{"rate": 2, "tree": {tree}, {rest}}}"#).as_bytes())
+    };
+    assert_eq!(body(r#""leaf""#, r#""price": 1, "note": null"#), "x(leaf, 1.0, null)");
+    assert_eq!(
+        body(
+            r#"{"node": [{"pair": [18446744073709551615, 1e-2]}, {"named": {"b": true, "c": 0}}]}"#,
+            r#""price": 0.1"#
+        ),
+        "x(node([pair(18446744073709551615, 0.01), named(null, true)]), 0.1, null)"
+    );
+    assert!(body(r#"{"pair": [-1, 0]}"#, r#""price": 1"#).contains("$.tree.pair[0] is -1"));
+    assert!(body(r#""leaf""#, r#""price": null"#).contains("$.price is null"));
+    let deep = format!("{}\"leaf\"{}", "{\"node\": [".repeat(5000), "]}".repeat(5000));
+    assert_eq!(body(&deep, r#""price": 1"#), "error: a value nests deeper than the limit of 100 levels");
+    assert_eq!(read("output x(s: str?) as http 200 text s", 200, &[], b"null"), "x(null) or x(\"null\")");
+}
