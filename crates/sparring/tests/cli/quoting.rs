@@ -209,3 +209,47 @@ fn etags_are_followed_over_http_and_across_clients() {
     folder.run(&format!("replay out/shrunk.jsonl --http {faulty}")).exits(1);
     folder.run(&format!("replay out/shrunk.jsonl --http {sound}")).exits(0);
 }
+
+#[test]
+fn any_run_with_small_random_ids_is_replayed_under_their_new_names() {
+    let model = "input open, pay(to: int, amount: 1..=4), shut(which: int)  output opened(id: 1..=4), holds(sum: int), ok
+        var sums: map<int, int> = {}
+        state S {
+            open? if sums.len() < 3 then opened!(id) if id not in sums { sums[id] = 10 }
+            pay?(id, n) if id in sums { sums[id] += n } then holds!(sums[id])
+            shut?(id) if id in sums { sums.remove(id) } then ok!
+        }";
+    let (folder, mut random) = (Folder::new().with("m.spar", model), sparring_model::Chooser::new(1, 0, 0));
+    // The naive twin: each input names its account by the `open` that made it.
+    let meaning = |events: &[&str]| -> Vec<String> {
+        let mut owners = HashMap::new();
+        let told = events.iter().enumerate().map(|(at, event)| match event.split_once('(') {
+            Some(("!opened", id)) => owners.insert(&id[..1], at).map(|_| String::new()).unwrap_or_default(),
+            Some((name @ ("?pay" | "?shut"), rest)) => {
+                format!("{name}(#{}{}", owners[&rest[..1]], &rest[1..])
+            }
+            _ => event.to_string(),
+        });
+        told.filter(|event| event != "delta").collect()
+    };
+    for seed in 0..40 {
+        let (mut log, mut sums) = (Vec::new(), std::collections::BTreeMap::new());
+        while log.len() < 50 {
+            let [id, n] = [0; 2].map(|_| *random.pick(&[1, 2, 3, 4]).unwrap());
+            if !sums.contains_key(&id) && sums.len() < 3 {
+                log.extend(["?open".to_owned(), format!("!opened({id})")]);
+                sums.insert(id, 10);
+            } else if random.chance(0.3) && sums.remove(&id).is_some() {
+                log.extend([format!("?shut({id})"), "!ok".to_owned()]);
+            } else if let Some(sum) = sums.get_mut(&id) {
+                *sum += n;
+                log.extend([format!("?pay({id}, {n})"), format!("!holds({sum})")]);
+            }
+        }
+        std::fs::write(folder.path("run.log"), log.join("\n")).unwrap();
+        let result = folder
+            .json(&format!("replay m.spar run.log --against m.spar --times 1 --reset none --seed {seed}"), 0);
+        let recorded = Vec::from_iter(log.iter().map(String::as_str));
+        assert_eq!(meaning(&strings(&result["trace"])), meaning(&recorded), "{log:?}\n{}", result["trace"]);
+    }
+}

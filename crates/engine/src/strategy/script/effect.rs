@@ -1,11 +1,14 @@
 //! What the model makes of one input: its transition, its replies, and what it changes.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use sparring_model::{Action, ChannelId, Chooser, Direction, Model, State, Value};
 
 /// The most steps after the input that are followed.
 const STEPS: usize = 32;
+/// More marks than this are paired greedily.
+const FEW: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
@@ -106,17 +109,32 @@ impl Effect {
 
     /// How much of either effect the other lacks. A value of this one may stand in `other` as one of its `aliases`.
     pub fn distance(&self, other: &Effect, aliases: impl Fn(&Value) -> Vec<Value>) -> usize {
-        let mut is_taken = vec![false; other.marks.len()];
-        let mut take = |mark: (Place, Value)| {
-            let first = other.marks.partition_point(|own| *own < mark);
-            let mut equal = (first..other.marks.len()).take_while(|at| other.marks[*at] == mark);
-            equal.find(|at| !is_taken[*at]).map(|at| is_taken[at] = true).is_some()
+        let equals = |mark: (Place, Value)| {
+            other.marks.partition_point(|own| *own < mark)..other.marks.partition_point(|own| *own <= mark)
         };
-        let mut shared = 0;
-        for (place, value) in &self.marks {
+        let partners = |(place, value): &(Place, Value)| {
             let aliases = if *place == Place::Transition { Vec::new() } else { aliases(value) };
-            shared += usize::from(aliases.into_iter().chain([value.clone()]).any(|own| take((*place, own))));
-        }
+            aliases.into_iter().chain([value.clone()]).map(|own| equals((*place, own))).collect()
+        };
+        let partners: Vec<Vec<Range<usize>>> = self.marks.iter().map(partners).collect();
+        let (mut owners, may_move) = (vec![None; other.marks.len()], partners.len() <= FEW);
+        let shared =
+            (0..partners.len()).filter(|mark| pair_up(*mark, &partners, &mut owners, may_move)).count();
         self.marks.len() + other.marks.len() - 2 * shared
     }
+}
+
+/// Gives `mark` one of its `partners`. With `may_move`, an earlier mark may make way for it.
+fn pair_up(
+    mark: usize,
+    partners: &[Vec<Range<usize>>],
+    owners: &mut [Option<usize>],
+    may_move: bool,
+) -> bool {
+    let all = || partners[mark].iter().cloned().flatten();
+    let free = all().find(|at| owners[*at].is_none()).or_else(|| {
+        let mut taken = all().take_while(|_| may_move);
+        taken.find(|at| owners[*at].is_some_and(|owner| pair_up(owner, partners, owners, false)))
+    });
+    free.inspect(|at| owners[*at] = Some(mark)).is_some()
 }

@@ -16,6 +16,8 @@ use super::{Heard, Line};
 
 /// The most scalars of one input about which the model is asked.
 const ASKED: usize = 16;
+/// Up to this many combinations of their options are all tried.
+const COMBINATIONS: usize = 64;
 
 /// A scalar of an input, by its place among them all, and what it may become.
 struct Choice {
@@ -136,17 +138,17 @@ impl<'a> Quotes<'a> {
         }
         let mut choices = self.choices(&line.input);
         let followed = self.build(&line.input, &choices, None);
+        let count = choices.len().min(ASKED);
         let is_open = choices.iter().any(|own| own.options.len() > 1);
         let recorded = |line: &Line| Effect::of(self.model, line.likely.as_ref()?, &line.input);
         let mut inputs = Vec::new();
         if let Some((state, recorded)) =
             state.filter(|_| is_open).and_then(|own| Some((own, recorded(line)?)))
         {
-            // The second round settles those for which the first was spoilt by another.
-            for _ in 0..choices.len().min(2) {
-                for index in 0..choices.len().min(ASKED) {
-                    self.decide(&line.input, &mut choices, index, state, &recorded);
-                }
+            // One by one, a first round may be misled by the choices that are still wrong.
+            let rounds = if self.try_all(&line.input, &mut choices, state, &recorded) { 1 } else { 2 };
+            for index in (0..rounds).flat_map(|_| 0..count) {
+                self.decide(&line.input, &mut choices, index, state, &recorded);
             }
             inputs.extend(self.build(&line.input, &choices, None));
         }
@@ -206,6 +208,25 @@ impl<'a> Quotes<'a> {
         (is_typed && wire::encode(self.model.alphabet(), &built).is_ok()).then_some(built)
     }
 
+    /// Chooses the first of the combinations that come nearest to `recorded`. False if there are too many.
+    fn try_all(&self, input: &Action, choices: &mut [Choice], state: &State, recorded: &Effect) -> bool {
+        let product = choices.iter().try_fold(1usize, |product, own| product.checked_mul(own.options.len()));
+        let Some(product) = product.filter(|own| *own <= COMBINATIONS) else { return false };
+        let choose = |choices: &mut [Choice], mut number: usize| {
+            for choice in choices.iter_mut().rev() {
+                (choice.chosen, number) = (number % choice.options.len(), number / choice.options.len());
+            }
+        };
+        let nearest = (0..product).min_by_key(|number| {
+            choose(choices, *number);
+            let effect = self.build(input, choices, None).and_then(|own| Effect::of(self.model, state, &own));
+            effect.map_or(usize::MAX, |own| recorded.distance(&own, |value| self.aliases(value)))
+        });
+        choose(choices, nearest.unwrap_or(0));
+        true
+    }
+
+    /// Gives one choice its best option, with the others as they are.
     fn decide(
         &mut self,
         input: &Action,
@@ -238,7 +259,8 @@ impl<'a> Quotes<'a> {
     /// An id was told from other values when it was new or last used, even if it is dead by now. Mere data never is.
     fn is_id(&self, input: &Action, choices: &[Choice], (index, new): (usize, &Alias), now: &State) -> bool {
         let old = &choices[index].old;
-        let other = self.renaming.stranger(old);
+        let fits = |value: &Value| self.build(input, choices, Some((index, value))).is_some();
+        let other = Some(self.renaming.stranger(old)).filter(fits).unwrap_or_else(|| old.clone());
         let aliases = |value: &Value| match value {
             _ if *value == other => vec![new.value.clone()],
             Value::Str(text) => vec![Value::str(&text.replace(&other.to_text(), &new.value.to_text()))],
@@ -263,7 +285,10 @@ impl<'a> Quotes<'a> {
         Effect::of(self.model, state, &self.build(input, choices, Some(trial))?)
     }
 
+    /// Most small numbers are next to some id, so neighbours do not count here.
     fn aliases(&self, value: &Value) -> Vec<Value> {
-        self.renaming.aliases(value).into_iter().map(|own| own.value).collect()
+        let is_text = matches!(value, Value::Str(_));
+        let all = if is_text { self.renaming.aliases(value) } else { self.renaming.names_of(value) };
+        all.into_iter().map(|own| own.value).collect()
     }
 }

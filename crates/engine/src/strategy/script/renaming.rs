@@ -71,7 +71,7 @@ pub struct Alias {
 
 #[derive(Default)]
 pub struct Renaming {
-    /// The likeliest first. Only a distinctive value is listed under its own name.
+    /// The likeliest first. A short value that has always kept its name is not listed.
     names: FxHashMap<Arc<str>, Vec<Name>>,
     /// Old and new, in the order in which they were learnt.
     changed: Vec<(Value, Value, usize)>,
@@ -99,15 +99,17 @@ impl Renaming {
     /// True if `new` has become the likeliest name of `old`, and differs from it.
     fn name(&mut self, old: Arc<str>, new: Arc<str>, source: ActionId, since: usize) -> bool {
         let is_changed = old != new;
-        if !is_changed && !is_distinctive(&old) {
+        if !is_changed && !is_distinctive(&old) && !self.names.contains_key(&old) {
             return false;
         }
         let names = self.names.entry(old).or_default();
-        if names.iter().any(|own| own.text == new) {
-            return false;
-        }
         // The action that coined a value may coin it again. Any other only repeats it, and may be misaligned.
         let is_coined = names.first().is_none_or(|first| first.source == source);
+        match names.iter().position(|own| own.text == new) {
+            Some(at) if at == 0 || !is_coined => return false,
+            Some(at) => drop(names.remove(at)),
+            None => {}
+        }
         names.insert(if is_coined { 0 } else { names.len() }, Name { text: new, source, since });
         names.truncate(NAMES);
         is_coined && is_changed
@@ -155,7 +157,7 @@ impl Renaming {
     }
 
     /// The new names of just this scalar.
-    fn names_of(&self, value: &Value) -> Vec<Alias> {
+    pub fn names_of(&self, value: &Value) -> Vec<Alias> {
         let Some((old, names)) = word(value).and_then(|own| self.names.get_key_value(&own)) else {
             return Vec::new();
         };
