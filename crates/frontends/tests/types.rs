@@ -91,6 +91,10 @@ fn floats_follow_ieee_754_and_compare_by_value() {
             "[1 == 1.0, -0.0 == 0.0, 0.0 in {-0.0}, nan == nan, nan < 1.0, nan >= 1.0]",
             "[true, true, true, true, false, false]",
         ),
+        (
+            "[0.5 in 0..1, 0.5 * 2 in 0.0..1.0, 0.5 * 2 in 0.0..=1.0, nan in -inf..=inf]",
+            "[true, false, true, false]",
+        ),
         ("{0.0: 1, -0.0: 2}", "{0.0: 2}"),
         (
             "[floor(-2.5), ceil(2.1), round(2.5), round_even(2.5), trunc(-2.7), 2.9.to_int()]",
@@ -177,6 +181,7 @@ fn mistakes_are_named() {
         ("match nil { bulk(a) | number(a) => 1, _ => 2 }", "same names"),
         ("match 1 { bulk(_) => 1, _ => 2 }", "cannot fit"),
         ("[match 1 { n => n } for n in 0..2]", "already has a value"),
+        ("match 1 { 1 -> 2 }", "pattern => result"),
         ("nil is bulk(s)", "cannot bind"),
     ] {
         let error = value(expr).expect_err(expr).to_string();
@@ -188,6 +193,7 @@ fn mistakes_are_named() {
         ("type Wide = 0..=1 << 64", "must lie within"),
         ("enum Mode { none, all }  var m: Mode? = all", "cannot be optional"),
         ("var x: int?? = none", "only once"),
+        ("type Share = 0.0..=1.0", "only ints"),
         ("var x = none", "not clear"),
         ("enum E { a(x: int, str) }", "to all values"),
         ("enum E { a(0..size(b)), b }  fn size(e: E) -> int = 1", "in terms of itself"),

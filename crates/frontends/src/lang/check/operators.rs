@@ -5,7 +5,7 @@ use sparring_model::value::Value;
 
 use super::Checker;
 use super::expr::Typed;
-use crate::lang::ast::{self, ExprKind};
+use crate::lang::ast::{self, ExprKind, Name};
 use crate::lang::ir::{Binary, Expr, Op};
 use crate::lang::source::Span;
 
@@ -107,7 +107,9 @@ impl Checker<'_> {
 
     fn membership(&mut self, item: &ast::Expr, collection: &ast::Expr, span: Span) -> Expr {
         let bounds = match (&collection.kind, self.as_type(collection)) {
-            (ExprKind::Range { bounds, inclusive }, _) => self.bounds(bounds, *inclusive),
+            (ExprKind::Range { bounds, inclusive }, _) => {
+                return self.between(item, bounds, *inclusive, span);
+            }
             (_, Some(Type::Int(low, high))) => {
                 [low, high].map(|end| Expr::constant(Value::int(end), collection.span))
             }
@@ -127,5 +129,35 @@ impl Checker<'_> {
             }
         };
         Expr::new(Op::Between, std::iter::once(self.typed(item, &Type::INT)).chain(bounds).collect(), span)
+    }
+
+    /// `item in low..high`, for an int or a float.
+    fn between(&mut self, item: &ast::Expr, bounds: &[ast::Expr; 2], inclusive: bool, span: Span) -> Expr {
+        let (value, ty) = self.expr(item, None);
+        if ty != Type::Float {
+            if !Type::INT.accepts(&ty) {
+                self.mismatch(&Type::INT, &ty, item.span);
+            }
+            return Expr::new(
+                Op::Between,
+                [value].into_iter().chain(self.bounds(bounds, inclusive)).collect(),
+                span,
+            );
+        }
+        let is_name = value.args.is_empty();
+        let slot =
+            (!is_name).then(|| self.scoped(|own| own.declare(&Name { text: String::new(), span }, ty)));
+        let subject =
+            slot.map_or_else(|| value.clone(), |slot| Expr::new(Op::Local(slot), Vec::new(), item.span));
+        let operators = [Binary::Ge, if inclusive { Binary::Le } else { Binary::Lt }];
+        let side = |(operator, end)| {
+            Expr::new(Op::Binary(operator), vec![subject.clone(), self.typed(end, &Type::Float)], span)
+        };
+        let both =
+            Expr::new(Op::Binary(Binary::And), operators.into_iter().zip(bounds).map(side).collect(), span);
+        match slot {
+            Some(slot) => Expr::new(Op::Let(slot), vec![value, both], span),
+            None => both,
+        }
     }
 }

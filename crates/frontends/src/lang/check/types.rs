@@ -39,6 +39,12 @@ impl Checker<'_> {
             }
             ast::Type::Range { low, high, inclusive } => {
                 let span = low.span.to(high.span);
+                if [low, high].iter().any(|end| matches!(end.kind, ast::ExprKind::Float(_))) {
+                    self.explain(span, "a range type holds only ints", |error| {
+                        error.help("write `float`, and bound it in a guard, as in `x in 0.0..=1.0`")
+                    });
+                    return Type::Unknown;
+                }
                 let [Some((low, _)), Some((high, _))] =
                     [low, high].map(|end| self.exact_constant(end, Some(&Type::INT)))
                 else {

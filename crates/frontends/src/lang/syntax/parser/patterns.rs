@@ -1,6 +1,6 @@
 //! `match`, `is` and their patterns. Both words are also names, wherever they cannot be operators.
 
-use super::{Kind, Parse, Parser};
+use super::{Kind, Parse, Parser, SyntaxError};
 
 /// How many tokens are looked at to tell two constructs apart.
 const LOOKAHEAD: usize = 2_000;
@@ -32,7 +32,8 @@ impl Parser<'_> {
         let goes_on =
             |index: &usize| !matches!(spelling(*index), "=" | "," | ";" | "->" | "=>" | "?" | "then");
         let braces = self.level(self.at + 1).take_while(goes_on).filter(|index| spelling(*index) == "{");
-        is_name && self.ahead(2).spelling == "{" || braces.take(4).any(has_arms)
+        let is_literal = matches!(next.kind, Kind::Number | Kind::Float | Kind::String);
+        is_literal || is_name && self.ahead(2).spelling == "{" || braces.take(4).any(has_arms)
     }
 
     /// At `is`: whether a pattern follows.
@@ -49,12 +50,13 @@ impl Parser<'_> {
     /// At `match`. `body` reads what follows each `=>`.
     pub(super) fn arms(&mut self, body: fn(&mut Self) -> Parse) -> Parse {
         self.after("match", Self::expr)?;
-        self.expect("{")?;
+        let hinted = |error: Box<SyntaxError>| error.help("write `match value { pattern => result, … }`");
+        self.expect("{").map_err(hinted)?;
         while !self.eat("}") {
             self.node(Kind::Arm, |parser| {
                 parser.pattern()?;
                 parser.after("if", Self::expr)?;
-                parser.expect("=>")?;
+                parser.expect("=>").map_err(hinted)?;
                 body(parser)
             })?;
             let _ = self.eat(",") || self.eat(";");
