@@ -67,6 +67,8 @@ pub(crate) struct Fit {
     /// For each byte used, whether literal text took it. The greater is the more specific.
     pub literal: Vec<bool>,
     lengths: Vec<(usize, usize)>,
+    /// The bytes that each value with a float in it took, since its spelling is free.
+    spelt: Vec<(usize, usize)>,
     splits: u32,
 }
 
@@ -293,7 +295,9 @@ impl Template {
 
     fn fit_from(&self, parts: &[Part], bytes: &[u8], fit: &mut Fit) -> bool {
         let Some((part, later)) = parts.split_first() else {
-            let length = |i: usize| fit.args[i].as_ref().map(|value| value.to_text().len());
+            let spelt = |i: usize| fit.spelt.iter().find(|(own, _)| *own == i).map(|(_, length)| *length);
+            let length =
+                |i: usize| spelt(i).or_else(|| fit.args[i].as_ref().map(|value| value.to_text().len()));
             fit.complete = fit.lengths.iter().all(|&(i, stated)| length(i).is_none_or(|real| real == stated));
             if fit.complete
                 && fit.gathering == Some(fit.literal.len())
@@ -318,7 +322,7 @@ impl Template {
         // A hole takes the shortest text, within its line, that lets the rest fit.
         let line_end = memchr::memchr(b'\n', bytes);
         let Some(Part::Text(next)) = later.first() else { return false };
-        let (used, lengths) = (fit.literal.len(), fit.lengths.len());
+        let (used, lengths, spelt) = (fit.literal.len(), fit.lengths.len(), fit.spelt.len());
         let args = fit.args.clone();
         for end in
             memchr::memchr_iter(next.as_bytes()[0], &bytes[..line_end.map_or(bytes.len(), |at| at + 1)])
@@ -335,6 +339,7 @@ impl Template {
             }
             fit.literal.truncate(used);
             fit.lengths.truncate(lengths);
+            fit.spelt.truncate(spelt);
             fit.args.clone_from(&args);
         }
         line_end.is_none() && fit.gathering.is_none()
@@ -356,6 +361,11 @@ impl Template {
             }
             Format::Length => return text.parse().ok().map(|length| fit.lengths.push((i, length))),
         };
+        if matches!(format, Format::Text | Format::Json)
+            && !value.all_scalars(&mut |own| !matches!(own, Value::Float(_)))
+        {
+            fit.spelt.push((i, bytes.len()));
+        }
         (*fit.args[i].get_or_insert_with(|| value.clone()) == value).then_some(())
     }
 }

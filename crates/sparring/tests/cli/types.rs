@@ -85,6 +85,18 @@ fn every_wire_carries_them() {
 }
 
 #[test]
+fn the_length_of_a_float_is_that_of_its_spelling() {
+    let model =
+        r#"input get  output score(x: float) as "${x:len}\n{x}\n"  state S { get? then score!(100) }"#;
+    for (reply, status) in [("$3\n100\n", 0), ("$5\n100.0\n", 0), ("$4\n1e+2\n", 0), ("$5\n100\n", 1)] {
+        let folder = Folder::new().with("m.spar", model).with("reply", reply);
+        folder
+            .run("test m.spar --run 'while read x; do cat reply; done' --steps 10 --no-shrink")
+            .exits(status);
+    }
+}
+
+#[test]
 fn null_in_a_bare_hole_is_none_or_that_word() {
     for expected in ["none", "\"null\""] {
         let model = format!(
