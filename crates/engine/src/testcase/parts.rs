@@ -20,11 +20,13 @@ const WIDE: usize = 16;
 /// The most states in which inputs are sampled.
 const SAMPLED: usize = 16_384;
 
+type Condition<'a> = &'a dyn Fn(&State) -> Result<bool>;
+
 pub struct Parts<'m, 'a> {
     pub model: &'m dyn Model,
     pub limits: Limits,
     /// The few inputs are chosen to take every transition, and to reach such a state.
-    pub is_goal: Option<&'a dyn Fn(&State) -> Result<bool>>,
+    pub is_goal: Option<Condition<'a>>,
     /// Or else they are these.
     pub inputs: Option<Vec<Action>>,
 }

@@ -85,14 +85,14 @@ def lengths(results: list[Result]) -> list[int]:
 
 
 def cells(results: list[Result]) -> str:
-    """The seeds that fail, and over those the median inputs and the median and longest shrunk trace."""
+    """The seeds that fail, and over those the median inputs, and the median and range of shrunk lengths."""
     found = lengths(results)
     if not found:
         return f"0 of {len(results)} | | " if results else " | | "
     inputs = statistics.median(result.inputs for result in results if result.trace is not None)
     middle = statistics.median(found)
-    longest = f" ({max(found)})" if max(found) > middle else ""
-    return f"{len(found)} of {len(results)} | {inputs:,.0f} | {middle:g}{longest}"
+    spread = f" ({min(found)} to {max(found)})" if max(found) > min(found) else ""
+    return f"{len(found)} of {len(results)} | {inputs:,.0f} | {middle:g}{spread}"
 
 
 def summarise(rows: dict[str, list[list[Result]]]) -> None:
@@ -109,10 +109,10 @@ def summarise(rows: dict[str, list[list[Result]]]) -> None:
     both = {name: row for name, row in faulty.items() if all(rows[name])}
     rarer = [name for name, (own, peer) in both.items() if len(own) < len(peer)]
     median = statistics.median
-    longer = [name for name, (own, peer) in both.items() if own and peer and median(own) > median(peer)]
+    longer = [name for name, (own, peer) in both.items() if own and peer and median(own) > min(peer)]
     if both:
         print(f"Sparring finds with fewer seeds: {', '.join(rarer) or 'none'}.")
-        print(f"Its median trace is longer for: {', '.join(longer) or 'none'}.")
+        print(f"Its median trace is longer than Hypothesis's best for: {', '.join(longer) or 'none'}.")
 
 
 def is_sound(row: str) -> bool:
