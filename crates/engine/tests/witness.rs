@@ -4,7 +4,9 @@ mod histories;
 
 use std::collections::HashMap;
 
-use histories::{entries, judged, machine, naive, new_judge, random_log, random_model, text};
+use histories::{
+    entries, judged, limited_judge, machine, naive, new_judge, random_log, random_model, text, try_judged,
+};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use sparring_engine::{Judge, Verdict};
@@ -12,7 +14,7 @@ use sparring_model::log::Entry;
 use sparring_model::{Model, Random};
 
 fn searching(model: &dyn Model) -> Judge<'_> {
-    let mut judge = new_judge(model);
+    let mut judge = limited_judge(model, 5_000);
     judge.search_now().unwrap();
     assert!(judge.is_searching());
     judge
@@ -41,7 +43,7 @@ fn the_search_agrees_with_brute_force() {
 
 #[test]
 fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
-    let (mut tally, mut handovers, mut credited) = (HashMap::<Verdict, usize>::new(), 0, 0);
+    let (mut tally, mut handovers, mut credited, mut undecided) = (HashMap::<Verdict, usize>::new(), 0, 0, 0);
     for seed in seeds(500) {
         let random = &mut Random::seed_from_u64(seed);
         let model = random_model(random, seed % 8 != 0);
@@ -61,8 +63,13 @@ fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
         new.limit_busy_channels(2);
         new.limit_search_weight(if seed % 3 == 1 { 30 } else { usize::MAX });
         let was_searching = new.is_searching();
-        println!("seed {seed}\n{}\n{}", model.program().text(), text(&model, &log).replace('\n', "; "));
-        let found = judged(&mut new, &log);
+        let found = match try_judged(&mut new, &log) {
+            Err(error) if error.is_limit() && !model.never_refuses() => {
+                undecided += 1;
+                continue;
+            }
+            found => found.unwrap(),
+        };
         handovers += usize::from(!was_searching && new.is_searching());
         // It sees an unspecified input as soon as outputs in flight could lead to it.
         let is_sooner = found.0 == Verdict::Inconclusive && expected.1.is_none_or(|at| Some(at) >= found.1);
@@ -80,7 +87,7 @@ fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
             assert!(covered.all(|id| old.coverage.is_possible(id)), "seed {seed}");
         }
     }
-    assert!(handovers > 50 && credited > 30, "{handovers} {credited}");
+    assert!(handovers > 50 && credited > 30 && undecided < 10, "{handovers} {credited} {undecided}");
     assert!(tally.len() == 3 && tally.values().all(|count| *count > 40), "{tally:?}");
 }
 
@@ -119,8 +126,13 @@ fn a_wrong_order_is_mended_without_trying_the_unrelated_ones() {
         ("!changed(99,7,14)", Verdict::Fail),
         ("?leave(3); ?get(4,7); !is(4,14); ?get(3,7)", Verdict::Inconclusive),
     ] {
-        let (log, mut judge) = (entries(&model, &format!("{writes}; {ending}")), new_judge(&model).by_orders().unwrap());
-        assert_eq!(judged(&mut judge, &log), (verdict, (verdict != Verdict::Pass).then_some(log.len() - 1)), "{ending}");
+        let (log, mut judge) =
+            (entries(&model, &format!("{writes}; {ending}")), new_judge(&model).by_orders().unwrap());
+        assert_eq!(
+            judged(&mut judge, &log),
+            (verdict, (verdict != Verdict::Pass).then_some(log.len() - 1)),
+            "{ending}"
+        );
         assert!(judge.is_searching() && judge.effort() < 50_000, "{ending}: {}", judge.effort());
     }
 }

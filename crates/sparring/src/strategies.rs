@@ -220,7 +220,9 @@ impl<'a> Setup<'a> {
             strategy = Box::new(Backoff::new(strategy, Walk::new(model, !self.seed, game.max_unanswered)));
         }
         match self.crowd {
-            Some((footprints, most)) => play(&mut Crowd::new(model, footprints, Some(strategy), self.seed, most)),
+            Some((footprints, most)) => {
+                play(&mut Crowd::new(model, footprints, Some(strategy), self.seed, most))
+            }
             None => play(&mut *strategy),
         }
     }

@@ -161,7 +161,7 @@ impl Judge<'_> {
         let laggard = readings.iter().max_by_key(|reading| reading.unread());
         let unread = laggard.and_then(|reading| self.position.traffic.unread(reading).first().copied());
         Ok(Some(Debt {
-            input: unread.map(|input| alphabet.event_text(self.memo.event(input))),
+            input: unread.map(|input| alphabet.brief(self.memo.event(input))),
             output: output.map(|id| format!("{}{}", Direction::Output.mark(), alphabet.signature(id).name)),
         }))
     }
@@ -188,7 +188,8 @@ impl Judge<'_> {
     pub fn excuse(&mut self, outputs: &Outputs, has_unread: bool) -> Result<Excuse> {
         // One order cannot rule an excuse out.
         if self.orders.is_some() {
-            let has_own_steps = self.model().capabilities().footprints.is_some_and(|own| own.spontaneous().is_some());
+            let has_own_steps =
+                self.model().capabilities().footprints.is_some_and(|own| own.spontaneous().is_some());
             return Ok(if has_own_steps { Excuse::PutOff } else { Excuse::None });
         }
         let mut excuse = Excuse::None;
@@ -208,7 +209,7 @@ impl Judge<'_> {
             }
             match blocked {
                 Some(input) if self.due(&state)?.is_some_and(|due| due.is_empty()) => {
-                    let input = self.model().alphabet().event_text(self.memo.event(input));
+                    let input = self.model().alphabet().brief(self.memo.event(input));
                     return Ok(Excuse::Unspecified { input, state: self.model().explain().describe(&state) });
                 }
                 _ => excuse = Excuse::PutOff,

@@ -56,7 +56,11 @@ impl Judge<'_> {
     /// For `events` that fail: the state that a silence has made the model leave by a `tau` step, if they would
     /// not fail with `quiet` there.
     pub fn forced_tau<'e>(&self, events: impl IntoIterator<Item = &'e Event>) -> Option<String> {
-        let mut lenient = self.orders.is_none().then(|| self.fresh(self.assumption).ok())?.filter(|own| own.orders.is_none())?;
+        let mut lenient = self
+            .orders
+            .is_none()
+            .then(|| self.fresh(self.assumption).ok())?
+            .filter(|own| own.orders.is_none())?;
         (lenient.memo.semantics.early_rests, lenient.may_hand_over) = (Some(Vec::new()), false);
         let mut latest = None;
         for event in events {

@@ -45,17 +45,27 @@ impl Judge<'_> {
     pub(super) fn consider_handover(&mut self, event: &Event) -> Result<()> {
         if let Event::Input(_) = event {
             let is_busy = self.recent.is_some() && self.position.traffic.busy_channels() > self.busy_channels;
-            return if is_busy && self.unanswered()? > self.busy_channels { self.hand_over() } else { Ok(()) };
+            return if is_busy && self.unanswered()? > self.busy_channels {
+                self.hand_over()
+            } else {
+                Ok(())
+            };
         }
         let named = self.model().structure().state_count();
-        let is_due = *event == Event::Delta || self.recent.as_ref().is_none_or(|own| own.entries.len() >= CHECK_EVERY);
+        let is_due =
+            *event == Event::Delta || self.recent.as_ref().is_none_or(|own| own.entries.len() >= CHECK_EVERY);
         let is_at_rest = || {
             self.position.readings.iter().all(|(own, _)| {
-                own.unread() + own.unexplained() == 0 && (self.memo.state(own.state).location as usize) < named
+                own.unread() + own.unexplained() == 0
+                    && (self.memo.state(own.state).location as usize) < named
             })
         };
         if is_due && self.fallback.is_none() && self.position.traffic.losses.is_empty() && is_at_rest() {
-            self.recent = Some(Recent { states: self.states().cloned().collect(), events: self.events, entries: Vec::new() });
+            self.recent = Some(Recent {
+                states: self.states().cloned().collect(),
+                events: self.events,
+                entries: Vec::new(),
+            });
         }
         Ok(())
     }
@@ -64,7 +74,8 @@ impl Judge<'_> {
         let (Some(recent), Some(footprints)) = (&self.recent, self.model().capabilities().footprints) else {
             return Ok(());
         };
-        let mut witness = Witness::new(self.model(), footprints, (recent.states.clone(), recent.events), self.limit);
+        let mut witness =
+            Witness::new(self.model(), footprints, (recent.states.clone(), recent.events), self.limit);
         recent.entries.iter().for_each(|entry| witness.note(entry));
         witness.watch(self.watch.clone());
         self.orders = Some(Box::new(witness));

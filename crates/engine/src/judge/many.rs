@@ -112,7 +112,9 @@ impl<'m> Judge<'m> {
 
     /// Whether all inputs on `channel` seem answered.
     pub fn is_idle(&self, channel: ChannelId) -> bool {
-        self.orders.as_ref().map_or_else(|| self.position.traffic.is_idle(channel), |own| own.is_idle(channel))
+        self.orders
+            .as_ref()
+            .map_or_else(|| self.position.traffic.is_idle(channel), |own| own.is_idle(channel))
     }
 
     /// While it searches: how many unanswered inputs that may write would have to be ordered with `input`.
@@ -136,15 +138,23 @@ fn values(model: &dyn Model, state: &State, cells: &[Cell]) -> Vec<String> {
                 (_, None) => format!("no {name}[{key}]"),
             })
         };
-        let entries = cells.iter().filter(|own| own.variable() == Some(variable)).take(VALUE_WIDTH).map(entry);
-        let entries = entries.collect::<Option<Vec<_>>>().filter(|_| !cells.contains(&Cell::Variable(variable)));
+        let entries =
+            cells.iter().filter(|own| own.variable() == Some(variable)).take(VALUE_WIDTH).map(entry);
+        let entries =
+            entries.collect::<Option<Vec<_>>>().filter(|_| !cells.contains(&Cell::Variable(variable)));
         Some(clip(&entries.map_or_else(|| format!("{name} = {whole}"), |own| own.join(", ")), VALUE_WIDTH))
     };
     variables.into_iter().filter_map(text).collect()
 }
 
 /// A transition from `state` has come to `begun`, which does not allow `event`.
-pub(super) fn possibility(model: &dyn Model, state: &State, begun: &State, cells: &[Cell], event: &Event) -> Possibility {
+pub(super) fn possibility(
+    model: &dyn Model,
+    state: &State,
+    begun: &State,
+    cells: &[Cell],
+    event: &Event,
+) -> Possibility {
     let before = values(model, state, cells);
     let with = if before.is_empty() { String::new() } else { format!(", with {}", before.join(", ")) };
     Possibility {

@@ -198,8 +198,7 @@ impl Judge<'_> {
     pub fn quiet_after(&mut self, default: Duration) -> Result<Duration> {
         let Some(timing) = self.model().capabilities().timing else { return Ok(default) };
         if let Some(orders) = &self.orders {
-            let outputs =
-                self.model().alphabet().directed(Direction::Output).filter(|_| orders.may_speak());
+            let outputs = self.model().alphabet().directed(Direction::Output).filter(|_| orders.may_speak());
             let named = (0..self.model().structure().state_count() as u32).map(State::at);
             let waits = named.map(|state| timing.quiet_after(&state, default));
             return Ok(outputs.filter_map(|(_, own)| own.within).chain(waits).max().unwrap_or(default));

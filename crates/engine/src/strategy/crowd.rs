@@ -167,7 +167,8 @@ impl Strategy for Crowd<'_> {
             let is_queued = !judge.is_idle(self.model.alphabet().channel(&input));
             let may_queue = unanswered < self.model.alphabet().channels().len() + self.writers;
             let footprint = self.footprints.of_input(&input);
-            let is_affordable = footprint.written().next().is_none() || judge.writers_beside(&input) < self.writers;
+            let is_affordable =
+                footprint.written().next().is_none() || judge.writers_beside(&input) < self.writers;
             if footprint.acceptance == Acceptance::Always && is_affordable && (!is_queued || may_queue) {
                 (self.left, self.sent) = (self.left - 1, self.sent + 1);
                 return Ok(Move::Send(input, Timing::Now));

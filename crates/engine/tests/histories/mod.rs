@@ -56,6 +56,9 @@ const OTHERS: &[&str] = &[
     "NAME?(c, k, v) { let old = m.get(k, 0)  m[k] = v } then ok!(c) then told!(k, old) if old != v",
     "NAME?(_, k, v) then told!(k, v) then told!(v, x) if x != k { n = x }",
     "NAME?(c, k, v) { let w = m.get(k, 0)  m[k] = v } then told!(w, v) then r!(c, _)",
+    "NAME?(c, k, v) { if v == 0 { t[c].remove(k) } else { t[c].add(k) } } then ok!(c)",
+    "NAME?(c, k, v) { t[v].add(k) } then told!(w, k) for w in T if v in t[w] then r!(c, t[c].len())",
+    "NAME?(c, k, _) then told!(w, k) for w in T if k in t[w] then ok!(c)",
     "NAME?(c, k, _) if c not in s then r!(c, m.get(k, 0))",
     "NAME?(c, k, v) if k > 0 || v > 0 { m[k] = v } then ok!(c)",
     "NAME?(c, k, _) { s.add(k) } then ok!(c)  told!(w, 0) if w in s { s.remove(w) }",
@@ -88,7 +91,7 @@ pub fn random_model(random: &mut Random, is_general: bool) -> Machine {
     let inputs: String = names.map(|name| format!("input {name}(c: T, k: T, v: T) on c\n")).concat();
     machine(&format!(
         "type T = 0..=2\n{inputs}output ok(c: T) on c, r(c: T, v: T) on c, is(c: T, v: bool) on c, told(c: T, v: T) on c
-        var m: map<T, T> = {{}}  var n: T = 0  var s: set<T> = {{}}\nfn at(all: map<T, T>, k: T) -> T = all.get(k, 0)\n{}",
+        var m: map<T, T> = {{}}  var n: T = 0  var s: set<T> = {{}}  var t: map<T, set<T>> = {{w: {{w}} for w in T}}\nfn at(all: map<T, T>, k: T) -> T = all.get(k, 0)\n{}",
         (0..states).map(&mut state).collect::<String>()
     ))
 }
@@ -137,7 +140,10 @@ pub fn random_log(model: &dyn Model, random: &mut Random, length: usize, lies: f
                 if random.random_bool(lies) {
                     let name = if alphabet.signature(output.id).name == "told" { "told" } else { "r" };
                     output = alphabet
-                        .parse(Direction::Output, &format!("{name}({channel}, {})", random.random_range(0..3)))
+                        .parse(
+                            Direction::Output,
+                            &format!("{name}({channel}, {})", random.random_range(0..3)),
+                        )
                         .unwrap();
                 }
                 open[channel] -= usize::from(open[channel] > 0);
@@ -240,13 +246,20 @@ pub fn naive(model: &dyn Model, log: &[Entry], supposes_freely: bool) -> Outcome
 }
 
 pub fn new_judge(model: &dyn Model) -> Judge<'_> {
-    let mut judge =
-        Judge::with_coverage(model, Assumption::Queued, MAX_READINGS, Coverage::new(model)).unwrap();
+    limited_judge(model, MAX_READINGS)
+}
+
+pub fn limited_judge(model: &dyn Model, limit: usize) -> Judge<'_> {
+    let mut judge = Judge::with_coverage(model, Assumption::Queued, limit, Coverage::new(model)).unwrap();
     judge.expect_losses().unwrap();
     judge
 }
 
 pub fn judged(judge: &mut Judge, log: &[Entry]) -> Outcome {
+    try_judged(judge, log).unwrap()
+}
+
+pub fn try_judged(judge: &mut Judge, log: &[Entry]) -> sparring_model::Result<Outcome> {
     let (mut places, mut last) = (Vec::new(), 0);
     for (at, entry) in log.iter().enumerate() {
         if judge.verdict() != Verdict::Pass {
@@ -254,14 +267,14 @@ pub fn judged(judge: &mut Judge, log: &[Entry]) -> Outcome {
         }
         last = at;
         match entry {
-            Entry::Event(event) => judge.observe_lazily(event).map(|_| places.push(at)).unwrap(),
-            Entry::Lost(channel) => _ = judge.lose(*channel).unwrap(),
+            Entry::Event(event) => judge.observe_lazily(event).map(|_| places.push(at))?,
+            Entry::Lost(channel) => _ = judge.lose(*channel)?,
             _ => unreachable!(),
         }
     }
-    let verdict = judge.finish().unwrap();
+    let verdict = judge.finish()?;
     assert!(judge.is_settled_exactly());
-    (verdict, (verdict != Verdict::Pass).then(|| judge.settled_at().map_or(last, |at| places[at])))
+    Ok((verdict, (verdict != Verdict::Pass).then(|| judge.settled_at().map_or(last, |at| places[at]))))
 }
 
 pub fn text(model: &dyn Model, log: &[Entry]) -> String {
@@ -274,4 +287,3 @@ pub fn text(model: &dyn Model, log: &[Entry]) -> String {
 pub fn entries(model: &dyn Model, log: &str) -> Vec<Entry> {
     log.split(';').map(|text| parse_event(model.alphabet(), text.trim()).unwrap()).collect()
 }
-

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Cell;
 use crate::action::Action;
 use crate::state::TransitionId;
+use crate::value::Value;
 
 /// Whether the model specifies an input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,15 +20,26 @@ pub enum Acceptance {
     Depends,
 }
 
-/// A cell that a transition may read.
+/// A cell that a transition may touch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Use {
     pub cell: Cell,
+    /// In a map of sets: the only item of those that it asks for, adds or removes.
+    pub item: Option<Value>,
+    /// Whether anything but the cell itself may depend on its value.
+    pub reads: bool,
     pub writes: bool,
     /// Whether it may decide how many outputs there are, or on which channels.
     pub shapes: bool,
     /// Whether it may decide that the input is not specified.
     pub guards: bool,
+}
+
+impl Use {
+    pub fn overlaps(&self, other: &Use) -> bool {
+        self.cell.overlaps(&other.cell)
+            && self.item.as_ref().zip(other.item.as_ref()).is_none_or(|(own, theirs)| own == theirs)
+    }
 }
 
 /// Of all the transitions for one input, each with its `then`s.

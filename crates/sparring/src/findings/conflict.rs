@@ -12,6 +12,9 @@ pub struct Conflict {
     /// or else they are the writers that were in flight with it.
     pub stands_alone: bool,
     pub from: Option<String>,
+    /// Whether they are only the last on the same data. A wrong output that answers none then has an empty `input`.
+    #[serde(default)]
+    pub nearby: bool,
     pub requests: Vec<Request>,
     /// Their entries, as a log.
     pub log: Vec<String>,
@@ -48,7 +51,7 @@ impl Conflict {
         };
         let request = |&Exchange { sent, ended }: &Exchange| Request {
             channel: alphabet.channels()[channel(sent)].clone(),
-            input: text(sent),
+            input: if ended == Some(sent) { String::new() } else { text(sent) },
             output: ended.filter(|end| event(*end).is_some()).map(text),
             sent: lines[sent],
             ended: ended.map(|end| lines[end]),
@@ -61,6 +64,7 @@ impl Conflict {
         let requests = found.exchanges.iter().map(request).collect();
         Ok(Some(Conflict {
             stands_alone: found.basis == Basis::Alone,
+            nearby: found.basis == Basis::Nearby,
             from: if let Basis::From(state) = &found.basis {
                 Some(judge.model().explain().describe(state))
             } else {
@@ -78,6 +82,7 @@ impl Conflict {
             (.., Some(state)) => {
                 format!("the reply fits an earlier state, but not these requests from there: {state}")
             }
+            _ if self.nearby => "the last requests on the same data".to_owned(),
             (false, ..) => "these requests may have written the same data meanwhile".to_owned(),
         }
     }

@@ -261,7 +261,9 @@ impl<'m> Reader<'m> {
         let (model, events) = (self.judge.model(), self.earlier + self.recent.len());
         // Each with its line, and the number of its event in the run.
         let mut entries: VecDeque<(usize, Entry, Option<usize>)> = VecDeque::new();
-        if let Some(lines) = (self.earlier > 0).then(again).transpose()?.flatten() {
+        if let Some(lines) =
+            (self.earlier > 0 && model.capabilities().requests.is_some()).then(again).transpose()?.flatten()
+        {
             let (mut log, mut runs, mut number) = (Log::new(lines, model.alphabet())?, 0, 0);
             let mut asked = vec![VecDeque::new(); model.alphabet().channels().len()];
             let is_related = |input: &sparring_model::Action| {

@@ -55,9 +55,7 @@ impl Parts {
     }
 
     pub fn copy<'c>(&mut self, cells: impl IntoIterator<Item = &'c Cell>, from: &State) {
-        cells
-            .into_iter()
-            .for_each(|cell| self.set(cell, cell.value(from.location, from.variables.values())));
+        cells.into_iter().for_each(|cell| self.set(cell, cell.value(from.location, from.variables.values())));
     }
 
     pub fn into_state(self) -> State {

@@ -13,6 +13,7 @@ use super::group::Rules;
 use super::history::{History, Index, Rank, Reply};
 pub use super::scope::touches;
 use super::search::{Outcome, Search, Seed};
+use crate::judge::witness::nearby::nearby;
 
 /// The steps of all searches but the first, which has this many for each request too.
 const STEPS: u64 = 60_000;
@@ -36,6 +37,8 @@ pub enum Basis {
     From(State),
     /// They may have written the same data while the wrong one was in flight.
     InFlight,
+    /// They are the last on the same data. A wrong output that answers none is an exchange of its own.
+    Nearby,
 }
 
 pub struct Conflict {
@@ -66,7 +69,9 @@ fn sorted(exchanges: impl IntoIterator<Item = Exchange>) -> Vec<Exchange> {
 /// `log` is one run, whose first wrong reply is at `wrong`, with as much after that as is known. `None` if that is no
 /// reply to a request.
 pub fn conflict(model: &dyn Model, log: &[Entry], wrong: usize, limit: usize) -> Result<Option<Conflict>> {
-    let Some(requests) = model.capabilities().requests else { return Ok(None) };
+    let Some(requests) = model.capabilities().requests else {
+        return Ok(model.capabilities().footprints.and_then(|own| nearby(model.alphabet(), own, log, wrong)));
+    };
     let (alphabet, mut all) = (model.alphabet(), Vec::<Exchange>::new());
     let mut open = vec![VecDeque::new(); alphabet.channels().len()];
     for (at, entry) in log.iter().enumerate() {

@@ -65,7 +65,8 @@ impl Orders for Clients<'_> {
                 _ if group.search.reserve.is_some() => {
                     let later = self.settled.take();
                     self.restore(id, &mut Coverage::default())?;
-                    self.settled = self.settled.take().into_iter().chain(later).min_by_key(|(own, _)| own.moment);
+                    self.settled =
+                        self.settled.take().into_iter().chain(later).min_by_key(|(own, _)| own.moment);
                     busy.push(id);
                 }
                 (Outcome::Exhausted, search) if !search.effects.is_sampled => self.fail(id, visible)?,
@@ -131,7 +132,9 @@ impl Orders for Clients<'_> {
         for state in states.iter().take(SHOWN) {
             let mut steps = Vec::new();
             model.after(state, input, &mut steps)?;
-            explanation.possibilities.extend(steps.iter().map(|own| possibility(model, state, &own.target, cells, event)));
+            explanation
+                .possibilities
+                .extend(steps.iter().map(|own| possibility(model, state, &own.target, cells, event)));
         }
         Ok(())
     }
@@ -153,7 +156,10 @@ impl Orders for Clients<'_> {
     }
 
     fn debt(&mut self) -> Result<Option<Debt>> {
-        let input = self.pending().first().map(|own| self.rules.model.alphabet().marked(Direction::Input, own));
+        let input = self
+            .pending()
+            .first()
+            .map(|own| self.rules.model.alphabet().brief(&Event::Input((*own).clone())));
         Ok(input.map(|own| Debt { input: Some(own), output: Some("a reply".to_owned()) }))
     }
 

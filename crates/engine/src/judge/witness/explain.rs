@@ -29,7 +29,8 @@ impl Witness<'_> {
     }
 
     pub(super) fn wrong_output(&self, at: At, is_exact: bool) -> Result<End> {
-        let mismatches: Vec<Mismatch> = self.lessons.mismatches.iter().filter(|own| own.at == at).cloned().collect();
+        let mismatches: Vec<Mismatch> =
+            self.lessons.mismatches.iter().filter(|own| own.at == at).cloned().collect();
         let footprint = |own: &Mismatch| match own.input {
             Some(input) => Some(&self.log.input(input).footprint),
             None => self.footprints.spontaneous(),
@@ -37,13 +38,20 @@ impl Witness<'_> {
         let uses = mismatches.iter().filter_map(footprint).flat_map(|own| &own.uses);
         let cells: indexmap::IndexSet<&Cell> = uses.map(|own| &own.cell).collect();
         let (place, state) = &self.search.best;
-        let is_owed = |input: &&At| matches!(self.log.item(at), Item::Delta) && !self.log.is_orphan(self.log.input(**input), place);
+        let is_owed = |input: &&At| {
+            matches!(self.log.item(at), Item::Delta) && !self.log.is_orphan(self.log.input(**input), place)
+        };
         Ok(End {
             settled: Settled { verdict: Verdict::Fail, moment: self.moment(at), is_exact },
             cells: cells.into_iter().cloned().collect(),
             mismatches,
             state: state.clone(),
-            unread: place.unread.iter().filter(is_owed).map(|own| self.log.input(*own).action.clone()).collect(),
+            unread: place
+                .unread
+                .iter()
+                .filter(is_owed)
+                .map(|own| self.log.input(*own).action.clone())
+                .collect(),
         })
     }
 }
@@ -65,7 +73,9 @@ impl End {
             return explanation.possibilities.push(only);
         }
         let all = &mut explanation.possibilities;
-        for own in self.mismatches.iter().map(|own| possibility(model, &own.before, &own.stuck, &self.cells, event)) {
+        for own in
+            self.mismatches.iter().map(|own| possibility(model, &own.before, &own.stuck, &self.cells, event))
+        {
             if !all.contains(&own) {
                 all.push(own);
             }

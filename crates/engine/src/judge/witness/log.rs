@@ -69,7 +69,12 @@ impl Place {
 
 impl Log {
     pub fn new(channels: usize) -> Log {
-        Log { items: VecDeque::new(), first: 0, channels: vec![Channel::default(); channels], deltas: VecDeque::new() }
+        Log {
+            items: VecDeque::new(),
+            first: 0,
+            channels: vec![Channel::default(); channels],
+            deltas: VecDeque::new(),
+        }
     }
 
     pub fn end(&self) -> At {
@@ -92,7 +97,14 @@ impl Log {
         if let Some(Item::Input(before)) = before {
             before.next = Some(at);
         }
-        self.items.push_back(Item::Input(Box::new(Input { action, channel, footprint, previous, next: None, connection })));
+        self.items.push_back(Item::Input(Box::new(Input {
+            action,
+            channel,
+            footprint,
+            previous,
+            next: None,
+            connection,
+        })));
     }
 
     /// For all but an input.
@@ -177,7 +189,9 @@ impl Log {
                 let input = self.input(*own);
                 if input.channel == *channel && self.loss_of(input) == Some(at) {
                     let Footprint { acceptance, pushes, .. } = input.footprint;
-                    is_needed |= pushes || acceptance != Acceptance::Always || input.footprint.written().next().is_some();
+                    is_needed |= pushes
+                        || acceptance != Acceptance::Always
+                        || input.footprint.written().next().is_some();
                     idle.extend((!is_needed).then_some(*own));
                 }
             }

@@ -6,6 +6,7 @@
 mod explain;
 mod log;
 mod movers;
+pub mod nearby;
 mod nogoods;
 mod pending;
 mod search;
@@ -17,7 +18,7 @@ use search::{Lessons, Outcome, Search};
 use sparring_model::diagnostic::count;
 use sparring_model::log::Entry;
 use sparring_model::model::{Acceptance, Cell, Footprint, Footprints};
-use sparring_model::{Action, ChannelId, Diagnostic, Direction, Error, Event, Model, Result, State};
+use sparring_model::{Action, ChannelId, Diagnostic, Error, Event, Model, Result, State};
 use trial::{Goal, Node, Scope};
 
 use super::orders::{Orders, Settled, Watch};
@@ -106,8 +107,13 @@ impl<'m> Witness<'m> {
     fn new_search(&self) -> Result<Search> {
         if self.log.first > 0 {
             let most = self.kept.saturating_mul(ENTRIES_PER_FRAME);
-            let error = Diagnostic::error(format!("cannot settle this without going back more than the limit of {most} events"));
-            let error = error.help(format!("no order was found for event {} of its run, so it may well be a fault", self.moment(self.search.best.0.horizon) + 1));
+            let error = Diagnostic::error(format!(
+                "cannot settle this without going back more than the limit of {most} events"
+            ));
+            let error = error.help(format!(
+                "no order was found for event {} of its run, so it may well be a fault",
+                self.moment(self.search.best.0.horizon) + 1
+            ));
             return Err(Error::limit(error.help("put `reset` in a long log, or raise --max-readings")));
         }
         Ok(Search::new(nodes(&self.roots), self.kept))
@@ -136,13 +142,18 @@ impl<'m> Witness<'m> {
 
     fn too_many(&self, search: &Search) -> Error {
         let place = &search.best.0;
-        let error = Diagnostic::error(format!("the events allow more than the limit of {} readings", self.limit));
+        let error =
+            Diagnostic::error(format!("the events allow more than the limit of {} readings", self.limit));
         let busiest = format!(
             "the busiest moment is event {} of its run, with {} in flight",
             self.moment(place.horizon) + 1,
             count(place.unread.len(), "input")
         );
-        Error::limit(error.help("keep fewer inputs on the same data unanswered, or raise --max-readings").help(busiest))
+        Error::limit(
+            error
+                .help("keep fewer inputs on the same data unanswered, or raise --max-readings")
+                .help(busiest),
+        )
     }
 
     /// Finds a witness for the entries before `goal`, or else the verdict.
@@ -151,10 +162,13 @@ impl<'m> Witness<'m> {
         while self.end.is_none() {
             let mut search = std::mem::replace(&mut self.search, Search::new(nodes(&self.roots[..1]), 0));
             let mut lessons = std::mem::take(&mut self.lessons);
-            let outcome = self.drive(&mut search, self.scope(self.log.end(), Goal::Witness), goal, &mut lessons);
+            let outcome =
+                self.drive(&mut search, self.scope(self.log.end(), Goal::Witness), goal, &mut lessons);
             (self.search, self.lessons) = (search, lessons);
             match outcome? {
-                Outcome::Exhausted(_) if self.search.shed > 0 => (self.search, self.is_thorough) = (self.new_search()?, true),
+                Outcome::Exhausted(_) if self.search.shed > 0 => {
+                    (self.search, self.is_thorough) = (self.new_search()?, true)
+                }
                 Outcome::Exhausted(reason) if reason.is_sampled => return Err(sampled()),
                 Outcome::Exhausted(reason) => self.fail(reason.latest + 1)?,
                 Outcome::OutOfSteps => return Err(self.too_many(&self.search)),
@@ -186,7 +200,9 @@ impl<'m> Witness<'m> {
             let (end, mut search) = ((passing + stride).min(passing.midpoint(failing)), self.new_search()?);
             match self.drive(&mut search, self.scope(end, Goal::Witness), end, &mut lessons)? {
                 Outcome::Found => (passing, stride) = (end, 2 * stride),
-                Outcome::Exhausted(reason) if !reason.is_sampled => (failing, is_exact) = (reason.latest + 1, true),
+                Outcome::Exhausted(reason) if !reason.is_sampled => {
+                    (failing, is_exact) = (reason.latest + 1, true)
+                }
                 _ => (failing, is_exact) = (end, false),
             }
         }
@@ -206,7 +222,9 @@ impl<'m> Witness<'m> {
             let outcome = self.drive(&mut search, self.scope(end, goal), end, &mut lessons)?;
             self.lessons.steps += lessons.steps;
             match outcome {
-                Outcome::Refused { input, state, end: own } => (first, end) = (Some((own, input, state)), own - 1),
+                Outcome::Refused { input, state, end: own } => {
+                    (first, end) = (Some((own, input, state)), own - 1)
+                }
                 Outcome::OutOfSteps => return Err(self.too_many(&search)),
                 Outcome::Exhausted(reason) if reason.is_sampled && first.is_none() => return Err(sampled()),
                 _ => return Ok(first),
@@ -246,7 +264,12 @@ impl<'m> Witness<'m> {
         for at in std::mem::replace(&mut self.credited, self.passed)..self.passed {
             if let (Item::Output { meanings, .. }, true) = (self.log.item(at), coverage.total() > 0) {
                 let mut givers = meanings.iter().map(|own| self.footprints.only_giver(own));
-                givers.next().flatten().filter(|_| givers.len() == 0).into_iter().for_each(|id| coverage.credit(id));
+                givers
+                    .next()
+                    .flatten()
+                    .filter(|_| givers.len() == 0)
+                    .into_iter()
+                    .for_each(|id| coverage.credit(id));
             }
         }
         Ok(())
@@ -261,8 +284,8 @@ impl<'m> Witness<'m> {
                 if footprint.acceptance != Acceptance::Always {
                     self.cleared.get_or_insert(at);
                 }
+                self.pending.send(at, alphabet.channel(input), input, &footprint);
                 self.log.send(input.clone(), alphabet.channel(input), footprint);
-                self.pending.send(at, self.log.input(at));
             }
             Entry::Event(Event::Output(meanings)) => {
                 let channel = alphabet.channel(&meanings[0]);
@@ -356,10 +379,11 @@ impl Orders for Witness<'_> {
 
     fn debt(&mut self) -> Result<Option<Debt>> {
         if let Some((_, input)) = self.pending.first_owed() {
-            let input = Some(self.model.alphabet().marked(Direction::Input, input));
+            let input = Some(self.model.alphabet().brief(&Event::Input(input.clone())));
             return Ok(Some(Debt { input, output: Some("a reply".to_owned()) }));
         }
-        let is_owing = self.footprints.spontaneous().is_none_or(|own| !own.pushes) && !self.allows_silence()?;
+        let is_owing =
+            self.footprints.spontaneous().is_none_or(|own| !own.pushes) && !self.allows_silence()?;
         Ok(is_owing.then(|| Debt { input: None, output: Some("an output".to_owned()) }))
     }
 
@@ -373,7 +397,9 @@ impl Orders for Witness<'_> {
 
     fn writers_beside(&self, input: &Action) -> usize {
         let own = self.footprints.of_input(input);
-        let is_rival = |other: &&Footprint| other.written().any(|cell| own.uses.iter().any(|own| own.cell.overlaps(cell)));
+        let is_rival = |other: &&Footprint| {
+            other.uses.iter().any(|theirs| theirs.writes && own.uses.iter().any(|own| own.overlaps(theirs)))
+        };
         self.pending.footprints().filter(is_rival).count()
     }
 

@@ -17,38 +17,41 @@ pub type Movers = SmallVec<[Mover; 2]>;
 /// Whether the order of two transitions can make a difference to a cell that `matters`.
 fn conflict(one: &Footprint, other: &Footprint, matters: impl Fn(&Use) -> bool) -> bool {
     one.uses.iter().any(|own| {
-        let clashes = |theirs: &Use| (own.writes || theirs.writes) && own.cell.overlaps(&theirs.cell);
+        let clashes = |theirs: &Use| (own.writes || theirs.writes) && own.overlaps(theirs);
         other.uses.iter().any(|theirs| clashes(theirs) && matters(own) && matters(theirs))
     })
 }
 
 fn writes_guard(writer: &Footprint, input: &Footprint) -> bool {
-    input.uses.iter().any(|own| own.guards && writer.written().any(|cell| cell.overlaps(&own.cell)))
+    input
+        .uses
+        .iter()
+        .any(|own| own.guards && writer.uses.iter().any(|theirs| theirs.writes && theirs.overlaps(own)))
 }
 
 impl Scope<'_> {
     /// Adds what must move before the unread inputs that pass `test` can, and the spontaneous transitions if they
     /// do. Those whose channel speaks first are the likeliest to have come first.
-    fn enlist(
-        &self,
-        movers: &mut Movers,
-        place: &Place,
-        test: impl Fn(Option<&Input>, &Footprint) -> bool,
-    ) {
+    fn enlist(&self, movers: &mut Movers, place: &Place, test: impl Fn(Option<&Input>, &Footprint) -> bool) {
         let known = movers.len();
         let inputs = place.unread.iter().filter(|at| {
             let input = self.log.input(**at);
             test(Some(input), &input.footprint)
         });
         let spontaneous = self.footprints.spontaneous().filter(|own| test(None, own));
-        for mover in inputs.map(|at| Mover::Input(self.log.head(*at, place))).chain(spontaneous.map(|_| Mover::Spontaneous)) {
+        for mover in inputs
+            .map(|at| Mover::Input(self.log.head(*at, place)))
+            .chain(spontaneous.map(|_| Mover::Spontaneous))
+        {
             if !movers.contains(&mover) {
                 movers.push(mover);
             }
         }
         movers[known..].sort_by_cached_key(|mover| match mover {
             Mover::Input(at) if self.log.is_orphan(self.log.input(*at), place) => (At::MAX, At::MAX - at),
-            Mover::Input(at) => (self.log.next_on(self.log.input(*at).channel, place, self.end).unwrap_or(At::MAX), 0),
+            Mover::Input(at) => {
+                (self.log.next_on(self.log.input(*at).channel, place, self.end).unwrap_or(At::MAX), 0)
+            }
             _ => (0, 0),
         });
     }
@@ -57,7 +60,8 @@ impl Scope<'_> {
     pub fn add_givers(&self, movers: &mut Movers, place: &Place, at: At) {
         let Item::Output { channel, meanings, is_pushed } = self.log.item(at) else { return };
         self.enlist(movers, place, |input, footprint| {
-            let may_give = || meanings.iter().any(|own| self.footprints.may_give(input.map(|own| &own.action), own));
+            let may_give =
+                || meanings.iter().any(|own| self.footprints.may_give(input.map(|own| &own.action), own));
             match input.filter(|own| own.channel == *channel) {
                 Some(own) => !self.log.is_orphan(own, place) && (!is_pushed || may_give()),
                 None => *is_pushed && footprint.pushes && may_give(),
@@ -67,13 +71,17 @@ impl Scope<'_> {
 
     /// Adds all that may say something on `channel` which is only lost if they do so before its loss.
     pub fn add_pushers(&self, movers: &mut Movers, place: &Place, channel: ChannelId) {
-        self.enlist(movers, place, |input, footprint| footprint.pushes && input.is_none_or(|own| own.channel != channel));
+        self.enlist(movers, place, |input, footprint| {
+            footprint.pushes && input.is_none_or(|own| own.channel != channel)
+        });
     }
 
     /// Adds all that could change the outcome of a move with `footprint`, which has failed for `reason`.
     pub fn add_rivals(&self, movers: &mut Movers, place: &Place, footprint: &Footprint, reason: &Reason) {
         if footprint.uses.iter().any(|own| reason.overlaps(&own.cell)) {
-            self.enlist(movers, place, |_, other| conflict(footprint, other, |own| reason.overlaps(&own.cell)));
+            self.enlist(movers, place, |_, other| {
+                conflict(footprint, other, |own| reason.overlaps(&own.cell))
+            });
         }
     }
 
@@ -106,9 +114,12 @@ impl Scope<'_> {
             && !input.previous.is_some_and(|own| place.has_unread(own))
             && !self.log.is_orphan(input, place)
             && match self.goal {
-                Goal::Witness => reply().is_some_and(|reply| !self.footprints.may_write(&input.action, reply)),
+                Goal::Witness => {
+                    reply().is_some_and(|reply| !self.footprints.may_write(&input.action, reply))
+                }
                 _ => {
-                    let is_plain = input.footprint.acceptance == Acceptance::Always && input.footprint.written().next().is_none();
+                    let is_plain = input.footprint.acceptance == Acceptance::Always
+                        && input.footprint.written().next().is_none();
                     is_plain && reply().is_some()
                 }
             }
@@ -116,8 +127,9 @@ impl Scope<'_> {
 
     /// The inputs that only read, and that a move with `footprint` could spoil.
     pub fn readers(&self, place: &Place, footprint: &Footprint) -> SmallVec<[At; 8]> {
-        let is_reader =
-            |at: &At| conflict(footprint, &self.log.input(*at).footprint, |_| true) && self.only_reads(*at, place);
+        let is_reader = |at: &At| {
+            conflict(footprint, &self.log.input(*at).footprint, |_| true) && self.only_reads(*at, place)
+        };
         let unread = footprint.written().next().map_or(&[][..], |_| &place.unread);
         unread.iter().copied().filter(is_reader).collect()
     }
@@ -145,7 +157,9 @@ impl Scope<'_> {
         for (at, input) in self.doubtful(place) {
             let waits = |place: &Place| input.previous.is_some_and(|own| place.has_unread(own));
             let is_new = before.is_none_or(|(before, moved)| {
-                at >= before.horizon || waits(before) || moved.is_some_and(|own| writes_guard(own, &input.footprint))
+                at >= before.horizon
+                    || waits(before)
+                    || moved.is_some_and(|own| writes_guard(own, &input.footprint))
             });
             if is_new && !waits(place) && self.refuses(input, state, reason)? {
                 return Ok(Some(at));
@@ -155,7 +169,13 @@ impl Scope<'_> {
     }
 
     /// Adds moves of which one is in every trace that leads to a refusal and does not get past the horizon.
-    pub fn add_suspects(&self, movers: &mut Movers, place: &Place, state: &State, reason: &mut Reason) -> Result<()> {
+    pub fn add_suspects(
+        &self,
+        movers: &mut Movers,
+        place: &Place,
+        state: &State,
+        reason: &mut Reason,
+    ) -> Result<()> {
         let mut doubtful = Vec::new();
         for (at, input) in self.doubtful(place) {
             let head = self.log.head(at, place);
@@ -175,7 +195,9 @@ impl Scope<'_> {
                     })
                 };
                 footprint.written().next().is_some()
-                    && doubtful.iter().any(|(at, input)| writes_guard(footprint, &input.footprint) && !is_earlier(*at, input))
+                    && doubtful.iter().any(|(at, input)| {
+                        writes_guard(footprint, &input.footprint) && !is_earlier(*at, input)
+                    })
             });
         }
         Ok(())

@@ -56,7 +56,11 @@ pub struct Lessons {
 pub enum Outcome {
     Found,
     /// A trace of the entries before `end` meets this input in this state.
-    Refused { input: At, state: State, end: At },
+    Refused {
+        input: At,
+        state: State,
+        end: At,
+    },
     Exhausted(Reason),
     OutOfSteps,
 }
@@ -76,8 +80,13 @@ pub struct Search {
     capacity: usize,
 }
 
+/// What a transition does can only depend on what it reads.
 fn blame(reason: &mut Reason, footprint: Option<&Footprint>) {
-    footprint.into_iter().flat_map(|own| &own.uses).for_each(|own| reason.add(&own.cell));
+    footprint
+        .into_iter()
+        .flat_map(|own| &own.uses)
+        .filter(|own| own.reads)
+        .for_each(|own| reason.add(&own.cell));
 }
 
 fn is_involved(footprint: Option<&Footprint>, reason: &Reason) -> bool {
@@ -88,7 +97,15 @@ impl Search {
     /// `roots` must not be empty.
     pub fn new(roots: Vec<Node>, capacity: usize) -> Search {
         let best = (Rc::new(roots[0].place.clone()), roots[0].state.clone());
-        Search { roots, stack: VecDeque::new(), shed: 0, peeks: Vec::new(), reason: Reason::default(), best, capacity }
+        Search {
+            roots,
+            stack: VecDeque::new(),
+            shed: 0,
+            peeks: Vec::new(),
+            reason: Reason::default(),
+            best,
+            capacity,
+        }
     }
 
     pub fn height(&self) -> usize {
@@ -107,14 +124,17 @@ impl Search {
 
     /// The highest node that no later entry can take back, less `margin` frames.
     pub fn firm(&self, margin: usize) -> Option<Node> {
-        let height = self.peeks.first().map_or(self.stack.len().checked_sub(1)?, |(height, _)| height - self.shed);
+        let height =
+            self.peeks.first().map_or(self.stack.len().checked_sub(1)?, |(height, _)| height - self.shed);
         let frame = &self.stack[height.saturating_sub(margin)];
         Some(Node { place: Place::clone(&frame.place), state: frame.state.clone() })
     }
 
     /// Takes back what has rested on `channel`, or with `None` on any, having no further entry.
     pub fn hear(&mut self, channel: Option<ChannelId>) {
-        if let Some((height, _)) = self.peeks.iter().find(|(_, own)| channel.is_none_or(|channel| channel == *own)) {
+        if let Some((height, _)) =
+            self.peeks.iter().find(|(_, own)| channel.is_none_or(|channel| channel == *own))
+        {
             let height = height - self.shed;
             self.reopen(height - self.stack[height].above);
         }
@@ -143,10 +163,18 @@ impl Search {
     }
 
     /// Goes on until a horizon has reached `goal`, or `lessons` has counted up to `until_step`.
-    pub fn run(&mut self, scope: &Scope, goal: At, until_step: u64, lessons: &mut Lessons) -> Result<Outcome> {
+    pub fn run(
+        &mut self,
+        scope: &Scope,
+        goal: At,
+        until_step: u64,
+        lessons: &mut Lessons,
+    ) -> Result<Outcome> {
         loop {
             let Some(frame) = self.stack.back_mut() else {
-                let Some(mut root) = self.roots.pop() else { return Ok(Outcome::Exhausted(self.reason.clone())) };
+                let Some(mut root) = self.roots.pop() else {
+                    return Ok(Outcome::Exhausted(self.reason.clone()));
+                };
                 scope.log.advance(&mut root.place, scope.end);
                 match self.enter(root, scope, lessons)? {
                     Some(outcome) => return Ok(outcome),
@@ -156,7 +184,8 @@ impl Search {
             if frame.begun == 0 && frame.attempt.is_none() && frame.movers.is_empty() {
                 // The log may have grown since it was made.
                 let horizon = frame.place.horizon;
-                if horizon < scope.end_for(&frame.place) && matches!(scope.log.item(horizon), Item::Input(_)) {
+                if horizon < scope.end_for(&frame.place) && matches!(scope.log.item(horizon), Item::Input(_))
+                {
                     scope.log.advance(Rc::make_mut(&mut frame.place), scope.end);
                 }
                 if scope.goal == Goal::Witness && frame.place.horizon >= goal {
@@ -220,7 +249,8 @@ impl Search {
             // The last is tried first: one that gets further, or after which the move that was stuck succeeds.
             let mut keyed = Vec::new();
             for child in trial.children.drain(..) {
-                let stuck = Some(frame.movers[0]).filter(|own| *own != mover && child.place.horizon == place.horizon);
+                let stuck =
+                    Some(frame.movers[0]).filter(|own| *own != mover && child.place.horizon == place.horizon);
                 let trial = stuck.map(|own| scope.try_move(own, &child.place, &child.state)).transpose()?;
                 lessons.steps += 1;
                 keyed.push(((child.place.horizon, trial.is_some_and(|own| !own.children.is_empty())), child));
@@ -237,7 +267,9 @@ impl Search {
         }
         for used in footprint.into_iter().flat_map(|own| &own.uses).filter(|own| own.shapes) {
             // Such a table, say of subscribers, seldom differs between two orders. Naming it whole keeps reasons short.
-            let is_table = |variable| footprint.is_some_and(|own| own.written().all(|cell| cell.variable() != Some(variable)));
+            let is_table = |variable| {
+                footprint.is_some_and(|own| own.written().all(|cell| cell.variable() != Some(variable)))
+            };
             match used.cell {
                 Cell::Entry(variable, _) if is_table(variable) => reason.add(&Cell::Variable(variable)),
                 ref cell => reason.add(cell),
@@ -263,7 +295,12 @@ impl Search {
         let Node { place, state } = node;
         if scope.goal != Goal::Witness {
             let (parent, mut reason) = (self.stack.back(), Reason::default());
-            let before = parent.map(|own| (&*own.place, own.attempt.as_ref().and_then(|attempt| scope.footprint(attempt.mover, &own.place))));
+            let before = parent.map(|own| {
+                (
+                    &*own.place,
+                    own.attempt.as_ref().and_then(|attempt| scope.footprint(attempt.mover, &own.place)),
+                )
+            });
             if let Some(input) = scope.refused(&place, &state, before, &mut reason)? {
                 return Ok(Some(Outcome::Refused { input, state, end: self.last_needed().max(input) + 1 }));
             }
@@ -294,7 +331,18 @@ impl Search {
             self.best = (place.clone(), state.clone());
         }
         let (movers, begun, attempt, reason, has_branched, has_read, met) = Default::default();
-        self.stack.push_back(Frame { place, state, movers, begun, attempt, reason, has_branched, has_read, above, met });
+        self.stack.push_back(Frame {
+            place,
+            state,
+            movers,
+            begun,
+            attempt,
+            reason,
+            has_branched,
+            has_read,
+            above,
+            met,
+        });
         Ok(None)
     }
 
@@ -322,7 +370,9 @@ impl Search {
 
     /// Drops the top frame, which has failed.
     fn retreat(&mut self, scope: &Scope, lessons: &mut Lessons) {
-        let Some(Frame { place, state, reason, has_branched, above, .. }) = self.stack.pop_back() else { return };
+        let Some(Frame { place, state, reason, has_branched, above, .. }) = self.stack.pop_back() else {
+            return;
+        };
         let height = self.shed + self.stack.len();
         while self.peeks.pop_if(|(own, _)| *own >= height).is_some() {}
         // A node with one child fails as fast as that does, so most need not be remembered.

@@ -196,7 +196,8 @@ impl Run<'_, '_> {
         // An unseen output of which nothing follows is as good as none.
         let is_idle = begins && !self.keeps_choice();
         for channel in self.channels(state, &mut offers)? {
-            let own_loss = self.input.filter(|(_, own)| own.channel == channel).and_then(|(_, own)| log.loss_of(own));
+            let own_loss =
+                self.input.filter(|(_, own)| own.channel == channel).and_then(|(_, own)| log.loss_of(own));
             let next = log.next_on(channel, place, end);
             let at = match next {
                 _ if own_loss.is_some_and(|loss| loss < place.horizon) => None,
@@ -227,7 +228,11 @@ impl Run<'_, '_> {
                 && matches!(log.item(at), Item::Output { is_pushed: false, .. });
             if let Item::Output { meanings, .. } = log.item(at) {
                 self.trial.looked.push(at);
-                given = if is_ignored { self.unseen(state, channel, &mut offers)? } else { give(model, state, meanings)? };
+                given = if is_ignored {
+                    self.unseen(state, channel, &mut offers)?
+                } else {
+                    give(model, state, meanings)?
+                };
             }
             if given.is_empty() {
                 self.trial.has_failed = true;
@@ -268,7 +273,9 @@ impl Run<'_, '_> {
         // A set does not tell the channels apart that share a bit.
         if all.len() > set.0.count_ones() as usize {
             let (offers, unlisted) = offers.insert(self.offers(state)?);
-            all.retain(|own| unlisted.contains(*own) || offers.iter().any(|offer| alphabet.channel(&offer.action) == *own));
+            all.retain(|own| {
+                unlisted.contains(*own) || offers.iter().any(|offer| alphabet.channel(&offer.action) == *own)
+            });
         }
         Ok(all)
     }

@@ -38,7 +38,8 @@ fn demands(stage: &Stage) -> impl Iterator<Item = &Expr> {
 fn has_gap(stages: &[&Stage]) -> bool {
     let mut conditions = Conditions::default();
     for stage in stages {
-        let free = |arg: &Argument| demanded_value(arg).map_or_else(|| arg.clone(), |_| Argument::Bind(Slot::MAX));
+        let free =
+            |arg: &Argument| demanded_value(arg).map_or_else(|| arg.clone(), |_| Argument::Bind(Slot::MAX));
         let args: Vec<Argument> = stage.args.iter().map(free).collect();
         conditions.add_intake(&args, own_conjuncts(stage).filter(|own| own.reads_variables()));
     }
@@ -55,13 +56,16 @@ impl Intake {
         }
         let mut families = IndexMap::<String, (Position, Vec<&Stage>)>::new();
         for (position, stage) in positions.iter().zip(stages) {
-            let values = stage.args.iter().map(|arg| demanded_value(arg).map(|own| spelling(own, &stage.args)));
+            let values =
+                stage.args.iter().map(|arg| demanded_value(arg).map(|own| spelling(own, &stage.args)));
             let mut parts = Vec::from_iter(demands(stage).map(|own| spelling(own, &stage.args)));
             parts.sort();
             let name = format!("{:?} {parts:?}", Vec::from_iter(values));
             families.entry(name).or_insert((*position, Vec::new())).1.push(stage);
         }
-        let family = |(name, (position, stages)): (_, (_, Vec<_>))| (name, Family { position, has_gap: has_gap(&stages) });
+        let family = |(name, (position, stages)): (_, (_, Vec<_>))| {
+            (name, Family { position, has_gap: has_gap(&stages) })
+        };
         let families: IndexMap<String, Family> = families.into_iter().map(family).collect();
         // A model may have thousands of states that lack the input.
         if !families.is_empty() || self.states.last().is_none_or(|last| !last.is_empty()) {
@@ -85,11 +89,13 @@ impl Intake {
     pub fn of(&self, machine: &Machine, input: &Action) -> Acceptance {
         // A demand that cannot be evaluated is an error in the model, which is reported when the input is read.
         let is_met = |family: &&Family| {
-            let (stage, mut env) = (machine.stage(family.position), Env::new(&machine.program, &machine.parameters, &[]));
+            let (stage, mut env) =
+                (machine.stage(family.position), Env::new(&machine.program, &machine.parameters, &[]));
             Machine::bind_arguments(&mut env, stage, input);
             demands(stage).all(|own| env.holds(Some(own)).unwrap_or(true))
-                && (stage.args.iter().zip(input.args()))
-                    .all(|(arg, value)| demanded_value(arg).is_none_or(|own| env.eval(own).ok().is_none_or(|own| own == *value)))
+                && (stage.args.iter().zip(input.args())).all(|(arg, value)| {
+                    demanded_value(arg).is_none_or(|own| env.eval(own).ok().is_none_or(|own| own == *value))
+                })
         };
         let mut states = self.states.iter().map(|families| {
             match families.values().filter(is_met).map(|own| own.has_gap).min() {

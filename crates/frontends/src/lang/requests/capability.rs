@@ -1,7 +1,7 @@
 //! Answers a judge's questions from the [`Analysis`].
 
 use sparring_model::model::{Acceptance, Cell, Effect, Footprint, Footprints, Requests, Use};
-use sparring_model::{Action, TransitionId};
+use sparring_model::{Action, TransitionId, Value};
 
 use super::{Analysis, Family, analyse};
 use crate::lang::Machine;
@@ -18,33 +18,39 @@ impl Machine {
         self.analysis().inputs.get(input.id.0 as usize)
     }
 
-    /// The cell of each use, for the values of `input`.
-    fn cells_of<'a>(&'a self, family: &'a Family, input: &Action) -> impl Iterator<Item = Cell> + use<'a> {
+    /// The cell and the item of each use, for the values of `input`.
+    fn cells_of<'a>(
+        &'a self,
+        family: &'a Family,
+        input: &Action,
+    ) -> impl Iterator<Item = (Cell, Option<Value>)> + use<'a> {
         let mut env = Env::new(&self.program, &self.parameters, &[]);
         input.args().iter().enumerate().for_each(|(slot, value)| env.bind(slot, value.clone()));
-        // A key that cannot be computed may be one that a condition protects.
-        family.uses.iter().map(move |own| match own.key.as_ref().and_then(|key| env.eval(key).ok()) {
-            Some(key) => Cell::Entry(own.variable, key),
-            None => Cell::Variable(own.variable),
+        family.uses.iter().map(move |own| {
+            // A key that cannot be computed may be one that a condition protects.
+            let [key, item] = [&own.key, &own.item].map(|part| env.eval(part.as_ref()?).ok());
+            (key.map_or(Cell::Variable(own.variable), |key| Cell::Entry(own.variable, key)), item)
         })
     }
 }
 
 impl Family {
     /// `cells` are those of its uses.
-    pub(super) fn footprint(&self, cells: impl Iterator<Item = Cell>, has_states: bool, acceptance: Acceptance) -> Footprint {
-        let is_doubtful = acceptance != Acceptance::Always;
-        let used = |cell: Cell| {
+    pub(super) fn footprint(
+        &self,
+        cells: impl Iterator<Item = (Cell, Option<Value>)>,
+        has_states: bool,
+        acceptance: Acceptance,
+    ) -> Footprint {
+        let used = |((cell, item), (reads, writes)): ((Cell, _), _)| {
             let is_in = |variables: &[usize]| cell.variable().is_none_or(|own| variables.contains(&own));
-            Use {
-                writes: if cell == Cell::Location { self.moves } else { is_in(&self.changed) },
-                shapes: !self.traits.is_request && self.shaping.as_deref().is_none_or(is_in),
-                guards: is_doubtful && is_in(&self.guarding),
-                cell,
-            }
+            let shapes = reads && !self.traits.is_request && self.shaping.as_deref().is_none_or(is_in);
+            let guards = reads && acceptance != Acceptance::Always && is_in(&self.guarding);
+            Use { cell, item, reads, writes, shapes, guards }
         };
-        let uses = has_states.then_some(Cell::Location).into_iter().chain(cells).map(used).collect();
-        Footprint { uses, acceptance, ..self.traits }
+        let location = has_states.then_some(((Cell::Location, None), (true, self.moves)));
+        let uses = location.into_iter().chain(cells.zip(self.uses.iter().map(|own| (own.reads, own.writes))));
+        Footprint { uses: uses.map(used).collect(), acceptance, ..self.traits }
     }
 }
 
@@ -54,10 +60,12 @@ impl Footprints for Machine {
             return Footprint { acceptance: Acceptance::Never, ..Footprint::default() };
         };
         let has_states = self.program.main.states.len() > 1;
-        let mut footprint = family.footprint(self.cells_of(family, input), has_states, family.intake.of(self, input));
+        let mut footprint =
+            family.footprint(self.cells_of(family, input), has_states, family.intake.of(self, input));
         // A state only refuses an input if no `tau` leads to one that takes it, and that only counts if it may rest.
         if let Some(own) = self.spontaneous().filter(|_| footprint.acceptance != Acceptance::Always) {
-            let guard = |own: &Use| Use { cell: own.cell.clone(), writes: false, shapes: false, guards: true };
+            let guard =
+                |own: &Use| Use { writes: false, shapes: false, reads: true, guards: true, ..own.clone() };
             footprint.uses.extend(own.uses.iter().map(guard));
         }
         footprint
@@ -109,7 +117,7 @@ impl Requests for Machine {
         if *shares_a_cell {
             return out.extend(changing.iter().copied().map(Cell::Variable));
         }
-        for cell in self.family(input).into_iter().flat_map(|own| self.cells_of(own, input)) {
+        for (cell, _) in self.family(input).into_iter().flat_map(|own| self.cells_of(own, input)) {
             if !out.contains(&cell) {
                 out.push(cell);
             }

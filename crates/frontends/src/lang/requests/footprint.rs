@@ -19,6 +19,10 @@ pub struct Use {
     pub variable: usize,
     /// In terms of the input's values, which are the slots from 0. `None` for all of the variable.
     pub key: Option<Expr>,
+    /// The same, for the one item that it touches in a map of sets.
+    pub item: Option<Expr>,
+    pub reads: bool,
+    pub writes: bool,
 }
 
 impl Use {
@@ -227,22 +231,40 @@ impl<'a> Footprint<'a> {
         (size <= MAX_KEY).then_some(closed)
     }
 
-    fn touch(&mut self, variable: usize, key: Option<&Expr>, known: &Known) {
-        let has_keys = matches!(self.program.main.variables[variable].ty, Type::Map(..) | Type::Set(_));
-        let key = key.filter(|_| has_keys).and_then(|key| Footprint::closed(key, known));
-        let covers = |own: &Use| {
-            own.variable == variable
-                && own.key.as_ref().is_none_or(|own| key.as_ref().is_some_and(|key| is_alike(own, key)))
+    /// A change only counts as a read if an expression reads the variable too.
+    fn touch(&mut self, variable: usize, [key, item]: [Option<&Expr>; 2], writes: bool, known: &Known) {
+        let ty = &self.program.main.variables[variable].ty;
+        let key = key.filter(|_| matches!(ty, Type::Map(..) | Type::Set(_)));
+        let item = item.filter(|_| matches!(ty, Type::Map(_, inner) if matches!(**inner, Type::Set(_))));
+        let [key, item] = [key, item].map(|own| Footprint::closed(own?, known));
+        let is_same = |one: &Option<Expr>, other: &Option<Expr>| match (one, other) {
+            (Some(one), Some(other)) => is_alike(one, other),
+            _ => one.is_none() && other.is_none(),
         };
-        if self.changing.contains(&variable) && !self.uses.iter().any(covers) {
-            self.uses.retain(|own| own.variable != variable || key.is_some());
-            self.uses.push(Use { variable, key });
+        let same = self
+            .uses
+            .iter_mut()
+            .find(|own| own.variable == variable && is_same(&own.key, &key) && is_same(&own.item, &item));
+        if let Some(own) = same {
+            (own.reads, own.writes) = (own.reads || !writes, own.writes || writes);
+        } else if self.changing.contains(&variable) {
+            self.uses.push(Use { variable, key, item, reads: !writes, writes });
         }
+    }
+
+    /// Reads whether `item` is in `set`, if that is an entry of a variable.
+    fn read_item(&mut self, set: &Expr, item: &Expr, known: &Known) -> Option<()> {
+        let (Op::Index | Op::Builtin(Builtin::Get), [map, key, rest @ ..]) = (&set.op, &set.args[..]) else {
+            return None;
+        };
+        self.touch(variable_of(map, known)?, [Some(key), Some(item)], false, known);
+        [key].into_iter().chain(rest).for_each(|arg| self.read(arg, known));
+        Some(())
     }
 
     fn read(&mut self, expr: &Expr, known: &Known) {
         if let Some(variable) = variable_of(expr, known) {
-            return self.touch(variable, None, known);
+            return self.touch(variable, [None; 2], false, known);
         }
         let (map, key, rest) = match (&expr.op, &expr.args[..]) {
             (Op::Index | Op::Builtin(Builtin::Get | Builtin::Contains), [map, key, rest @ ..])
@@ -272,8 +294,8 @@ impl<'a> Footprint<'a> {
             (_, args) => return args.iter().for_each(|arg| self.read(arg, known)),
         };
         match variable_of(map, known) {
-            Some(variable) => self.touch(variable, Some(key), known),
-            None => self.read(map, known),
+            Some(variable) => self.touch(variable, [Some(key), None], false, known),
+            None => self.read_item(map, key, known).unwrap_or_else(|| self.read(map, known)),
         }
         [key].into_iter().chain(rest).for_each(|arg| self.read(arg, known));
     }
@@ -341,7 +363,9 @@ impl<'a> Footprint<'a> {
                     (None, Mutator::Insert | Mutator::Add | Mutator::Remove) => args.first(),
                     _ => None,
                 };
-                self.touch(*variable, key, known);
+                let item =
+                    args.first().filter(|_| path.len() == 1 && matches!(how, Mutator::Add | Mutator::Remove));
+                self.touch(*variable, [key, item], true, known);
                 statement.exprs().for_each(|expr| self.read(expr, known));
                 self.write(None);
             }

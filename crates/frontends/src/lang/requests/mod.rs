@@ -38,8 +38,7 @@ struct Family {
     /// Its footprint, without the uses.
     traits: model::Footprint,
     intake: Intake,
-    /// The variables that it may change, those that its guards read, and those of [`shaping_variables`].
-    changed: Vec<usize>,
+    /// The variables that its guards read, and those of [`shaping_variables`].
     guarding: Vec<usize>,
     shaping: Option<Vec<usize>>,
     /// Whether it may lead to another named state.
@@ -143,12 +142,23 @@ pub fn are_all_requests(machine: &Machine) -> bool {
 
 impl Family {
     fn new() -> Family {
-        let traits =
-            model::Footprint { is_request: true, always_replies: true, replies_apart: true, ..Default::default() };
+        let traits = model::Footprint {
+            is_request: true,
+            always_replies: true,
+            replies_apart: true,
+            ..Default::default()
+        };
         Family { traits, shaping: Some(Vec::new()), ..Family::default() }
     }
 
-    fn add(&mut self, machine: &Machine, rule: &Rule, id: Option<TransitionId>, changing: &[usize], all: &[Output]) {
+    fn add(
+        &mut self,
+        machine: &Machine,
+        rule: &Rule,
+        id: Option<TransitionId>,
+        changing: &[usize],
+        all: &[Output],
+    ) {
         let (program, first, mut changed) = (&*machine.program, &rule.stages[0], Vec::new());
         let writes = Footprint::new(program, changing, &mut self.uses).add(rule);
         let moves = rule.target != Target::State(rule.source);
@@ -162,16 +172,21 @@ impl Family {
         let output = |stage: &Stage| action(stage, Direction::Output);
         let replies = |is_apart: bool| {
             let is_pushed = |stage: &Stage| output(stage).is_some_and(|own| all[own.0 as usize].is_pushed);
-            let counts = |own: &Stage| is_reply(program, rule, own) && own.each.is_none() && !(is_apart && is_pushed(own));
+            let counts = |own: &Stage| {
+                is_reply(program, rule, own) && own.each.is_none() && !(is_apart && is_pushed(own))
+            };
             always(rule, counts, |holding| holding > 0)
         };
         traits.is_request &= is_request;
         traits.always_replies &= is_request || replies(false);
         traits.replies_apart &= replies(true);
-        traits.pushes |= rule.stages.iter().any(|stage| output(stage).is_some() && !is_reply(program, rule, stage));
+        traits.pushes |=
+            rule.stages.iter().any(|stage| output(stage).is_some() && !is_reply(program, rule, stage));
         for (at, stage) in rule.stages.iter().enumerate().skip(1) {
             let later = rule.stages[at + 1..].iter().filter(|_| !is_request);
-            let reads = later.flat_map(|own| own.exprs().chain(own.each.iter().map(|each| &each.source))).map(|own| own.reads);
+            let reads = later
+                .flat_map(|own| own.exprs().chain(own.each.iter().map(|each| &each.source)))
+                .map(|own| own.reads);
             let updates = bodies(rule).skip(at).flatten().map(Statement::reads);
             traits.keeps_choice |= reads.chain(updates).any(|reads| reads & stage.binds != 0);
             // With open values, it may also find none, or choose its channel.
@@ -184,7 +199,6 @@ impl Family {
             traits.keeps_choice |= moves || !changed.is_empty() || rule.stages.len() > 1;
         }
         self.moves |= moves;
-        self.changed.extend(changed);
         let Some(id) = id.filter(|_| is_request) else { return };
         self.knows_client |= knows_client(program, rule);
         for (at, stage) in rule.stages.iter().enumerate().skip(1) {
@@ -197,7 +211,7 @@ impl Family {
     }
 
     fn tidy(&mut self) {
-        for variables in [&mut self.changed, &mut self.guarding].into_iter().chain(&mut self.shaping) {
+        for variables in [&mut self.guarding].into_iter().chain(&mut self.shaping) {
             variables.sort_unstable();
             variables.dedup();
         }
@@ -207,11 +221,15 @@ impl Family {
 fn analyse(machine: &Machine) -> Analysis {
     let program = &*machine.program;
     let id = |index: usize| machine.transitions.binary_search(&index).ok().map(|own| own as TransitionId);
-    let (mut changing, mut outputs) = (Vec::new(), vec![Output::default(); program.alphabet.signatures().count()]);
+    let (mut changing, mut outputs) =
+        (Vec::new(), vec![Output::default(); program.alphabet.signatures().count()]);
     for (index, rule) in program.main.rules.iter().enumerate() {
         bodies(rule).for_each(|body| program.changed_in(body, &mut |own| changing.push(own)));
         for stage in &rule.stages {
-            let Some(output) = action(stage, Direction::Output).map(|own| &mut outputs[own.0 as usize]) else { continue };
+            let Some(output) = action(stage, Direction::Output).map(|own| &mut outputs[own.0 as usize])
+            else {
+                continue;
+            };
             output.is_pushed |= !is_reply(program, rule, stage);
             output.givers.extend(id(index).filter(|own| output.givers.last() != Some(own)));
         }
@@ -232,16 +250,25 @@ fn analyse(machine: &Machine) -> Analysis {
     let named = (0..program.main.states.len() as u32).map(State::at);
     for state in named.filter(|state| !machine.never_refuses && !machine.must_speak(state)) {
         let mut positions = vec![Vec::new(); inputs.len()];
-        machine.directed(&state, Direction::Input).for_each(|(own, _, id)| positions[id.0 as usize].push(own));
+        machine
+            .directed(&state, Direction::Input)
+            .for_each(|(own, _, id)| positions[id.0 as usize].push(own));
         asked().for_each(|input| inputs[input].intake.add_state(machine, &positions[input]));
     }
 
     let has_states = program.main.states.len() > 1;
-    let is_shared = |variable: &usize| asked().all(|own| inputs[own].uses.iter().any(|own| own.is_all_of(*variable)));
+    let is_shared =
+        |variable: &usize| asked().all(|own| inputs[own].uses.iter().any(|own| own.is_all_of(*variable)));
     let spontaneous = spontaneous.map(|own| {
-        let cells = own.uses.iter().map(|own| Cell::Variable(own.variable));
+        let cells = own.uses.iter().map(|own| (Cell::Variable(own.variable), None));
         let footprint = own.footprint(cells, has_states, Acceptance::Always);
         (own, footprint)
     });
-    Analysis { shares_a_cell: has_states || changing.iter().any(is_shared), changing, inputs, outputs, spontaneous }
+    Analysis {
+        shares_a_cell: has_states || changing.iter().any(is_shared),
+        changing,
+        inputs,
+        outputs,
+        spontaneous,
+    }
 }

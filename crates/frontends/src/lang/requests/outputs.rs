@@ -33,7 +33,8 @@ pub fn is_reply(program: &Program, rule: &Rule, stage: &Stage) -> bool {
 /// Whether the number of `then`s of `rule` that pass `counts` and come up is always one that `is_fine` accepts.
 pub fn always(rule: &Rule, counts: impl Fn(&Stage) -> bool, is_fine: impl Fn(usize) -> bool) -> bool {
     // An update could change the condition of a later `then`.
-    let first_update = rule.stages.iter().skip(1).position(|stage| !stage.body.is_empty()).unwrap_or(usize::MAX);
+    let first_update =
+        rule.stages.iter().skip(1).position(|stage| !stage.body.is_empty()).unwrap_or(usize::MAX);
     let mut conditions = Conditions::default();
     for (at, stage) in rule.stages[1..].iter().enumerate().filter(|(_, stage)| counts(stage)) {
         if at > first_update && stage.when.as_ref().is_some_and(Expr::reads_variables) {
@@ -46,7 +47,8 @@ pub fn always(rule: &Rule, counts: impl Fn(&Stage) -> bool, is_fine: impl Fn(usi
 
 /// Whether `rule` takes an input, and always gives exactly one output, on the same channel.
 pub fn is_request(program: &Program, rule: &Rule) -> bool {
-    let is_plain = |stage: &Stage| is_reply(program, rule, stage) && stage.each.is_none() && stage.guard.is_none();
+    let is_plain =
+        |stage: &Stage| is_reply(program, rule, stage) && stage.each.is_none() && stage.guard.is_none();
     action(&rule.stages[0], Direction::Input).is_some()
         && rule.stages[1..].iter().all(is_plain)
         && always(rule, |_| true, |holding| holding == 1)
@@ -68,9 +70,10 @@ impl Pattern {
         let given = action(&rule.stages[0], Direction::Input).map_or(&[][..], |_| &rule.stages[0].args);
         let source = |arg: &Argument| match arg {
             Argument::Equal(Expr { op: Op::Const(value), .. }) => Some(Source::Const(value.clone())),
-            Argument::Equal(Expr { op: Op::Local(slot), .. }) => {
-                given.iter().position(|own| matches!(own, Argument::Bind(own) if own == slot)).map(Source::Input)
-            }
+            Argument::Equal(Expr { op: Op::Local(slot), .. }) => given
+                .iter()
+                .position(|own| matches!(own, Argument::Bind(own) if own == slot))
+                .map(Source::Input),
             _ => None,
         };
         let values = stage.args.iter().enumerate().filter_map(|(at, arg)| Some((at, source(arg)?))).collect();
@@ -98,10 +101,14 @@ pub fn shaping_variables(program: &Program, rule: &Rule, changed: &[usize]) -> O
         *slots |= expr.reads;
     };
     for stage in &rule.stages {
-        let route = action(stage, Direction::Output).map(|id| program.alphabet.signature(id).route.parameter());
-        let args = stage.args.iter().enumerate().filter(|(at, _)| route.is_none_or(|route| route == Some(*at)));
-        let args = args.filter_map(|(_, arg)| if let Argument::Equal(expr) = arg { Some(expr) } else { None });
-        let sources = stage.choices.iter().map(|(_, source)| source).chain(stage.each.iter().map(|own| &own.source));
+        let route =
+            action(stage, Direction::Output).map(|id| program.alphabet.signature(id).route.parameter());
+        let args =
+            stage.args.iter().enumerate().filter(|(at, _)| route.is_none_or(|route| route == Some(*at)));
+        let args =
+            args.filter_map(|(_, arg)| if let Argument::Equal(expr) = arg { Some(expr) } else { None });
+        let sources =
+            stage.choices.iter().map(|(_, source)| source).chain(stage.each.iter().map(|own| &own.source));
         args.chain(sources).chain(&stage.guard).chain(&stage.when).for_each(|expr| add(expr, &mut slots));
     }
     // A name stands for what its `let` reads. The latest come first, since they may read the earlier ones.
