@@ -108,6 +108,12 @@ impl Conditions {
         self.formulas.push(Formula::All(parts));
     }
 
+    /// Turns the condition that was added last into its opposite.
+    pub fn negate_last(&mut self) {
+        let last = self.formulas.pop();
+        self.formulas.extend(last.map(|own| Formula::Not(own.into())));
+    }
+
     /// Whether the number of conditions that hold is always one that `is_fine` accepts.
     pub fn always(&self, is_fine: impl Fn(usize) -> bool) -> bool {
         let open: Vec<&Formula> = self.formulas.iter().collect();
@@ -170,5 +176,42 @@ impl Formula {
             }
         }
         whole
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+    use sparring_model::Random;
+
+    use super::*;
+
+    fn formula(random: &mut Random, depth: usize) -> Formula {
+        let parts = |random: &mut Random| Vec::from_iter((0..2).map(|_| formula(random, depth - 1)));
+        match random.random_range(0..if depth == 0 { 1 } else { 5 }) {
+            0 | 1 => Formula::Atom(random.random_range(0..3), random.random_range(1..7)),
+            2 => Formula::Not(formula(random, depth - 1).into()),
+            3 => Formula::All(parts(random)),
+            _ => Formula::Any(parts(random)),
+        }
+    }
+
+    #[test]
+    fn splitting_cases_agrees_with_listing_them() {
+        let (random, mut proofs) = (&mut Random::seed_from_u64(1), 0);
+        for round in 0..3_000 {
+            let conditions = Conditions {
+                atoms: (0..3).map(|atom| (atom.to_string(), 3)).collect(),
+                formulas: (0..random.random_range(1..5)).map(|_| formula(random, 2)).collect(),
+            };
+            let is_fine = |holding: usize| if round % 2 == 0 { holding > 0 } else { holding <= 1 };
+            let listed = (0..27).all(|case| {
+                let outcomes = [1, 3, 9].map(|unit| 1 << (case / unit % 3));
+                is_fine(conditions.formulas.iter().filter(|own| own.holds(&outcomes) == Ok(true)).count())
+            });
+            assert_eq!(conditions.always(is_fine), listed, "round {round}");
+            proofs += usize::from(listed);
+        }
+        assert!((500..2_500).contains(&proofs), "{proofs}");
     }
 }

@@ -23,6 +23,11 @@ fn own_conjuncts(stage: &Stage) -> impl Iterator<Item = &Expr> {
 
 /// True only if `stages`, which are all that a state has for one input, take it with any values.
 pub fn leave_no_gap(stages: &[&Stage]) -> bool {
+    cover(stages, None)
+}
+
+/// The same for the values with which `wanted` would take it, if that is given.
+pub fn cover(stages: &[&Stage], wanted: Option<&Stage>) -> bool {
     let is_free = |stage: &&Stage| {
         own_conjuncts(stage).next().is_none() && stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)))
     };
@@ -30,6 +35,10 @@ pub fn leave_no_gap(stages: &[&Stage]) -> bool {
         || stages.len() <= MAX_GUARDS && {
             let mut conditions = Conditions::default();
             stages.iter().for_each(|stage| conditions.add_intake(&stage.args, own_conjuncts(stage)));
+            if let Some(wanted) = wanted {
+                conditions.add_intake(&wanted.args, own_conjuncts(wanted));
+                conditions.negate_last();
+            }
             conditions.always(|holding| holding > 0)
         }
 }

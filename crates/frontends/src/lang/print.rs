@@ -167,7 +167,7 @@ impl<'a> Printer<'a> {
                 ),
                 ATOM,
             ),
-            Op::Let(_) => (format!("(if true {{ {0} }} else {{ {0} }})", self.block(expr)), ATOM),
+            Op::Let(_) => (format!("(match true {{ _ => {{ {} }} }})", self.block(expr)), ATOM),
             _ => (self.atom(expr), ATOM),
         };
         if level < least { format!("({text})") } else { text }

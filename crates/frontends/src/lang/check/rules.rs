@@ -282,7 +282,16 @@ impl Checker<'_> {
                 }
                 Argument::Bind(slot)
             }
-            _ => Argument::Equal(self.typed(arg, ty)),
+            _ => {
+                let before = self.errors.len();
+                let value = self.typed(arg, ty);
+                if let (ExprKind::Name(text), Some(error)) = (&arg.kind, self.errors.get_mut(before)) {
+                    error.help.push(format!(
+                        "`{text}` already has a value, so it is compared; only a new name is bound"
+                    ));
+                }
+                Argument::Equal(value)
+            }
         }
     }
 

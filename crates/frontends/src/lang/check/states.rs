@@ -10,7 +10,7 @@ use super::procedures::Calls;
 use super::rules::{Role, Setting};
 use crate::lang::MAX_ERRORS;
 use crate::lang::ast::{self, Item, ItemKind, Name};
-use crate::lang::fallback::{give_way, input_of, leave_no_gap};
+use crate::lang::fallback::{cover, give_way, input_of};
 use crate::lang::ir::{NamedState, Rule, Section, Target, Trigger, Variable};
 use crate::lang::source::{Sources, Span};
 
@@ -201,7 +201,7 @@ impl Checker<'_> {
             return Some(rule);
         }
         let is_dead = if is_input {
-            leave_no_gap(&firsts)
+            cover(&firsts, Some(&rule.stages[0]))
         } else {
             firsts.iter().any(|other| other.guard.is_none() && other.choices.is_empty())
         };
