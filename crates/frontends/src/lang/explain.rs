@@ -76,6 +76,15 @@ impl Machine {
             if env.holds(Some(conjunct)).ok()? {
                 continue;
             }
+            if let Some((at, _)) = stage.patterns.iter().find(|(_, span)| *span == conjunct.span) {
+                let name = &self.program.alphabet.signature(action.id).params[*at].0;
+                let values = conjunct.args.get(1).map(|wanted| self.values_in(&mut env, rule, wanted));
+                return Some(format!(
+                    "{name} does not fit `{}`{}",
+                    quote(conjunct),
+                    values.unwrap_or_default()
+                ));
+            }
             let values = self.values_in(&mut env, rule, conjunct);
             return Some(match Some(conjunct.span) == stage.otherwise {
                 true => format!("another transition applies: `{}` is true{values}", quote(&conjunct.args[0])),
@@ -151,6 +160,8 @@ impl Machine {
         let outputs = self.directed(state, Direction::Output).filter_map(|((rule, _), stage, id)| {
             let mut env = self.env(state);
             let conjuncts = stage.guard.iter().flat_map(Expr::conjuncts);
+            let conjuncts =
+                conjuncts.filter(|part| stage.patterns.iter().all(|(_, span)| *span != part.span));
             let (open, settled): (Vec<&Expr>, Vec<&Expr>) =
                 conjuncts.partition(|part| part.reads & stage.binds != 0);
             if settled.into_iter().any(|part| !env.holds(Some(part)).unwrap_or(true)) {
@@ -163,7 +174,8 @@ impl Machine {
                     _ => sources.quote(expr.span),
                 },
             });
-            let args: Vec<String> = args.collect();
+            let mut args: Vec<String> = args.collect();
+            stage.patterns.iter().for_each(|(at, span)| args[*at] = sources.quote(*span));
             let mut text = format!("!{}", self.program.alphabet.signature(id).name);
             if !args.is_empty() {
                 text += &format!("({})", args.join(", "));

@@ -254,6 +254,8 @@ pub enum Target {
 pub struct Stage {
     pub trigger: Trigger,
     pub args: Vec<Argument>,
+    /// The arguments that are written as patterns. The parts of the guard that come from one have its span.
+    pub patterns: Vec<(usize, Span)>,
     /// The names that an internal step chooses, each with what it chooses from.
     pub choices: Vec<(Slot, Expr)>,
     pub each: Option<Each>,

@@ -187,6 +187,7 @@ impl Stage {
     pub(super) fn plain(trigger: Trigger, span: Span) -> Stage {
         Stage {
             trigger,
+            patterns: Vec::new(),
             args: Vec::new(),
             choices: Vec::new(),
             each: None,

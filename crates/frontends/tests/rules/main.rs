@@ -165,7 +165,8 @@ fn procedures_loop_recur_and_return_early() {
         text,
         &[(&["a(2)", "a(3)"], &["x(2, [2, 1, 0, -1]) x(3, [0, 1, 2])"]), (&["a(1)"], &["x(0, [1, 0])"])],
     );
-    let error = try_answers(&machine(text), &["a(-1)"]).unwrap_err().to_string();
+    let endless = || try_answers(&machine(text), &["a(-1)"]).unwrap_err().to_string();
+    let error = std::thread::Builder::new().stack_size(64 << 20).spawn(endless).unwrap().join().unwrap();
     assert!(error.contains("calls nest deeper than the limit"), "{error}");
 }
 
@@ -333,20 +334,17 @@ fn a_first_step_has_the_weight_of_its_transition() {
 #[test]
 fn the_new_words_are_still_names() {
     let text = "input when, weight(n: int), otherwise, proc, extend  output with(n: int), return
-        var return = 0  var with = 1  var var = 2  var when = 3  var weight = [4]
+        var return = 0  var with = 1  var var = 2  const when = 3  const weight = [4]
         fn split(n: int) -> int = n + 1
         state S {
             when? if when > with { return = var  var = with } then with!(return)
             weight?(otherwise) then with!(split(otherwise) + weight[0])
             otherwise? then return!
-            proc?
-            extend?
         }
         interrupt when { state A { proc? -> resume } }
         interrupt weight { state A { extend? -> resume } }
         purpose P { state A { when -> accept  weight at S -> reject } }";
-    let text = text.replace("var when = 3  var weight = [4]", "const when = 3  const weight = [4]");
-    assert_eq!(answers(&machine(&text), &["when", "weight(1)", "otherwise"]), ["with(2) with(6) return"]);
+    assert_eq!(answers(&machine(text), &["when", "weight(1)", "otherwise"]), ["with(2) with(6) return"]);
 }
 
 #[test]
@@ -549,7 +547,7 @@ fn a_symbolic_test_calls_procedures_and_refuses_choices() {
         generate(&format!("{declarations} state S {{ a? then tau(k in 0..9) {{ n = k }} then got!(n) }}"));
     assert!(chosen.unwrap_err().contains("an internal choice cannot be removed"));
     let copied = generate(&format!(
-        "{declarations} state S {{ a? {{ add(1) }} then got!(n)  a? {{ add(2) }} then got!(n) }}"
+        "{declarations} state S {{ a? {{ add(1) }} -> T  a? {{ add(9) }} -> T }} state T {{ got!(n) -> End }} state End {{}}"
     ));
     assert!(copied.unwrap_err().contains("this procedure would have to run"));
 }

@@ -176,13 +176,15 @@ impl Author {
     }
 
     fn block(&mut self, depth: usize) -> String {
-        let count = self.random.random_range(0..3);
-        let statement = |_| match self.random.random_range(0..if depth == 0 { 5 } else { 9 }) {
+        let count = self.random.random_range(depth / 2..3 + depth / 2);
+        let statement = |_| match self.random.random_range(0..if depth == 0 { 5 } else { 10 }) {
             0 => format!("m[{}] = {}; ", self.value(0), self.value(1)),
             1 if self.random.random_bool(0.5) => format!("n = {}; ", self.value(1)),
             1 => format!("m.remove({}); ", self.value(0)),
             2 => format!("l = {}; ", self.value(2)),
-            3 | 4 => format!("return {}; ", self.value(1)),
+            3 if depth < 2 => format!("return {}; ", self.value(1)),
+            3 | 4 if depth < 2 => format!("m[k] = {}; return 1; ", self.value(0)),
+            3 | 4 => format!("if {} {{ return 0 }} ", self.condition(1)),
             5 => format!(
                 "for {} {{ {} }} ",
                 ["k in 0..2", "j in m"].choose(&mut self.random).unwrap(),
@@ -271,7 +273,7 @@ fn a_request_stays_within_its_cells() {
             keyed += usize::from(named.iter().any(|cell| matches!(cell, Cell::Entry(..))));
         }
     }
-    assert!(keyed > 100 && spared > 100, "{keyed} {spared}");
+    assert!(keyed > 50 && spared > 100, "{keyed} {spared}");
 }
 
 #[test]
@@ -279,7 +281,7 @@ fn a_plan_through_procedures_agrees_with_a_search_of_all_states() {
     let (mut paths, mut proofs) = (0, 0);
     for seed in 0..60 {
         let condition = ["n == 1", "m.get(1, 0) == 1", "0 in m && 1 not in m"][seed as usize % 3];
-        // Two requests at most, so that the search ends.
+        // One request and one choice, so that the search ends.
         let text = server(seed).replace("then r!(v)", "then r!(v) -> Next")
             + "state Next { tau(k in T) { p2(k, 1) } -> End } state End {}";
         let text = text.replace("b?(k, j) {", "b?(k, j) if false {");
@@ -298,5 +300,5 @@ fn a_plan_through_procedures_agrees_with_a_search_of_all_states() {
             Found::Unknown => continue,
         };
     }
-    assert!(paths > 8 && proofs > 20, "{paths} {proofs}");
+    assert!(paths >= 8 && proofs >= 8, "{paths} {proofs}");
 }

@@ -57,6 +57,24 @@ fn sixty_four_clients_raise_no_false_alarm() {
     assert!(result["most_unanswered"] == 64 && result["inconclusive_runs"] == 0, "{result}");
 }
 
+#[test]
+#[ignore = "needs redis-server"]
+fn transactions_pass_and_a_model_that_ignores_watch_fails() {
+    let mut folder = Folder::new();
+    for name in ["server.spar", "strings.spar", "lists.spar", "transactions.spar"] {
+        let text = folder.read(&format!("examples/redis-transactions/{name}"));
+        folder = folder.with(name, text.replace("is_spoiled: true", "is_spoiled: false"));
+    }
+    let (_server, address) = redis(&folder);
+    let options =
+        format!("--tcp {address} --reset-command 'redis-cli -u redis://{address} flushall' --seed 1");
+    let result =
+        folder.json(&format!("test examples/redis-transactions/server.spar {options} --steps 4000"), 0);
+    assert!(result["coverage"]["covered"] == 17 && result["inconclusive_runs"] == 0, "{result}");
+    let result = folder.json(&format!("test server.spar {options} --steps 4000"), 1);
+    assert_eq!(count_inputs(&result["trace"]), 4, "{}", result["trace"]);
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Drop,

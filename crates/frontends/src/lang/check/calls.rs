@@ -101,7 +101,7 @@ impl Checker<'_> {
         checked.unwrap_or_else(|| broken(span))
     }
 
-    fn is_function(&self, name: &Name) -> bool {
+    pub(super) fn is_function(&self, name: &Name) -> bool {
         self.globals
             .get(name.text.as_str())
             .is_some_and(|(item, _)| matches!(item.kind, ast::ItemKind::Function { .. }))

@@ -1,0 +1,131 @@
+//! The operators between two expressions.
+
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::Checker;
+use super::expr::Typed;
+use crate::lang::ast::{self, ExprKind};
+use crate::lang::ir::{Binary, Expr, Op};
+use crate::lang::source::Span;
+
+impl Checker<'_> {
+    /// Two expressions of one type. One that needs an expectation is checked second.
+    pub(super) fn alike(
+        &mut self,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        expected: Option<&Type>,
+    ) -> ([Expr; 2], Type) {
+        let swap = match &left.kind {
+            ExprKind::Literal(_, parts) => parts.is_empty(),
+            ExprKind::Name(name) => {
+                name == "none" || self.variants.get(name.as_str()).is_some_and(|enums| enums.len() > 1)
+            }
+            ExprKind::Call(name, _) => {
+                self.constructors.get(name.text.as_str()).is_some_and(|all| all.len() > 1)
+            }
+            _ => false,
+        };
+        let (first, second) = if swap { (right, left) } else { (left, right) };
+        let a = self.expr(first, expected);
+        let hint = expected.and_then(|own| own.unify(&a.1)).unwrap_or_else(|| a.1.clone());
+        let b = self.expr(second, Some(&hint));
+        let ty = self.common(&a.1, &b.1, second.span);
+        let [a, b] = [a, b].map(|side| self.promoted(side, &ty).0);
+        (if swap { [b, a] } else { [a, b] }, ty)
+    }
+
+    /// Both ends, inclusive.
+    pub(super) fn bounds(&mut self, [low, high]: &[ast::Expr; 2], inclusive: bool) -> [Expr; 2] {
+        let (low, high) = (self.typed(low, &Type::INT), self.typed(high, &Type::INT));
+        let span = high.span;
+        [
+            low,
+            if inclusive {
+                high
+            } else {
+                Expr::new(Op::Binary(Binary::Sub), vec![high, Expr::constant(Value::Int(1), span)], span)
+            },
+        ]
+    }
+
+    /// Reports an arithmetic operator that `ty` lacks.
+    pub(super) fn arithmetic(&mut self, operator: Binary, ty: &Type, span: Span) {
+        let applies = match ty {
+            Type::Int(..) | Type::Unknown => true,
+            Type::Float => !operator.is_bitwise(),
+            Type::Str | Type::List(_) => operator == Binary::Add,
+            Type::Set(_) => matches!(operator, Binary::Add | Binary::Sub | Binary::Mul),
+            _ => false,
+        };
+        let message = || format!("this operator does not apply to `{ty}`");
+        match (operator, ty) {
+            _ if applies => {}
+            (Binary::BitAnd, Type::Bool) => {
+                self.explain(span, message(), |error| error.help("write `&&` for and"))
+            }
+            (Binary::BitOr, Type::Bool) => {
+                self.explain(span, message(), |error| error.help("write `||` for or"))
+            }
+            _ => self.refuse(span, message(), ty),
+        }
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        operator: Binary,
+        [left, right]: &[ast::Expr; 2],
+        expected: Option<&Type>,
+        span: Span,
+    ) -> Typed {
+        let (operands, ty) = match operator {
+            Binary::And | Binary::Or => ([left, right].map(|side| self.typed(side, &Type::Bool)), Type::Bool),
+            Binary::In => return (self.membership(left, right, span), Type::Bool),
+            _ if operator.is_comparison() => {
+                let (operands, ty) = self.alike(left, right, None);
+                let is_ordered =
+                    matches!(ty, Type::Int(..) | Type::Float | Type::Str | Type::Enum(_) | Type::Unknown);
+                if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
+                    self.refuse(span, format!("values of `{ty}` have no order"), &ty);
+                }
+                for operand in &operands {
+                    if let Op::Const(value) = &operand.op {
+                        self.note_literal(value);
+                    }
+                }
+                (operands, Type::Bool)
+            }
+            _ => {
+                let (operands, ty) = self.alike(left, right, expected);
+                self.arithmetic(operator, &ty, span);
+                (operands, ty.widened())
+            }
+        };
+        (Expr::new(Op::Binary(operator), operands.into(), span), ty)
+    }
+
+    fn membership(&mut self, item: &ast::Expr, collection: &ast::Expr, span: Span) -> Expr {
+        let bounds = match (&collection.kind, self.as_type(collection)) {
+            (ExprKind::Range { bounds, inclusive }, _) => self.bounds(bounds, *inclusive),
+            (_, Some(Type::Int(low, high))) => {
+                [low, high].map(|end| Expr::constant(Value::int(end), collection.span))
+            }
+            (_, named) => {
+                let (checked, ty) =
+                    if named.is_some() { self.source(collection) } else { self.expr(collection, None) };
+                let item_type = named.or(ty.item()).unwrap_or_else(|| {
+                    if ty != Type::Str {
+                        self.error(
+                            collection.span,
+                            format!("expected a collection, a range or a string, found `{ty}`"),
+                        );
+                    }
+                    ty
+                });
+                return Expr::new(Op::Binary(Binary::In), vec![self.typed(item, &item_type), checked], span);
+            }
+        };
+        Expr::new(Op::Between, std::iter::once(self.typed(item, &Type::INT)).chain(bounds).collect(), span)
+    }
+}
