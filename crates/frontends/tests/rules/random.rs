@@ -201,12 +201,12 @@ impl Author {
     }
 }
 
-fn server(seed: u64) -> String {
+fn procedures(seed: u64, count: usize) -> String {
     let mut author = Author { random: Random::seed_from_u64(seed), earlier: 0 };
     let mut text = "type T = 0..2  input a(k: T, j: T), b(k: T, j: T)  output r(v: T), no
         var m: map<T, T> = {}  var n: T = 0\n"
         .to_owned();
-    for index in 0..3 {
+    for index in 0..count {
         author.earlier = index;
         text += &format!(
             "proc p{index}(k: T, j: T) -> T {{ var l = k; {} {} }}\n",
@@ -214,7 +214,12 @@ fn server(seed: u64) -> String {
             author.value(1)
         );
     }
-    text + "state S {
+    text
+}
+
+fn server(seed: u64) -> String {
+    procedures(seed, 3)
+        + "state S {
         a?(k, j) { let v = p2(k, j) } then r!(v)
         b?(k, j) { let v = p1(k, 1) } then if v == 0 { no! } else { r!(j) }
     }"
@@ -281,16 +286,23 @@ fn a_plan_through_procedures_agrees_with_a_search_of_all_states() {
     let (mut paths, mut proofs) = (0, 0);
     for seed in 0..60 {
         let condition = ["n == 1", "m.get(1, 0) == 1", "0 in m && 1 not in m"][seed as usize % 3];
-        // One request and one choice, so that the search ends.
-        let text = server(seed).replace("then r!(v)", "then r!(v) -> Next")
-            + "state Next { tau(k in T) { p2(k, 1) } -> End } state End {}";
-        let text = text.replace("b?(k, j) {", "b?(k, j) if false {");
+        // One choice and one request, so that the search ends.
+        let states = "state S { tau(k in T) { m[k] = k } -> Next }
+            state Next { a?(k, j) { let v = p1(k, j) } then r!(v) -> End }
+            state End {}";
+        let text = procedures(seed, 2) + states;
         let options = Options { condition: Some(condition.to_owned()), ..Options::default() };
         let model =
             Machine::new(Arc::new(compile_alone(Path::new("m.spar"), text.clone(), &options).unwrap()), &[])
                 .unwrap();
-        let steps =
-            inputs(&model).into_iter().flat_map(|input| after(&model, &model.initial(), &input).unwrap());
+        let chosen = endings(&model, model.initial(), String::new()).unwrap();
+        let asked = |(_, state): &(String, State)| {
+            inputs(&model)
+                .into_iter()
+                .flat_map(|input| after(&model, state, &input).unwrap())
+                .collect::<Vec<_>>()
+        };
+        let steps = chosen.iter().flat_map(asked);
         let ends =
             BTreeSet::from_iter(steps.flat_map(|step| endings(&model, step.target, String::new()).unwrap()));
         let is_reached = ends.iter().any(|(_, state)| model.meets_condition(state).unwrap());

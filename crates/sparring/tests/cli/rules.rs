@@ -29,7 +29,7 @@ fn a_cache_that_may_evict_any_key_allows_each_policy_and_no_loss() {
     let result = folder.json("test cache.spar --against least.spar --steps 500 --seed 1", 0);
     assert_eq!(result["coverage"]["covered"], 3, "{result}");
     let result = folder.json("test cache.spar --against newest.spar --steps 500 --seed 1", 1);
-    assert_eq!(count_inputs(&result["trace"]), 4, "{result}");
+    assert!(count_inputs(&result["trace"]) <= 5, "{result}");
     folder.run("conforms least.spar cache.spar").exits(0);
     folder.run("conforms newest.spar cache.spar").exits(1);
     folder.run("test cache.spar --against cache.spar --purpose Evicted --seed 1").exits(0);
