@@ -9,6 +9,7 @@ use sparring_model::value::{MAX_NESTING, Value, too_deep};
 
 use super::builtins::{self, Builtin, MAX_SIZE, Mutator, OVERFLOWS};
 use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
+use super::numbers;
 use super::source::Span;
 
 /// Bounds the loop rounds, calls and copied items of one step.
@@ -44,7 +45,11 @@ pub fn fault(span: Span, message: impl Into<String>) -> Box<Fault> {
 /// Fails if `value` breaks a range in `ty`, or overflows an `int` in it.
 #[inline]
 pub fn keep_bounds(ty: &Type, value: &Value, span: Span) -> Eval<()> {
-    if ty.contains(value) { Ok(()) } else { Err(out_of_bounds(ty, value, span)) }
+    let is_inside = match (ty, value) {
+        (Type::Int(low, high), Value::Int(n)) => (*low..=*high).contains(&(*n).into()),
+        _ => ty.contains(value),
+    };
+    if is_inside { Ok(()) } else { Err(out_of_bounds(ty, value, span)) }
 }
 
 #[cold]
@@ -160,9 +165,32 @@ impl<'a> Env<'a> {
     fn all(&mut self, exprs: &[Expr]) -> Eval<SmallVec<[Value; 3]>> {
         let mut values = SmallVec::new();
         for expr in exprs {
-            values.push(self.eval(expr)?);
+            values.push(self.operand(expr)?);
         }
         Ok(values)
+    }
+
+    /// Like [`Env::eval`]. Most operands are a name or a constant that holds an int, which is not worth a call.
+    #[inline(always)]
+    fn operand(&mut self, expr: &Expr) -> Eval {
+        let held = match &expr.op {
+            Op::Const(value) => Some(value),
+            Op::Local(slot) => self.locals.get(*slot),
+            Op::Variable(index) => self.variables.get(*index),
+            _ => None,
+        };
+        if let Some(&Value::Int(n)) = held { Ok(Value::Int(n)) } else { self.eval(expr) }
+    }
+
+    /// An operator on anything but two ints whose result is an `i64`.
+    fn binary(&mut self, operator: Binary, left: Value, right: Value, span: Span) -> Eval {
+        let value = builtins::binary(operator, &left, &right).map_err(|message| fault(span, message))?;
+        if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) | Value::Float(_) = right {
+            return Ok(value);
+        }
+        let compared = builtins::comparisons(operator, &left, &right) / ITEMS_PER_OPERATION;
+        self.burn(builtins::size(&value) + compared, span)?;
+        self.built(value, span)
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Eval {
@@ -181,22 +209,19 @@ impl<'a> Env<'a> {
             Op::Binary(Binary::Or) => {
                 Value::Bool(self.eval(&args[0])?.is_true() || self.eval(&args[1])?.is_true())
             }
-            Op::Binary(operator) => {
-                let (left, right) = (self.eval(&args[0])?, self.eval(&args[1])?);
-                let value = builtins::binary(*operator, &left, &right).map_err(here)?;
-                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) | Value::Float(_) = right {
-                    return Ok(value);
-                }
-                let compared = builtins::comparisons(*operator, &left, &right) / ITEMS_PER_OPERATION;
-                self.burn(builtins::size(&value) + compared, expr.span)?;
-                self.built(value, expr.span)?
-            }
+            Op::Binary(operator) => match (self.operand(&args[0])?, self.operand(&args[1])?) {
+                (Value::Int(a), Value::Int(b)) => match numbers::narrow(*operator, a, b) {
+                    Some(value) => value,
+                    None => self.binary(*operator, Value::Int(a), Value::Int(b), expr.span)?,
+                },
+                (left, right) => self.binary(*operator, left, right, expr.span)?,
+            },
             Op::If => {
                 let mut chosen = expr;
                 while let Op::If = chosen.op {
                     chosen = &chosen.args[if self.eval(&chosen.args[0])?.is_true() { 1 } else { 2 }];
                 }
-                self.eval(chosen)?
+                self.operand(chosen)?
             }
             Op::Builtin(Builtin::Or) => match self.eval(&args[0])? {
                 Value::Null => self.eval(&args[1])?,
@@ -314,8 +339,11 @@ impl<'a> Env<'a> {
         depth: usize,
         body: impl FnOnce(&mut Self) -> Eval,
     ) -> Eval {
-        let args = self.all(&call.args[..params.len()])?;
-        for ((ty, value), arg) in params.iter().zip(&args).zip(&call.args) {
+        let mut locals = SmallVec::new();
+        for arg in &call.args[..params.len()] {
+            locals.push(self.operand(arg)?);
+        }
+        for ((ty, value), arg) in params.iter().zip(&locals).zip(&call.args) {
             keep_bounds(ty, value, arg.span)?;
         }
         self.burn(1, call.span)?;
@@ -326,7 +354,7 @@ impl<'a> Env<'a> {
             ));
         }
         self.depth += depth;
-        let caller = std::mem::replace(&mut self.locals, args.into_iter().collect());
+        let caller = std::mem::replace(&mut self.locals, locals);
         let result = body(self);
         self.locals = caller;
         self.depth -= depth;
@@ -412,23 +440,26 @@ impl<'a> Env<'a> {
     }
 
     fn change(&mut self, place: Place, path: &[Access], how: Mutator, args: &[Expr], span: Span) -> Eval<()> {
+        if let (Mutator::Assign, [], [value]) = (how, path, args) {
+            let value = self.operand(value)?;
+            self.stored_wide = value.is_wide();
+            *self.value_at(place) = value;
+            return Ok(());
+        }
         let args = self.all(args)?;
         let mut keys: SmallVec<[Value; 2]> = SmallVec::new();
         for access in path {
             keys.push(match access {
                 Access::Field(index) => Value::Int(*index as i64),
-                Access::Index(key) => self.eval(key)?,
+                Access::Index(key) => self.operand(key)?,
             });
         }
-        self.stored_wide = keys.iter().chain(&args).any(Value::is_wide);
-        if how == Mutator::Assign && keys.is_empty() {
-            *self.value_at(place) = args[0].clone();
-            return Ok(());
-        }
+        let held = keys.iter().map(Value::bulk).sum::<usize>() + args.iter().map(Value::bulk).sum::<usize>();
+        self.stored_wide = held > 0 && keys.iter().chain(&args).any(Value::is_wide);
         let work = self.change_part(place, &keys, how, &args, span)?;
         self.burn(work, span)?;
         let loose = if let Place::Local(slot) = place { self.locals[slot].bulk() } else { 0 };
-        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), loose, span)
+        self.grow((keys.len() + args.len()) * size_of::<Value>() + held, loose, span)
     }
 
     fn value_at(&mut self, place: Place) -> &mut Value {

@@ -1,17 +1,9 @@
 //! A persistent map of values, sorted by key.
 
-use std::cmp::Ordering;
-
 use super::{Sequence, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Map(Sequence<[Value; 2]>);
-
-/// Most keys are ints, which are not worth a call.
-#[inline(always)]
-fn order(a: &Value, b: &Value) -> Ordering {
-    if let (Value::Int(a), Value::Int(b)) = (a, b) { a.cmp(b) } else { a.cmp(b) }
-}
 
 impl Map {
     pub fn len(&self) -> usize {
@@ -29,11 +21,11 @@ impl Map {
 
     /// Where `key` is among the entries, or else where it would go.
     pub fn search(&self, key: &Value) -> Result<usize, usize> {
-        self.0.search_by(|[each, _]| order(each, key)).map(|(at, _)| at)
+        self.0.search_by(|[each, _]| each.cmp(key)).map(|(at, _)| at)
     }
 
     pub fn get(&self, key: &Value) -> Option<&Value> {
-        self.0.search_by(|[each, _]| order(each, key)).ok().map(|(_, [_, value])| value)
+        self.0.search_by(|[each, _]| each.cmp(key)).ok().map(|(_, [_, value])| value)
     }
 
     pub fn get_mut(&mut self, key: &Value) -> Option<&mut Value> {

@@ -78,7 +78,8 @@ pub(super) struct Extent {
 
 impl Extent {
     pub fn of<'a>(values: impl Iterator<Item = &'a Value>) -> Extent {
-        values.fold(Extent::default(), |all, value| all.with(value.extent()))
+        let others = values.filter(|value| !matches!(value, Value::Int(_)));
+        others.fold(Extent::default(), |all, value| all.with(value.extent()))
     }
 
     fn with(self, other: Extent) -> Extent {
@@ -242,7 +243,7 @@ impl Value {
     #[inline]
     pub fn bulk(&self) -> usize {
         match self {
-            Value::Bool(_) | Value::Int(_) | Value::Enum(_) => 0,
+            Value::Bool(_) | Value::Int(_) | Value::Null | Value::Float(_) | Value::Enum(_) => 0,
             Value::Str(text) => text.len(),
             _ => self.bulk_of_parts(),
         }

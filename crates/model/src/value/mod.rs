@@ -30,6 +30,9 @@ pub use tagged::{MAX_NESTING, Tag, Tagged, too_deep};
 pub enum Value {
     Bool(bool),
     Int(i64),
+    /// `none`.
+    Null,
+    Float(Float),
     Enum(Arc<Variant>),
     Str(Arc<str>),
     List(Sequence<Value>),
@@ -38,9 +41,6 @@ pub enum Value {
     Map(Map),
     /// In the order of the declaration.
     Record(Arc<Vec<(Arc<str>, Value)>>),
-    /// `none`.
-    Null,
-    Float(Float),
     /// An int that [`Value::Int`] cannot hold, and never one that it can.
     Big(Arc<BigInt>),
     /// Any variant of an enum in which some carry values.
@@ -58,6 +58,12 @@ impl PartialOrd for Value {
 impl Ord for Value {
     #[inline]
     fn cmp(&self, other: &Value) -> Ordering {
+        if let (Value::Int(a), Value::Int(b)) = (self, other) { a.cmp(b) } else { self.compare(other) }
+    }
+}
+
+impl Value {
+    fn compare(&self, other: &Value) -> Ordering {
         use Value::*;
         match (self, other) {
             (Int(a), Int(b)) => a.cmp(b),
