@@ -126,7 +126,15 @@ impl Diagnostic {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub diagnostics: Vec<Diagnostic>,
-    is_limit: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Limit,
+    InModel,
+    Overflow,
+    Other,
 }
 
 impl Error {
@@ -136,11 +144,27 @@ impl Error {
 
     /// A search gave up, so the answer is unknown. Callers that have a sound fallback may use it.
     pub fn limit(diagnostic: Diagnostic) -> Error {
-        Error { diagnostics: vec![diagnostic], is_limit: true }
+        Error { diagnostics: vec![diagnostic], kind: Kind::Limit }
     }
 
     pub fn is_limit(&self) -> bool {
-        self.is_limit
+        self.kind == Kind::Limit
+    }
+
+    /// A step of a model has gone wrong, perhaps because a number did not fit.
+    pub fn in_model(diagnostic: Diagnostic, is_overflow: bool) -> Error {
+        Error {
+            diagnostics: vec![diagnostic],
+            kind: if is_overflow { Kind::Overflow } else { Kind::InModel },
+        }
+    }
+
+    pub fn is_in_model(&self) -> bool {
+        matches!(self.kind, Kind::InModel | Kind::Overflow)
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.kind == Kind::Overflow
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Error {
@@ -168,7 +192,7 @@ impl From<Diagnostic> for Error {
 
 impl From<Vec<Diagnostic>> for Error {
     fn from(diagnostics: Vec<Diagnostic>) -> Error {
-        Error { diagnostics, is_limit: false }
+        Error { diagnostics, kind: Kind::Other }
     }
 }
 

@@ -120,6 +120,7 @@ impl Model for Table {
             composition: None,
             variables: None,
             symbolic: None,
+            inputs: None,
             timing: self.has_times.then_some(self),
             requests: None,
             requirements: &[],

@@ -50,6 +50,21 @@ enum Format {
     Length,
 }
 
+/// How a hole sets its value apart from the text around it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Setting {
+    Json,
+    Path,
+    Query,
+    /// Plain text whose length the template gives too.
+    Counted,
+    /// Plain text that is a whole line, but not the first.
+    OwnLine,
+    /// Plain text that follows literal text, and is the only value on its line and the end of it.
+    RestOfLine,
+    Amid,
+}
+
 /// How far some bytes fit a template.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fit {
@@ -134,9 +149,14 @@ impl Template {
 
     /// With every plain hole percent-encoded.
     pub(crate) fn for_url(mut self) -> Template {
+        let mut in_query = false;
         for part in &mut self.parts {
-            if let Part::Hole(_, format @ Format::Text) = part {
-                *format = Format::Url;
+            match part {
+                Part::Text(text) => in_query |= text.contains('?'),
+                Part::Hole(_, format @ Format::Text) => {
+                    *format = if in_query { Format::Query } else { Format::Url }
+                }
+                _ => {}
             }
         }
         self
@@ -147,6 +167,35 @@ impl Template {
         self.parts
             .iter()
             .any(|part| matches!(part, Part::Hole(i, format) if *i == param && *format != Format::Length))
+    }
+
+    /// One for each hole that gives the value of this parameter.
+    pub(crate) fn settings(&self, param: usize) -> impl Iterator<Item = Setting> {
+        let is_counted =
+            self.parts.iter().any(|part| matches!(part, Part::Hole(i, Format::Length) if *i == param));
+        let text_at = |at: Option<usize>| match self.parts.get(at?) {
+            Some(Part::Text(text)) => Some(text.as_str()),
+            _ => None,
+        };
+        self.parts.iter().enumerate().filter_map(move |(at, part)| {
+            let ends_line = || text_at(Some(at + 1)).is_some_and(|next| next.starts_with(['\r', '\n']));
+            let before = text_at(at.checked_sub(1));
+            Some(match part {
+                Part::Hole(i, format) if *i == param => match format {
+                    Format::Length => return None,
+                    Format::Json => Setting::Json,
+                    Format::Url => Setting::Path,
+                    Format::Query => Setting::Query,
+                    Format::Text if is_counted => Setting::Counted,
+                    Format::Text => match before.filter(|_| ends_line()) {
+                        Some(text) if text.ends_with('\n') => Setting::OwnLine,
+                        Some(text) if at == 1 || text.contains('\n') => Setting::RestOfLine,
+                        _ => Setting::Amid,
+                    },
+                },
+                _ => return None,
+            })
+        })
     }
 
     pub fn has_skip(&self) -> bool {

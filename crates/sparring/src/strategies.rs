@@ -1,5 +1,7 @@
 //! The strategies of a live test, by name.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use sparring_engine::coverage::{Coverage, Share};
 use sparring_engine::faults::FaultDomain;
@@ -7,8 +9,8 @@ use sparring_engine::finite::{Finite, Limits};
 use sparring_engine::goal::{Goal, GoalAutomaton};
 use sparring_engine::races::races;
 use sparring_engine::strategy::{
-    Alternate, Backoff, Crowd, Explorer, FaultCoverage, GameSettings, GoalGame, GoalPlanner, MutantKiller,
-    RaceCoverage, Strategy, Style, ThenExplore, Tour, Walk,
+    Alternate, Backoff, Crowd, Explorer, FaultCoverage, GameSettings, GoalGame, GoalPlanner, Ledger,
+    MutantKiller, RaceCoverage, Strategy, Style, SwarmSettings, ThenExplore, Tour, Walk, has_weights,
 };
 use sparring_engine::watch::Watched;
 use sparring_io::{Problem, Result};
@@ -92,6 +94,9 @@ pub struct Setup<'a> {
     pub game: GameSettings,
     /// `Some` if the model has many clients, and more than a few requests may be in flight: how many.
     pub crowd: Option<(&'a dyn Requests, usize)>,
+    /// `None` where a person plays the system.
+    pub swarm: Option<SwarmSettings>,
+    pub ledger: Rc<Ledger>,
     pub limits: Limits,
     pub share: Share,
     pub seed: u64,
@@ -149,27 +154,43 @@ fn expected(setup: &Setup, play: Play) -> Result<()> {
         Some(goal) => setup.pursue(goal, Style::Expected, play),
         None if setup.criterion == Criterion::Races => setup.cover(play),
         None => match Tour::new(&Finite::exact(setup.model, setup.limits)?, setup.game)? {
-            Some(tour) => play(&mut ThenExplore::new(tour, setup.explorer())),
+            Some(tour) => play(&mut ThenExplore::new(tour, setup.explorer(true))),
             None => shortest(setup, play),
         },
     }
 }
 
 fn shortest(setup: &Setup, play: Play) -> Result<()> {
-    setup.refuse_races().and_then(|()| play(&mut setup.explorer()))
+    setup.refuse_races().and_then(|()| play(&mut setup.explorer(false)))
 }
 
 fn random(setup: &Setup, play: Play) -> Result<()> {
     setup.refuse_races()?;
-    match setup.crowd {
-        Some((requests, most)) => play(&mut Crowd::new(setup.model, requests, None, setup.seed, most)),
-        None => play(&mut Walk::new(setup.model, setup.seed, setup.game.max_unanswered)),
-    }
+    let walk = setup.swarming(setup.walk(setup.seed));
+    setup.in_crowd(Box::new(walk), true, play)
 }
 
 impl<'a> Setup<'a> {
-    fn explorer(&self) -> Explorer {
-        Explorer::new(self.model, self.seed, self.game.max_unanswered)
+    fn walk(&self, seed: u64) -> Walk {
+        Walk::new(self.model, seed, self.game.max_unanswered).with_ledger(&self.ledger)
+    }
+
+    fn swarming(&self, walk: Walk) -> Walk {
+        self.swarm.into_iter().fold(walk, |walk, settings| walk.with_swarm(self.model, settings))
+    }
+
+    /// A model that is finite gets no swarm, since its tours and mutants leave nothing out.
+    fn explorer(&self, is_finite: bool) -> Explorer {
+        let walk = if is_finite { self.walk(self.seed) } else { self.swarming(self.walk(self.seed)) };
+        Explorer::with_walk(self.model, self.seed, walk, self.seeks_faults && self.is_bounded)
+    }
+
+    /// Plays `strategy`, in turn with many clients if the model has those.
+    fn in_crowd(&self, mut strategy: Box<dyn Strategy + '_>, is_swarm: bool, play: Play) -> Result<()> {
+        let Some((requests, most)) = self.crowd else { return play(&mut *strategy) };
+        let mut crowd = Crowd::new(self.model, requests, Some(strategy), self.seed, most);
+        crowd.takes_turns = is_swarm && self.swarm.is_some_and(|own| own.has_hard_values);
+        play(&mut crowd)
     }
 
     fn refuse_races(&self) -> Result<()> {
@@ -198,31 +219,30 @@ impl<'a> Setup<'a> {
             let (finite, watched) = (Finite::exact(model, self.limits)?, Watched::first_action(model));
             return play(&mut ThenExplore::new(
                 RaceCoverage::new(&finite, &watched, self.game)?,
-                self.explorer(),
+                self.explorer(true),
             ));
         }
         let (finite, game) = (small(model), GameSettings { limit: TOUR_LIMITS.states, ..self.game });
         let mut strategy: Box<dyn Strategy> =
             match finite.as_ref().and_then(|own| Tour::new(own, game).ok()?) {
-                Some(tour) => Box::new(ThenExplore::new(tour, self.explorer())),
-                None => Box::new(self.explorer()),
+                Some(tour) => Box::new(ThenExplore::new(tour, self.explorer(true))),
+                None => Box::new(self.explorer(finite.is_some())),
             };
         if let Some(for_faults) = self.for_faults()? {
             let has_races = finite.as_ref().is_none_or(|finite| {
                 !races(finite, TOUR_LIMITS.states).is_ok_and(|(races, is_all)| is_all && races.is_empty())
             });
-            strategy =
-                Box::new(Alternate::new(for_faults, strategy, has_races && !model.structure().is_mealy()));
+            let mut alternate =
+                Alternate::new(for_faults, strategy, has_races && !model.structure().is_mealy());
+            alternate.has_weights = has_weights(model);
+            strategy = Box::new(alternate);
         }
         // A rare branch with a stated probability is worth waiting for, and so is one that ends the test.
         let has_probabilities = model.capabilities().automaton.is_some_and(|own| own.has_probabilities());
         if self.is_bounded && self.seeks_faults && !has_probabilities {
-            strategy = Box::new(Backoff::new(strategy, Walk::new(model, !self.seed, game.max_unanswered)));
+            strategy = Box::new(Backoff::new(strategy, self.walk(!self.seed)));
         }
-        match self.crowd {
-            Some((requests, most)) => play(&mut Crowd::new(model, requests, Some(strategy), self.seed, most)),
-            None => play(&mut *strategy),
-        }
+        self.in_crowd(strategy, finite.is_none(), play)
     }
 
     fn for_faults(&self) -> Result<Option<Box<dyn Strategy + 'a>>> {

@@ -17,6 +17,8 @@ pub struct Alternate<'a> {
     for_faults: Option<Box<dyn Strategy + 'a>>,
     for_coverage: Box<dyn Strategy + 'a>,
     has_races: bool,
+    /// Whether the model states a mix of inputs, which then holds once the faults are ruled out.
+    pub has_weights: bool,
     moves: u64,
     tally: Option<Tally>,
 }
@@ -27,13 +29,21 @@ impl<'a> Alternate<'a> {
         for_coverage: Box<dyn Strategy + 'a>,
         has_races: bool,
     ) -> Alternate<'a> {
-        Alternate { for_faults: Some(for_faults), for_coverage, has_races, moves: 0, tally: None }
+        Alternate {
+            for_faults: Some(for_faults),
+            for_coverage,
+            has_races,
+            has_weights: false,
+            moves: 0,
+            tally: None,
+        }
     }
 
     fn is_turn_of_faults(&self, judge: &Judge) -> bool {
         let (covered, total) = judge.coverage.progress();
         match self.faults() {
             Some(Tally { done: false, .. }) => !self.has_races || (self.moves / SHORT_TURN).is_multiple_of(2),
+            _ if self.has_weights => false,
             _ => (covered == total || self.for_coverage.is_exhausted()) && self.moves % ROUND >= RACING,
         }
     }

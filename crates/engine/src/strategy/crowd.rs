@@ -45,6 +45,8 @@ pub struct Crowd<'m> {
     sent: u64,
     effort: u64,
     phases: u32,
+    /// Whether the other strategy keeps getting turns, since it tries what this one does not.
+    pub takes_turns: bool,
 }
 
 impl<'m> Crowd<'m> {
@@ -59,7 +61,7 @@ impl<'m> Crowd<'m> {
             model,
             requests,
             other,
-            chooser: Chooser::new(seed ^ 0xC20D, 1, 1),
+            chooser: Chooser::new(seed ^ 0xC20D, 1, 1).plain(),
             max_unanswered,
             state: model.initial(),
             drawn: Vec::new(),
@@ -71,6 +73,7 @@ impl<'m> Crowd<'m> {
             sent: 0,
             effort: 0,
             phases: 0,
+            takes_turns: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl<'m> Crowd<'m> {
         let has_work = self.other.as_ref().is_some_and(|other| {
             covered < total && !other.is_exhausted() || other.faults().is_some_and(|tally| !tally.done)
         });
+        let has_work = has_work || self.takes_turns && self.phases.is_multiple_of(3);
         self.turn = if has_work && self.phases > 1 { TURN } else { 0 };
         self.state = judge.outlook()?.ahead.pop().unwrap_or_else(|| self.model.initial());
         Ok(())
@@ -104,6 +108,10 @@ impl<'m> Crowd<'m> {
         if self.drawn.is_empty() {
             let mut offers = Vec::new();
             self.model.offers(&self.state, Direction::Input, &mut self.chooser, &mut offers)?;
+            let heaviest = offers.iter().map(|offer| offer.step.weight).fold(0.0, f32::max);
+            offers.retain(|own| {
+                own.step.weight == heaviest || self.chooser.chance((own.step.weight / heaviest).into())
+            });
             self.drawn.extend(offers.into_iter().map(|offer| offer.action));
         }
         if self.drawn.is_empty() {

@@ -26,6 +26,18 @@ const STALL_LIMIT: usize = 3_000;
 
 const SOLVER_TRIES: u32 = 6;
 
+/// Planning lives on credit, in units of [`Chooser::effort`]: this much at first, for each move, and for each transition
+/// that is newly covered. What it overdraws is paid back by wandering.
+const FIRST_CREDIT: i64 = 120_000;
+const CREDIT_PER_MOVE: i64 = 4;
+const CREDIT_PER_GOAL: i64 = 1_000;
+/// What a search may always spend, and what a plan by a solver counts as.
+const LEAST_ALLOWANCE: i64 = 5_000;
+const SOLVER_EFFORT: u64 = 40_000;
+/// The least moves between two tours: for each transition of a model with weights, and for a swarm.
+const WEIGHTED_DETOUR: usize = 400;
+const SWARM_DETOUR: usize = 1_000;
+
 pub struct Explorer {
     walk: Walk,
     planner: Chooser,
@@ -45,15 +57,23 @@ pub struct Explorer {
     is_new_run: bool,
     /// How often in a row planning with a solver has given up.
     fruitless: u32,
+    credit: i64,
+    /// Whether even the first tour keeps to its credit, since the test has better things to do.
+    is_thrifty: bool,
+    has_weights: bool,
 }
 
 impl Explorer {
     pub fn new(model: &dyn Model, seed: u64, max_unanswered: usize) -> Explorer {
-        let mut walk = Walk::new(model, seed, max_unanswered);
+        Explorer::with_walk(model, seed, Walk::new(model, seed, max_unanswered), false)
+    }
+
+    /// `walk` is for wandering. Unless it `is_thrifty`, the first tour plans for as long as that takes.
+    pub fn with_walk(model: &dyn Model, seed: u64, mut walk: Walk, is_thrifty: bool) -> Explorer {
         walk.escapes = false;
         Explorer {
             walk,
-            planner: Chooser::new(seed ^ 0x5EED, 16, 3),
+            planner: Chooser::new(seed ^ 0x5EED, 16, 3).plain(),
             backwards: model.capabilities().automaton.is_none().then(|| control_graph(model).reversed()),
             plan: Vec::new(),
             played: None,
@@ -65,6 +85,9 @@ impl Explorer {
             last_was_silence: false,
             is_new_run: true,
             fruitless: 0,
+            credit: FIRST_CREDIT,
+            is_thrifty,
+            has_weights: super::has_weights(model),
         }
     }
 
@@ -89,9 +112,20 @@ impl Explorer {
         !coverage.is_possible(id) && (coverage.adds(id) || self.setbacks[id as usize] > 0)
     }
 
+    fn is_on_credit(&self) -> bool {
+        self.backwards.is_some() && (self.is_thrifty || self.tours > 0)
+    }
+
+    /// The moves that it takes to pay back what planning has overdrawn.
+    fn debt(&self) -> usize {
+        if self.is_on_credit() { (-self.credit / CREDIT_PER_MOVE).max(0) as usize } else { 0 }
+    }
+
     fn search(&mut self, judge: &Judge, from: &[State], under_way: &[TransitionId]) -> Found {
         let (model, coverage) = (judge.model(), &judge.coverage);
         let mut planner = std::mem::replace(&mut self.planner, Chooser::new(0, 0, 0));
+        let (before, allowance) = (planner.effort, (self.credit / 4).max(LEAST_ALLOWANCE) as u64);
+        planner.allowance = if self.is_on_credit() { before + allowance } else { u64::MAX };
         let is_goal = |id: TransitionId| self.is_goal(id, coverage) && under_way.binary_search(&id).is_err();
         let guide = self.backwards.as_ref().map_or_else(Vec::new, |backwards| {
             backwards.distances(
@@ -111,10 +145,13 @@ impl Explorer {
                     _ => Appraisal::Open,
                 }
             });
+        let ids = || 0..coverage.total() as TransitionId;
+        let can_afford = !self.is_on_credit()
+            || self.credit > 0 && ids().any(|id| is_goal(id) && !coverage.is_covered(id));
         // Sampled values miss a guard that needs several exact ones.
         let found = match (found, from.first()) {
-            (Found::Unknown, Some(state)) if self.fruitless < SOLVER_TRIES => {
-                let ids = || 0..coverage.total() as TransitionId;
+            (Found::Unknown, Some(state)) if self.fruitless < SOLVER_TRIES && can_afford => {
+                (planner.effort, planner.allowance) = (planner.effort + SOLVER_EFFORT, u64::MAX);
                 let goals: Vec<TransitionId> = ids().filter(|id| is_goal(*id)).collect();
                 let barred: Vec<TransitionId> = ids()
                     .filter(|id| {
@@ -129,6 +166,7 @@ impl Explorer {
             }
             (found, _) => found,
         };
+        self.credit -= (planner.effort - before) as i64;
         self.planner = planner;
         found
     }
@@ -158,7 +196,16 @@ impl Explorer {
 
     fn play(&mut self, at: usize, judge: &mut JudgeView, unanswered: usize) -> Result<Option<Move>> {
         let goal = self.plan.last().and_then(|leg| leg.completes).map_or(0, |goal| goal as usize);
-        let chosen = match &self.plan[at].via {
+        let Leg { from, via, .. } = &self.plan[at];
+        let chosen = match via {
+            Via::Input(input)
+                if self.backwards.is_some()
+                    && self.walk.dealer.vet(judge.model(), from, input)?.is_none() =>
+            {
+                self.setbacks[goal] += SILENT;
+                self.plan.clear();
+                return Ok(None);
+            }
             Via::Input(input) => match judge.risk(input)? {
                 Risk::Safe => Move::Send(input.clone(), Timing::Now),
                 _ if unanswered > 0 => return Ok(Some(Move::Observe(1))),
@@ -227,7 +274,11 @@ impl Explorer {
             self.detour = 2;
             return Ok(Some(Move::Observe(1)));
         }
-        let afresh = if self.is_new_run {
+        // A swarm may have gone far from a goal that is still in reach, and that is no reason to trust a reset.
+        let keeps_run = self.walk.swarm.as_ref().is_some_and(|own| own.settings().reset_cost.is_none())
+            && self.walk.dealer.ledger.is_bold.get()
+            && matches!(from_here, Found::Unknown);
+        let afresh = if self.is_new_run || keeps_run {
             Found::Nothing
         } else {
             self.search(judge, &[judge.model().initial()], &[])
@@ -235,9 +286,9 @@ impl Explorer {
         match (from_here, afresh) {
             (_, Found::Path(_)) => return Ok(Some(Move::Reset)),
             (Found::Nothing, Found::Nothing) => self.end_tour(judge),
-            _ if stalled > STALL_LIMIT => self.end_tour(judge),
+            _ if stalled > STALL_LIMIT || self.tours > 0 && self.is_on_credit() => self.end_tour(judge),
             _ => {
-                self.detour = self.backoff;
+                self.detour = self.backoff.max(self.debt().min(STALL_LIMIT / 3));
                 self.backoff = (2 * self.backoff).min(STALL_LIMIT);
             }
         }
@@ -247,7 +298,14 @@ impl Explorer {
     fn end_tour(&mut self, judge: &mut JudgeView) {
         self.tours += 1;
         self.setbacks.fill(0);
-        self.detour = self.backoff.max(40).max(judge.coverage.total());
+        let least = match (self.has_weights, &self.walk.swarm) {
+            (true, _) => WEIGHTED_DETOUR * judge.coverage.total(),
+            (_, Some(_)) => SWARM_DETOUR,
+            _ => 40,
+        };
+        // A tour over few states is free.
+        self.credit = self.credit.min(0) + CREDIT_PER_GOAL;
+        self.detour = self.backoff.max(least).max(judge.coverage.total()).max(self.debt());
         judge.want_all();
     }
 
@@ -255,7 +313,9 @@ impl Explorer {
         let stalled = self.walk.count_stall(judge);
         if stalled == 0 {
             (self.backoff, self.fruitless) = (8, 0);
+            self.credit += CREDIT_PER_GOAL;
         }
+        self.credit += CREDIT_PER_MOVE;
         let unanswered = judge.unanswered()?;
         if self.walk.is_saturated(unanswered) {
             return Ok(Move::Observe(1));
@@ -266,7 +326,8 @@ impl Explorer {
         {
             return Ok(chosen);
         }
-        self.detour = self.detour.saturating_sub(1);
+        let is_busy = self.walk.swarm.as_ref().is_some_and(|own| own.is_busy());
+        self.detour = self.detour.saturating_sub(1).max(is_busy.into());
         self.walk.wander(judge, &outlook, unanswered)
     }
 }

@@ -60,7 +60,7 @@ impl<'g> GoalPlanner<'g> {
     ) -> GoalPlanner<'g> {
         GoalPlanner {
             goal,
-            chooser: Chooser::new(seed, 16, 3),
+            chooser: Chooser::new(seed, 16, 3).plain(),
             walk: Walk::new(model, seed, 1),
             plan: Vec::new(),
             next: 0,

@@ -4,15 +4,19 @@ mod alternate;
 mod arena_tracker;
 mod backoff;
 mod crowd;
+mod dealer;
 mod explorer;
 mod fault_coverage;
 mod goal_game;
 mod goal_planner;
 mod input_sequences;
+mod ledger;
 mod mutant_killer;
 pub mod path;
 mod race_coverage;
+mod rehearsal;
 pub mod script;
+mod swarm;
 mod then_explore;
 mod tour;
 mod walk;
@@ -28,13 +32,15 @@ pub use fault_coverage::FaultCoverage;
 pub use goal_game::{GoalGame, Style};
 pub use goal_planner::GoalPlanner;
 pub use input_sequences::InputSequences;
+pub use ledger::Ledger;
 pub use mutant_killer::MutantKiller;
 pub use race_coverage::{Order, RaceCoverage, RaceGoal};
+pub use swarm::SwarmSettings;
 pub use then_explore::ThenExplore;
 pub use tour::Tour;
 pub use walk::Walk;
 
-use sparring_model::{Action, Event, Result, TransitionId};
+use sparring_model::{Action, Error, Event, Model, Result, TransitionId};
 
 use crate::faults::Tally;
 use crate::judge::JudgeView;
@@ -58,6 +64,13 @@ pub enum Timing {
     AfterEvent(Duration),
 }
 
+/// Whether the model says how often a tester should take some transition.
+pub fn has_weights(model: &dyn Model) -> bool {
+    let structure = model.structure();
+    model.capabilities().automaton.is_none()
+        && (0..structure.transition_count() as TransitionId).any(|id| structure.weight(id) != 1.0)
+}
+
 pub trait Strategy {
     fn choose(&mut self, judge: &mut JudgeView) -> Result<Move>;
 
@@ -69,6 +82,16 @@ pub trait Strategy {
 
     /// Told that this run could not be judged, for no fault of the system or the model.
     fn run_was_lost(&mut self) {}
+
+    /// Whether its own choices may have led to this error in the model, so that only the run has to end.
+    fn excuses(&self, _error: &Error) -> bool {
+        false
+    }
+
+    /// What a person should know of how it has fared.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// The races that it heads for, if that is its criterion.
     fn races(&self) -> Option<&[RaceGoal]> {

@@ -20,7 +20,7 @@ pub enum Appraisal {
 pub struct PathSearch<'a> {
     pub model: &'a dyn Model,
     pub chooser: &'a mut Chooser,
-    /// The most states to visit.
+    /// The most states to visit. The search also ends with the allowance of the chooser.
     pub limit: usize,
     /// By named state: its distance to a goal when data is ignored. If it is empty, the path is a shortest one.
     pub guide: &'a [u32],
@@ -66,7 +66,8 @@ impl PathSearch<'_> {
                     queue.push(Reverse((length + 1 + 4 * guide, states.len() - 1, length + 1, guide)));
                 }
             }
-            if states.len() > self.limit || budget.is_spent() {
+            if states.len() > self.limit || budget.is_spent() || self.chooser.effort > self.chooser.allowance
+            {
                 return Found::Unknown;
             }
         }

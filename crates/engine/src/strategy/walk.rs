@@ -1,10 +1,16 @@
 //! A random walk that races on purpose.
 
+use std::rc::Rc;
+
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
+use sparring_model::model::Inputs;
 use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, TransitionId};
 
+use super::dealer::{Deal, Dealer, Table};
+use super::ledger::{Ledger, is_safe_to_race};
+use super::swarm::{Swarm, SwarmSettings};
 use super::{Move, Strategy, Timing};
 use crate::graph::UNREACHED;
 use crate::judge::{Judge, JudgeView, Outlook, Risk};
@@ -14,7 +20,11 @@ use crate::reach::control_graph;
 const CANDIDATES: usize = 12;
 
 pub struct Walk {
-    pub(super) chooser: Chooser,
+    pub(super) dealer: Dealer,
+    pub(super) swarm: Option<Box<Swarm>>,
+    /// The deal behind the latest input that it has chosen.
+    dealt: Option<Deal>,
+    has_races: bool,
     max_unanswered: usize,
     /// How many inputs may be unanswered for now. It varies, so that lockstep and bursts both occur.
     depth: usize,
@@ -39,7 +49,10 @@ impl Walk {
     pub fn new(model: &dyn Model, seed: u64, max_unanswered: usize) -> Walk {
         let to_initial = control_graph(model).reversed().distances([model.initial().location]);
         Walk {
-            chooser: Chooser::new(seed, 1, 1),
+            dealer: Dealer::new(model, seed),
+            swarm: None,
+            dealt: None,
+            has_races: model.alphabet().channels().len() > 1,
             max_unanswered,
             depth: max_unanswered,
             silences: FxHashMap::default(),
@@ -54,16 +67,32 @@ impl Walk {
         }
     }
 
+    /// Shares `ledger` with the other walks of a test.
+    pub fn with_ledger(mut self, ledger: &Rc<Ledger>) -> Walk {
+        self.dealer.ledger = ledger.clone();
+        self
+    }
+
+    /// Varies the mix of inputs and values, if the model has data for that.
+    pub fn with_swarm(self, model: &dyn Model, settings: SwarmSettings) -> Walk {
+        let has_data = model.capabilities().inputs.is_some_and(Inputs::has_open_data);
+        Walk { swarm: has_data.then(|| Swarm::new(model, settings).into()), ..self }
+    }
+
     /// Whether no more inputs should be sent until some are answered.
     pub(super) fn is_saturated(&mut self, unanswered: usize) -> bool {
-        if self.chooser.chance(0.1) {
+        if self.dealer.chooser.chance(0.1) {
             self.depth = self
+                .dealer
                 .chooser
                 .random
                 .random_range(1..=self.max_unanswered.saturating_add(1))
                 .min(self.max_unanswered);
         }
+        // An input is only rehearsed in one order, and in another it might overflow.
+        let is_careful = self.has_races && !self.dealer.ledger.is_safe_to_race();
         unanswered >= self.depth
+            || unanswered > 0 && (is_careful || self.swarm.as_ref().is_some_and(|own| own.waits()))
     }
 
     /// One random move.
@@ -79,23 +108,26 @@ impl Walk {
         // Waiting costs time, so it gets rare where the system has never spoken.
         let silences = location.and_then(|location| self.silences.get(&location)).copied().unwrap_or(0);
         let interest = if outlook.may_interject { self.interest(judge, location) } else { 0.0 };
-        let is_patient =
-            outlook.may_interject && self.chooser.chance(0.3 * interest / f64::from(1 + silences).powi(2));
+        let is_patient = outlook.may_interject
+            && self.dealer.chooser.chance(0.3 * interest / f64::from(1 + silences).powi(2));
         let is_trapped = location.is_some_and(|location| self.trapped.get(location as usize) == Some(&true));
-        if self.escapes && is_trapped && self.chooser.chance(0.03) {
+        if self.escapes && is_trapped && self.dealer.chooser.chance(0.03) {
+            return Ok(Move::Reset);
+        }
+        if self.swarm.as_ref().is_some_and(|own| own.wants_reset(&self.dealer)) {
             return Ok(Move::Reset);
         }
         let candidate = if is_patient { None } else { self.candidate(judge, outlook, unanswered)? };
         let can_wait = unanswered > 0 || outlook.may_speak && silences < 2;
         match candidate {
             Some((input, risk))
-                if risk == Risk::Safe || !can_wait || unanswered == 0 && self.chooser.chance(0.1) =>
+                if risk == Risk::Safe || !can_wait || unanswered == 0 && self.dealer.chooser.chance(0.1) =>
             {
-                let is_aimed = outlook.may_interject && self.chooser.chance(0.6 * interest);
+                let is_aimed = outlook.may_interject && self.dealer.chooser.chance(0.6 * interest);
                 self.note_wait(location.filter(|_| is_aimed));
                 Ok(Move::Send(input, if is_aimed { Timing::AtOutput } else { Timing::Now }))
             }
-            _ if is_patient || can_wait || outlook.may_speak && self.chooser.chance(0.5) => {
+            _ if is_patient || can_wait || outlook.may_speak && self.dealer.chooser.chance(0.5) => {
                 self.waiting_at = location.filter(|_| unanswered == 0);
                 self.note_wait(self.waiting_at);
                 Ok(Move::Observe(1))
@@ -143,21 +175,88 @@ impl Walk {
         let model = judge.model();
         let mut states: Vec<_> =
             outlook.ahead.iter().filter(|state| unanswered > 0 || outlook.present.contains(state)).collect();
-        states.shuffle(&mut self.chooser.random);
+        states.shuffle(&mut self.dealer.chooser.random);
+        (self.dealt, self.dealer.objection) = (None, None);
         let mut best = None;
-        let mut offers = Vec::new();
         for state in states.into_iter().take(3) {
-            model.offers(state, Direction::Input, &mut self.chooser, &mut offers)?;
-            offers.dedup_by(|a, b| a.action == b.action);
-            for _ in 0..CANDIDATES.min(offers.len()) {
-                let input = offers.swap_remove(self.chooser.random.random_range(0..offers.len())).action;
-                match judge.risk(&input)? {
-                    Risk::Safe => return Ok(Some((input, Risk::Safe))),
-                    Risk::Crossing => best = best.or(Some((input, Risk::Crossing))),
-                    Risk::Unspecified => {}
+            let found = match model.capabilities().inputs {
+                Some(inputs) => {
+                    let table = Table { model, inputs, state, possible: &outlook.ahead, barred: &[] };
+                    self.dealt_input(judge, table, unanswered)?
                 }
+                None => self.offered_input(judge, state)?,
+            };
+            if matches!(found, Some((_, Risk::Safe))) {
+                return Ok(found);
             }
-            offers.clear();
+            best = best.or(found);
+        }
+        // No choice avoids this error, and none has led to it.
+        let is_stuck = best.is_none() && unanswered == 0 && !self.dealer.ledger.is_bold.get();
+        match self.dealer.objection.take() {
+            Some(error) if is_stuck => Err(error),
+            Some(_) if best.is_none() && unanswered == 0 => {
+                self.dealer.ledger.wants_plain_run.set(true);
+                Ok(None)
+            }
+            _ => Ok(best),
+        }
+    }
+
+    fn dealt_input(
+        &mut self,
+        judge: &mut JudgeView,
+        table: Table,
+        unanswered: usize,
+    ) -> Result<Option<(Action, Risk)>> {
+        let (mut barred, mut best) = (Vec::new(), None);
+        while barred.len() < CANDIDATES {
+            let (table, dealer) = (Table { barred: &barred, ..table }, &mut self.dealer);
+            let mut deal = self.swarm.as_mut().map_or(Ok(None), |swarm| swarm.deal(table, dealer))?;
+            if deal.is_none() {
+                deal = dealer.deal(table, usize::MAX, |_, _| 1.0, |_| true)?;
+            }
+            if deal.is_none() && best.is_none() && unanswered == 0 {
+                deal = dealer.insist(table)?;
+            }
+            let Some(deal) = deal else { break };
+            let (input, transition) = (deal.input.clone(), deal.opening.transition);
+            if unanswered > 0 && self.has_races && !is_safe_to_race(&input) {
+                return Ok(None);
+            }
+            let risk = judge.risk(&input)?;
+            if risk == Risk::Safe || risk == Risk::Crossing && best.is_none() {
+                (best, self.dealt) = (Some((input, risk)), Some(deal));
+            }
+            // What the swarm has set out to do is worth a wait.
+            if risk == Risk::Safe || unanswered > 0 && self.swarm.as_ref().is_some_and(|own| own.is_busy()) {
+                break;
+            }
+            barred.push(transition);
+        }
+        Ok(best)
+    }
+
+    fn offered_input(&mut self, judge: &mut JudgeView, state: &State) -> Result<Option<(Action, Risk)>> {
+        let (mut offers, mut best, chooser) = (Vec::new(), None, &mut self.dealer.chooser);
+        judge.model().offers(state, Direction::Input, chooser, &mut offers)?;
+        offers.dedup_by(|a, b| a.action == b.action);
+        let heaviest = offers.iter().map(|offer| offer.step.weight).fold(0.0, f32::max);
+        let is_even = offers.iter().all(|offer| offer.step.weight == heaviest);
+        for _ in 0..CANDIDATES.min(offers.len()) {
+            let at = match is_even {
+                true => chooser.random.random_range(0..offers.len()),
+                false => {
+                    let all = Vec::from_iter(0..offers.len());
+                    chooser.pick_weighted(&all, |at| offers[*at].step.weight.into()).copied().unwrap_or(0)
+                }
+            };
+            let input = offers.swap_remove(at).action;
+            match judge.risk(&input)? {
+                Risk::Safe => return Ok(Some((input, Risk::Safe))),
+                Risk::Crossing => best = best.or(Some((input, Risk::Crossing))),
+                Risk::Unspecified => {}
+            }
         }
         Ok(best)
     }
@@ -195,7 +294,18 @@ impl Strategy for Walk {
 
     fn observed(&mut self, event: &Event) {
         if let Some((_, action)) = event.action() {
-            self.chooser.remember(action);
+            self.dealer.chooser.remember(action);
+        }
+        if let Event::Input(input) = event {
+            self.dealer.sent(input);
+        }
+        match (event, &mut self.swarm) {
+            (Event::Input(input), Some(swarm)) => {
+                let deal = self.dealt.take().filter(|deal| deal.input == *input);
+                deal.into_iter().for_each(|deal| swarm.sent(deal, &mut self.dealer));
+            }
+            (Event::Output(meanings), Some(swarm)) => swarm.heard(&meanings[0]),
+            _ => {}
         }
         if let Some(location) = self.waiting_at.take() {
             let silences = self.silences.entry(location).or_default();
@@ -204,8 +314,10 @@ impl Strategy for Walk {
     }
 
     fn restarted(&mut self) {
-        self.chooser.forget();
-        self.waiting_at = None;
+        self.dealer.chooser.forget();
+        (self.waiting_at, self.dealt) = (None, None);
+        self.dealer.ledger.restart();
+        self.swarm.iter_mut().for_each(|swarm| swarm.restarted(&mut self.dealer));
     }
 
     fn is_exhausted(&self) -> bool {

@@ -21,6 +21,8 @@ const MAX_BULK: usize = 128 << 20;
 pub const SMALL_BULK: usize = 32 << 10;
 /// As many items as one operation stands for, where they are only compared or moved.
 const ITEMS_PER_OPERATION: usize = 64;
+/// About as many operations as it takes to try a candidate on a simple guard.
+const OPERATIONS_PER_CANDIDATE: usize = 16;
 
 /// An error in the model at run time.
 #[derive(Debug)]
@@ -57,6 +59,8 @@ pub struct Env<'a> {
     pub variables: Cow<'a, [Value]>,
     pub locals: SmallVec<[Value; 6]>,
     fuel: usize,
+    /// The operations before it was last refuelled.
+    burnt: usize,
     /// The bulk that may be built before all is weighed again.
     room: usize,
     depth: usize,
@@ -70,6 +74,7 @@ impl<'a> Env<'a> {
             variables: variables.into(),
             locals: SmallVec::new(),
             fuel: FUEL,
+            burnt: 0,
             room: SMALL_BULK,
             depth: 0,
         }
@@ -86,7 +91,12 @@ impl<'a> Env<'a> {
 
     /// Gives a search the full allowance for each candidate.
     pub fn refuel(&mut self) {
-        self.fuel = FUEL;
+        self.burnt += OPERATIONS_PER_CANDIDATE / 2 + FUEL - std::mem::replace(&mut self.fuel, FUEL);
+    }
+
+    /// Its work so far, as in [`sparring_model::Chooser::effort`].
+    pub fn effort(&self) -> u64 {
+        ((self.burnt + FUEL - self.fuel) / OPERATIONS_PER_CANDIDATE) as u64
     }
 
     fn burn(&mut self, amount: usize, span: Span) -> Eval<()> {

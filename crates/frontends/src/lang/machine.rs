@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use sparring_model::action::{Action, ActionId, Alphabet, ChannelSet, Direction, Route};
-use sparring_model::chooser::Chooser;
+use sparring_model::chooser::{Chooser, Palette};
 use sparring_model::composition::Composition;
-use sparring_model::diagnostic::{Result, clip};
+use sparring_model::diagnostic::{Error, Result, clip};
 use sparring_model::model::{
     Backlog, Capabilities, Explain, Model, Objection, Requirement, Structure, Symbolic, Timing, Transition,
     Variables,
@@ -18,12 +18,13 @@ use sparring_model::solve::Answer;
 use sparring_model::state::{Frame, Offer, State, Step, TransitionId};
 use sparring_model::value::{Value, fresh_bytes};
 
+use super::builtins::OVERFLOWS;
 use super::conditions::Conditions;
 use super::eval::{Env, Eval, Fault, UNSET, fault, keep_bounds};
 use super::ir::{Argument, Op, Program, Rule, Stage, Target, Trigger};
+use super::openings::Openings;
 use super::parameters::{bind, given};
 use super::requests;
-use super::search::Search;
 
 /// The bytes of the states that the values of one action lead to.
 const MAX_OFFERED: usize = 256 << 20;
@@ -53,6 +54,7 @@ pub struct Machine {
     weights: Vec<f32>,
     never_refuses: bool,
     pub(super) requests: Option<requests::Analysis>,
+    pub(super) openings: Openings,
     has_times: bool,
     requirements: Vec<Requirement>,
 }
@@ -127,6 +129,7 @@ impl Machine {
             weights,
             never_refuses: false,
             requests: None,
+            openings: Openings::default(),
             requirements: Vec::new(),
         };
         machine.requirements = machine.list_requirements();
@@ -228,16 +231,22 @@ impl Machine {
         env
     }
 
-    fn report<T>(&self, state: &State, result: Eval<T>) -> Result<T> {
-        let in_state = |fault: Box<Fault>| {
-            fault.diagnostic(&self.program).label(format!("in state {}", self.describe(state)))
-        };
-        result
-            .map_err(|fault| in_state(fault).help("this is an error in the model, not in the system").into())
+    pub(super) fn report<T>(&self, state: &State, result: Eval<T>) -> Result<T> {
+        result.map_err(|fault: Box<Fault>| {
+            let diagnostic =
+                fault.diagnostic(&self.program).label(format!("in state {}", self.describe(state)));
+            let diagnostic = diagnostic.help("this is an error in the model, not in the system");
+            Error::in_model(diagnostic, fault.message.ends_with(OVERFLOWS))
+        })
     }
 
     /// The arguments of `stage` once its names are bound. `None` for an input outside its declared type.
-    fn arguments(&self, env: &mut Env, stage: &Stage, id: ActionId) -> Eval<Option<SmallVec<[Value; 4]>>> {
+    pub(super) fn arguments(
+        &self,
+        env: &mut Env,
+        stage: &Stage,
+        id: ActionId,
+    ) -> Eval<Option<SmallVec<[Value; 4]>>> {
         let signature = self.program.alphabet.signature(id);
         let mut values = SmallVec::new();
         for (arg, ty) in stage.args.iter().zip(signature.types()) {
@@ -436,6 +445,7 @@ impl Model for Machine {
             composition: self.composition(),
             variables: Some(self),
             symbolic: Some(self),
+            inputs: self.composition().is_none().then_some(self),
             timing: self.has_times.then_some(self),
             requests: self.requests.as_ref().map(|_| self as _),
             requirements: &self.requirements,
@@ -560,7 +570,10 @@ impl Variables for Machine {
 
 impl Symbolic for Machine {
     fn plan(&self, from: &State, aim: Aim, barred: &[TransitionId], chooser: &mut Chooser) -> Found {
-        super::symbolic::plan(self, from, aim, barred, chooser)
+        let before = self.program.solver.effort();
+        let found = super::symbolic::plan(self, from, aim, barred, chooser);
+        chooser.effort += self.program.solver.effort() - before;
+        found
     }
 
     fn explains(&self, state: &State, backlog: &Backlog) -> Answer<()> {
@@ -596,21 +609,25 @@ impl Machine {
         chooser: &mut Chooser,
         out: &mut Vec<Offer>,
     ) -> Eval<ChannelSet> {
-        let stage = self.stage(position);
-        let signature = self.program.alphabet.signature(id);
-        let unknowns: SmallVec<[_; 4]> = (stage.args.iter().zip(signature.types()))
-            .filter_map(|(arg, ty)| if let Argument::Bind(slot) = arg { Some((*slot, ty)) } else { None })
-            .collect();
+        let (stage, unknowns) = (self.stage(position), self.unknowns(position, id));
         let mut env = self.env(state);
         let solutions =
-            Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref() }.solve(chooser)?;
+            self.solutions(&mut env, (position, id), chooser.effort < chooser.allowance, chooser)?;
+        // A tester does not send what would overflow.
+        let is_choosy = chooser.palette != Palette::Modest
+            && !solutions.complete
+            && stage.trigger == Trigger::Action(Direction::Input, id);
         let unlisted = if solutions.complete { ChannelSet::NONE } else { self.channels(&mut env, stage, id) };
         let mut bytes = 0;
         for row in solutions.rows {
             let mut env = self.env(state);
             unknowns.iter().zip(row).for_each(|((slot, _), value)| env.bind(*slot, value));
             if let Some(args) = self.arguments(&mut env, stage, id)? {
-                let step = self.fire(env, state, position)?;
+                chooser.effort += 1;
+                let step = match self.fire(env, state, position) {
+                    Err(fault) if is_choosy && fault.message.ends_with(OVERFLOWS) => continue,
+                    step => step?,
+                };
                 if step.target.variables.weight() > LIGHT {
                     bytes += fresh_bytes(step.target.variables.values(), state.variables.values());
                 }

@@ -6,16 +6,25 @@ use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::builtins::OVERFLOWS;
-use super::domain::Narrowing;
 use super::eval::{Env, Eval};
+use super::flow::{Flows, Kind};
+use super::hints::Hints;
 use super::ir::{Expr, Slot, Slots};
-use super::sample::Hints;
+use super::narrowing::Narrowing;
+use super::sample::{Row, Sampler};
 use super::symbolic;
 
 /// Random draws that may fail in a row before sampling gives up.
-const DRAWS: usize = 100;
+pub const DRAWS: usize = 100;
 /// Where neither sampling nor a solver has an answer, up to this many candidates are tried one by one.
 const LAST_RESORT: usize = 70_000;
+
+/// The [`Chooser::effort`] of drawing a value for one name, and of a question to a solver.
+const DRAW_EFFORT: u64 = 1;
+const SOLVER_EFFORT: u64 = 200;
+
+/// The kind of each unknown.
+pub type Kinds<'k> = Option<(&'k Flows, &'k [Kind])>;
 
 pub struct Solutions {
     /// One value for each unknown.
@@ -44,16 +53,21 @@ impl<'e> Search<'_, 'e> {
 
     /// The cheap part: lists few candidates, or draws from many.
     pub fn sample(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
+        self.sample_kinds(None, DRAWS, chooser)
+    }
+
+    /// The same, where `draws` may fail.
+    pub fn sample_kinds(&mut self, kinds: Kinds, draws: usize, chooser: &mut Chooser) -> Eval<Solutions> {
         let mut rows = Vec::new();
         if self.list(0, &mut chooser.list_up_to.max(1), &mut rows)? {
             return Ok(Solutions { rows, complete: true });
         }
         rows.clear();
         let mut failures = 0;
-        while rows.len() < chooser.samples && failures < DRAWS {
+        while rows.len() < chooser.samples && failures < draws {
             // Values that are too large for the guard's arithmetic are the sampler's fault, not the model's.
             let drawn = self
-                .draw(chooser)
+                .draw(kinds, chooser)
                 .or_else(|fault| if fault.message.ends_with(OVERFLOWS) { Ok(None) } else { Err(fault) });
             match drawn? {
                 Some(row) if !rows.contains(&row) => rows.push(row),
@@ -66,8 +80,10 @@ impl<'e> Search<'_, 'e> {
 
     /// The costly part: asks the solvers, and then tries many candidates.
     pub fn decide(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
-        let mut rows = Vec::new();
-        match symbolic::solve_guard(self.env, self.unknowns, self.guard, &mut chooser.random) {
+        let (mut rows, before) = (Vec::new(), self.env.program.solver.effort());
+        let answer = symbolic::solve_guard(self.env, self.unknowns, self.guard, &mut chooser.random);
+        chooser.effort += SOLVER_EFFORT + self.env.program.solver.effort() - before;
+        match answer {
             Answer::None => return Ok(Solutions { rows, complete: true }),
             Answer::Found(row) => return Ok(Solutions { rows: vec![row], complete: false }),
             Answer::Unknown => {}
@@ -82,7 +98,8 @@ impl<'e> Search<'_, 'e> {
     fn narrowing(&mut self, index: usize) -> Narrowing<'_, 'e> {
         let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
         self.env.refuel();
-        Narrowing { env: self.env, slot: self.unknowns[index].0, open }
+        let (slot, ty) = self.unknowns[index];
+        Narrowing { env: self.env, slot, ty, open }
     }
 
     fn row(&mut self) -> Eval<Option<Vec<Value>>> {
@@ -98,12 +115,12 @@ impl<'e> Search<'_, 'e> {
             rows.extend(self.row()?);
             return Ok(true);
         };
-        let Some(values) = self.narrowing(index).domain(ty, guard).values(ty, *budget) else {
+        let Some(values) = self.narrowing(index).domain(guard).values(ty, *budget) else {
             // A later name with no value at all settles it too.
             let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
             let mut later = self.unknowns[index + 1..].iter();
             return Ok(
-                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, open }.domain(ty, guard).is_empty())
+                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, ty, open }.domain(guard).is_empty())
             );
         };
         if values.is_empty() {
@@ -118,12 +135,16 @@ impl<'e> Search<'_, 'e> {
         Ok(true)
     }
 
-    fn draw(&mut self, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
-        let guard = self.guard;
+    fn draw(&mut self, kinds: Kinds, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
+        let (guard, program, mut row) = (self.guard, self.env.program, Row::default());
         for (index, &(slot, ty)) in self.unknowns.iter().enumerate() {
+            chooser.effort += DRAW_EFFORT;
             let mut narrowing = self.narrowing(index);
-            let domain = narrowing.domain(ty, guard);
-            let Some(value) = Hints::gather(&mut narrowing, guard, chooser).draw(ty, &domain, chooser) else {
+            let domain = narrowing.domain(guard);
+            let hints = Hints::gather(&mut narrowing, guard, chooser);
+            let (flows, variables) = (kinds.map(|(flows, _)| flows), &self.env.variables[..]);
+            let mut sampler = Sampler { program, variables, hints, flows, row: &mut row, chooser };
+            let Some(value) = sampler.draw(ty, kinds.map(|(_, kinds)| kinds[index]), &domain) else {
                 return Ok(None);
             };
             self.env.bind(slot, value);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use sparring_model::value::Value;
 
 /// Inclusive bounds.
-type Interval = (i64, i64);
+pub type Interval = (i128, i128);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sieve {
@@ -38,15 +38,15 @@ pub fn member(collection: &Value, at: usize) -> Option<&Value> {
 impl Sieve {
     /// Where the collection has its members that lie in an interval.
     fn positions(&self, (low, high): Interval) -> Range<usize> {
-        let start = rank(&self.collection, &Value::Int(low)).unwrap_or_else(|at| at);
-        start..rank(&self.collection, &Value::Int(high)).map_or_else(|at| at, |at| at + 1)
+        let start = rank(&self.collection, &Value::int(low)).unwrap_or_else(|at| at);
+        start..rank(&self.collection, &Value::int(high)).map_or_else(|at| at, |at| at + 1)
     }
 
     /// How many ints pass.
     pub fn count(&self) -> u128 {
         let count = |&(low, high): &Interval| {
             let held = self.positions((low, high)).len() as u128;
-            if self.members { held } else { u128::from(high.abs_diff(low)) + 1 - held }
+            if self.members { held } else { high.abs_diff(low) + 1 - held }
         };
         self.within.iter().map(count).sum()
     }
@@ -54,26 +54,23 @@ impl Sieve {
     /// The first stretch of ints in `interval` that pass, or a first part of it.
     fn first_in(&self, (low, high): Interval) -> Option<Interval> {
         let Range { start, end } = self.positions((low, high));
-        let int_at = |at: usize| match member(&self.collection, at) {
-            Some(Value::Int(n)) if *n <= high => Some(*n),
-            _ => None,
-        };
+        let int_at = |at: usize| member(&self.collection, at)?.as_int().filter(|n| *n <= high);
         if self.members {
             return int_at(start).map(|n| (n, n));
         }
         // The members from `low` on have no gap for as long as each is as far from `low` as its position says.
-        let follows = |ahead: usize| int_at(start + ahead).is_some_and(|n| n.abs_diff(low) == ahead as u64);
+        let follows = |ahead: usize| int_at(start + ahead).is_some_and(|n| n.abs_diff(low) == ahead as u128);
         let (mut run, mut most) = (0, end - start);
         while run < most {
             let middle = (run + most) / 2;
             if follows(middle) { run = middle + 1 } else { most = middle }
         }
-        let first = low.checked_add(run as i64).filter(|first| *first <= high)?;
+        let first = Some(low + run as i128).filter(|first| *first <= high)?;
         Some((first, int_at(start + run).map_or(high, |next| next - 1)))
     }
 
     /// The stretches of ints from `start` on that pass, in order. Two may touch. Each takes logarithmic time.
-    pub fn stretches(&self, start: i64) -> impl Iterator<Item = Interval> {
+    pub fn stretches(&self, start: i128) -> impl Iterator<Item = Interval> {
         self.within.iter().filter(move |(_, high)| start <= *high).flat_map(move |&(low, high)| {
             std::iter::successors(self.first_in((low.max(start), high)), move |&(_, end)| {
                 (end < high).then(|| self.first_in((end + 1, high)))?
@@ -103,24 +100,24 @@ mod tests {
     fn a_sieve_agrees_with_a_filter() {
         let mut random = Random::seed_from_u64(1);
         for round in 0..400 {
-            let base = [0, i64::MIN, i64::MAX - 199][round % 3];
+            let base = [0, i128::from(i64::MIN), i128::from(i64::MAX) - 99][round % 3];
             let density = [0.0, 0.3, 0.9, 1.0][round % 4];
-            let held: Vec<i64> = (base..=base + 199).filter(|_| random.random_bool(density)).collect();
+            let held: Vec<i128> = (base..=base + 199).filter(|_| random.random_bool(density)).collect();
             let cut = base + random.random_range(1..150);
             let sieve = Sieve {
                 within: vec![(base, cut), (cut + random.random_range(1..40), base + 199)],
-                collection: Value::set(held.iter().copied().map(Value::Int).collect()),
+                collection: Value::set(held.iter().copied().map(Value::int).collect()),
                 members: random.random(),
             };
             let all = sieve.within.iter().flat_map(|&(low, high)| low..=high);
-            let passing: Vec<i64> = all.filter(|n| held.contains(n) == sieve.members).collect();
+            let passing: Vec<i128> = all.filter(|n| held.contains(n) == sieve.members).collect();
             assert_eq!(sieve.count(), passing.len() as u128);
             let start = base + random.random_range(0..200);
-            let found: Vec<i64> = sieve.stretches(start).flat_map(|(low, high)| low..=high).collect();
+            let found: Vec<i128> = sieve.stretches(start).flat_map(|(low, high)| low..=high).collect();
             assert_eq!(found, passing[passing.partition_point(|n| *n < start)..]);
             if sieve.members {
                 let found = (0..).map_while(|skipped| sieve.nth_member(skipped).cloned());
-                assert!(found.eq(passing.into_iter().map(Value::Int)));
+                assert!(found.eq(passing.into_iter().map(Value::int)));
             }
         }
     }

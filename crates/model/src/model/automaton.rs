@@ -78,6 +78,7 @@ impl Model for Automaton {
             composition: None,
             variables: None,
             symbolic: None,
+            inputs: None,
             timing: None,
             requests: None,
             requirements: &[],

@@ -21,6 +21,7 @@ pub struct Capabilities<'m> {
     pub composition: Option<&'m Composition>,
     pub variables: Option<&'m dyn Variables>,
     pub symbolic: Option<&'m dyn Symbolic>,
+    pub inputs: Option<&'m dyn super::Inputs>,
     /// `None` if the tester's default holds in every state.
     pub timing: Option<&'m dyn Timing>,
     /// `Some` if every input is a request with one reply.

@@ -4,9 +4,11 @@
 
 mod automaton;
 mod capabilities;
+mod inputs;
 mod requests;
 
 pub use capabilities::{Backlog, Capabilities, Objection, Requirement, Symbolic, Timing, Variables};
+pub use inputs::{Cost, Inputs, Opening};
 pub use requests::{Cell, Effect, Requests};
 
 use crate::action::{Action, Alphabet, ChannelSet, Direction};

@@ -8,7 +8,7 @@ mod smtlib;
 mod strings;
 pub mod terms;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::chooser::Random;
@@ -45,11 +45,16 @@ pub trait Smt: Send {
     fn reject(&mut self, cause: &str);
 }
 
+/// The effort of a question to the SMT solver, and of one that it gives up on, which often takes all its time.
+const SMT_EFFORT: u64 = 5_000;
+const SMT_UNKNOWN_EFFORT: u64 = 1_000_000;
+
 #[derive(Default)]
 pub struct Solver {
     smt: Option<Mutex<Box<dyn Smt>>>,
     skips_embedded: bool,
     missed_smt: AtomicBool,
+    effort: AtomicU64,
     stop: Option<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -77,6 +82,11 @@ impl Solver {
 
     pub fn must_stop(&self) -> bool {
         self.stop.as_ref().is_some_and(|stop| stop())
+    }
+
+    /// What the SMT solver has cost so far, as in [`crate::Chooser::effort`].
+    pub fn effort(&self) -> u64 {
+        self.effort.load(Ordering::Relaxed)
     }
 
     pub fn hint(&self) -> Option<&'static str> {
@@ -116,6 +126,9 @@ impl Solver {
             self.missed_smt.store(true, Ordering::Relaxed);
             return Answer::Unknown;
         };
-        smtlib::solve(&mut **smt, terms, conditions, random)
+        let answer = smtlib::solve(&mut **smt, terms, conditions, random);
+        let effort = if matches!(answer, Answer::Unknown) { SMT_UNKNOWN_EFFORT } else { SMT_EFFORT };
+        self.effort.fetch_add(effort, Ordering::Relaxed);
+        answer
     }
 }

@@ -3,8 +3,10 @@
 pub mod clashes;
 mod decoder;
 pub mod http;
+mod repertoire;
 
 pub use decoder::{Decoder, Message};
+pub use repertoire::Repertoire;
 
 use crate::action::{Action, Alphabet, Wire};
 use crate::diagnostic::{Error, Result};
@@ -21,6 +23,15 @@ pub fn encode(alphabet: &Alphabet, action: &Action) -> Result<Vec<u8>> {
             Error::new(format!("cannot put `{}` on the wire: {reason}", alphabet.text(action)))
         }),
         Wire::Close | Wire::Open => Ok(Vec::new()),
+    }
+}
+
+/// Whether this input can be sent at all, as bytes and as a request.
+pub fn can_carry(alphabet: &Alphabet, input: &Action) -> bool {
+    match &alphabet.signature(input.id).wire {
+        Wire::Http(http) => http.request(input.args()).is_ok(),
+        Wire::Template(template) => template.render(input.args()).is_ok(),
+        Wire::Line | Wire::Close | Wire::Open => true,
     }
 }
 

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::common::CommonOptions;
 pub use self::goal::GoalOptions;
-pub use self::strategy::StrategyOptions;
+pub use self::strategy::{StrategyOptions, Values};
 pub use self::system::{Protocol, Reset, SystemOptions};
 pub use crate::strategies::Criterion;
 

@@ -18,6 +18,9 @@ pub struct StrategyOptions {
     /// How to choose inputs [default: the best for the model and the goal]
     #[cfg_attr(feature = "cli", arg(long, value_parser = names()))]
     pub strategy: Option<String>,
+    /// Which values to send where the model leaves them open [default: hard]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "KIND"))]
+    pub values: Option<Values>,
     /// Rule out these models, or all in a folder, in place of mutants
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", num_args = 1..))]
     pub faults: Vec<PathBuf>,
@@ -33,6 +36,19 @@ pub struct StrategyOptions {
     /// How many steps a reset is worth, for planning [default: 1]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
     pub reset_cost: Option<u32>,
+}
+
+/// Which values a test sends where the model leaves them open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Values {
+    /// Also those that break programs, and near twins of earlier ones, as far as the wire can carry them
+    #[default]
+    Hard,
+    /// Only short words and modest numbers, unless a guard asks for more
+    Plain,
 }
 
 #[cfg(feature = "cli")]

@@ -1,5 +1,6 @@
 //! One module for each job: options and a context in, a typed result out. A result's JSON is its serialised form.
 
+mod accounts;
 pub mod arena;
 pub mod check;
 pub mod conforms;

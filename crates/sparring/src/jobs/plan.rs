@@ -1,9 +1,11 @@
 //! Puts a live test together: its judge, its strategy, its system and its stop conditions.
 
+use std::rc::Rc;
+
 use sparring_engine::Assumption;
 use sparring_engine::goal::Goal;
 use sparring_engine::judge::has_many_clients;
-use sparring_engine::strategy::{GameSettings, InputSequences, Strategy};
+use sparring_engine::strategy::{GameSettings, InputSequences, Ledger, Strategy, SwarmSettings};
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_generators::Conditions;
@@ -11,10 +13,11 @@ use sparring_io::{Problem, Result};
 use sparring_model::model::Requests;
 use sparring_model::{Direction, Model};
 
+use super::accounts::Accounted;
 use super::faults::{self, Domain};
 use super::generator;
 use crate::adapter::Adapter;
-use crate::config::{StrategyOptions, SystemOptions};
+use crate::config::{StrategyOptions, SystemOptions, Values};
 use crate::context::Context;
 use crate::runner::Session;
 use crate::runner::campaign::{Campaign, Stops};
@@ -37,6 +40,8 @@ pub struct Plan<'a> {
     /// A GraphWalker model, and the generator to play if not its own.
     pub generator: Option<(Machine, Option<&'a str>)>,
     pub run_length: Option<u32>,
+    /// Whether a reset is known to bring the system back to its start.
+    pub can_restart: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -57,6 +62,7 @@ impl<'a> Plan<'a> {
             goal: None,
             generator: None,
             run_length: None,
+            can_restart: system.can_reset() && !system.only_reconnects(),
         };
         let is_worthwhile = || options.strategy.is_some() || strategies::small(model).is_some();
         plan.faults = match file {
@@ -87,7 +93,7 @@ impl<'a> Plan<'a> {
         let (criterion, share) = (options.cover.unwrap_or_default(), context.shard.unwrap_or_default());
         let run_length = self.system.can_reset().then_some(self.run_length.unwrap_or(RUN_LENGTH) as usize);
         let watched = self.goal.map(|goal| goal.watch(self.model)).transpose()?;
-        let mut result = None;
+        let (mut result, ledger) = (None, Rc::<Ledger>::default());
         let play: Play = Box::new(|strategy| {
             let model = watched.as_ref().map_or(self.model, |own| own);
             let judge = context.judging().judge(model, criterion.coverage(model).of_share(share))?;
@@ -95,6 +101,7 @@ impl<'a> Plan<'a> {
                 Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
             let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
             stops.time.into_iter().for_each(|time| context.limit_planning(time));
+            let strategy = &mut Accounted::new(strategy, self.model, &ledger, self.can_restart);
             test(&Campaign { stops, run_length }, &mut session, strategy).map(|own| result = Some(own))
         });
         let is_bounded = stops.steps.is_some() || stops.time.is_some();
@@ -128,6 +135,12 @@ impl<'a> Plan<'a> {
                     ..game
                 },
                 crowd,
+                swarm: (!self.system.manual).then_some(SwarmSettings {
+                    has_hard_values: options.values.unwrap_or_default() == Values::Hard,
+                    reset_cost: game.reset_cost.filter(|_| self.can_restart && crowd.is_none()),
+                    shares_run: crowd.is_some(),
+                }),
+                ledger: ledger.clone(),
                 limits: context.limits(),
                 share,
                 seed,

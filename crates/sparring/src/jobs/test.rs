@@ -136,6 +136,7 @@ pub fn run(config: &Config, context: &Context, value: Option<Start>) -> Result<T
         plan.generator = Some((generator::machine(&file, &config.model, context)?, text));
     }
     let is_in_process = value.is_some();
+    plan.can_restart |= is_in_process && system.can_reset();
     let connect = || match value {
         Some(start) => Ok(Box::new(InProcess::new(model.alphabet(), start)) as _),
         None => system.adapter(model.alphabet(), against.as_deref(), context),
@@ -266,7 +267,7 @@ impl Test<'_> {
             faults: strategy.faults(),
             goal,
             failure: None,
-            notes: findings::notes(summary, session),
+            notes: [findings::notes(summary, session), strategy.notes()].concat(),
             files: Vec::new(),
             shard: stamp.map(|stamp| stamp.with(coverage)),
             elapsed: summary.elapsed,

@@ -113,6 +113,7 @@ impl Campaign {
             summary.runs += 1;
             match runner.one_run(watch) {
                 Err(Problem::Interrupted) => break Ended::Interrupted,
+                Err(Problem::Bad(error)) if runner.strategy.excuses(&error) => {}
                 Err(problem) => return Err(problem),
                 Ok(Progress::Failed) => break Ended::Failure,
                 Ok(_) if matches!(runner.session.cause, Some(Cause::Owed(_))) => break Ended::Debt,

@@ -1,0 +1,101 @@
+//! Plays an input and its replies on the model alone, to see what it would do before it is sent.
+
+use smallvec::SmallVec;
+use sparring_model::{Action, Chooser, Direction, Model, Result, State, Value};
+
+/// The most steps that are followed after the input.
+const MAX_STEPS: usize = 64;
+/// The bytes of the variables past which only small inputs may add to them, and those of the replies to one input. So a
+/// reply that lists everything stays within the limit of a message.
+const MAX_HELD: usize = 400 << 10;
+const SMALL: usize = 256;
+const MAX_SAID: usize = 600 << 10;
+
+/// Of the first way in which the model can answer.
+#[derive(Debug, Default)]
+pub struct Rehearsal {
+    /// A bit for each variable that changes.
+    pub changed: u64,
+    /// How many items the collections gain.
+    pub growth: isize,
+    pub replies: SmallVec<[Action; 2]>,
+    /// Whether the system chooses some value in those.
+    pub is_open: bool,
+    /// Whether it leads to more data than a message may hold, or to a float that is not finite.
+    pub is_excessive: bool,
+}
+
+/// Fails for an error in the model on any way that it follows. `None` if `state` does not take the input.
+pub fn rehearse(
+    model: &dyn Model,
+    state: &State,
+    input: &Action,
+    chooser: &mut Chooser,
+) -> Result<Option<Rehearsal>> {
+    let (mut steps, mut offers) = (Vec::new(), Vec::new());
+    model.after(state, input, &mut steps)?;
+    let (mut rehearsal, mut end) = (Rehearsal::default(), None);
+    let mut last = None;
+    for _ in 0..MAX_STEPS {
+        let Some(step) = steps.pop() else { break };
+        let listens = model.listens(&step.target);
+        let unlisted = model.offers(&step.target, Direction::Output, chooser, &mut offers)?;
+        let before = steps.len();
+        model.internal(&step.target, &mut steps)?;
+        if listens || offers.is_empty() && steps.len() == before {
+            steps.truncate(before);
+            offers.clear();
+            end.get_or_insert(step.target);
+            continue;
+        }
+        if end.is_none() {
+            rehearsal.is_open |= !unlisted.is_empty() || offers.len() > 1;
+            rehearsal.replies.extend(offers.last().map(|offer| offer.action.clone()));
+        }
+        steps.extend(offers.drain(..).map(|offer| offer.step));
+        last = Some(step.target);
+    }
+    let Some(end) = end.or(last) else { return Ok(None) };
+    let (before, after) = (state.variables.values(), end.variables.values());
+    let said = || rehearsal.replies.iter().flat_map(Action::args);
+    let keys: SmallVec<[&Value; 8]> = input.args().iter().chain(said()).take(8).collect();
+    let bulk = |values: &[Value]| values.iter().map(Value::bulk).sum::<usize>();
+    let is_finite =
+        |value: &Value| value.all_scalars(&mut |own| !matches!(own, Value::Float(x) if !x.0.is_finite()));
+    let mut is_excessive = said().map(Value::bulk).sum::<usize>() > MAX_SAID || !said().all(is_finite);
+    is_excessive |= bulk(input.args()) > SMALL && bulk(after) > MAX_HELD.max(bulk(before));
+    let (mut changed, mut gained) = (0, 0);
+    for (index, (old, new)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new) {
+        changed |= 1 << (index % 64);
+        gained += growth(old, new, &keys);
+        is_excessive |= new.bulk() <= 4 << 10 && !is_finite(new);
+    }
+    drop(keys);
+    Ok(Some(Rehearsal { changed, growth: gained, is_excessive, ..rehearsal }))
+}
+
+/// Inside a map, it only looks under `keys`.
+fn growth(before: &Value, after: &Value, keys: &[&Value]) -> isize {
+    match (before, after) {
+        (Value::List(old), Value::List(new)) | (Value::Set(old), Value::Set(new)) => {
+            new.len() as isize - old.len() as isize
+        }
+        (Value::Map(old), Value::Map(new)) => {
+            let fits = |key: &&&Value| {
+                old.entries()
+                    .get(0)
+                    .is_some_and(|[own, _]| std::mem::discriminant(own) == std::mem::discriminant(**key))
+            };
+            let mut inner =
+                keys.iter().filter(fits).filter_map(|key| Some(growth(old.get(key)?, new.get(key)?, keys)));
+            new.len() as isize - old.len() as isize + inner.find(|gained| *gained != 0).unwrap_or(0)
+        }
+        (Value::Record(old), Value::Record(new)) => {
+            old.iter().zip(new.iter()).map(|((_, old), (_, new))| growth(old, new, keys)).sum()
+        }
+        (Value::Tagged(old), Value::Tagged(new)) => {
+            old.values().iter().zip(new.values()).map(|(old, new)| growth(old, new, keys)).sum()
+        }
+        _ => 0,
+    }
+}

@@ -1,0 +1,395 @@
+//! Swarm testing: phases that each have a mix of actions and values of their own.
+//!
+//! With one fixed mix, a collection stays near one size. Here *campaigns*, which grow a collection to hundreds of items,
+//! drain it or churn it, take turns with roaming among hard values.
+
+mod errand;
+mod phase;
+
+use std::collections::VecDeque;
+
+use rand::Rng;
+use sparring_model::chooser::{Focus, Mix, Palette, Stance};
+use sparring_model::model::Opening;
+use sparring_model::{Action, Model, Result};
+
+use super::dealer::{Deal, Dealer, Habit, Table};
+use super::ledger::SAFE_TO_RACE;
+use super::rehearsal::Rehearsal;
+use errand::{Errand, Task, Visit};
+use phase::{Phase, Target, Work};
+
+/// The share of all inputs that goes to campaigns, and that share where the model states a mix of its own.
+const CAMPAIGNING: f64 = 0.55;
+const CAMPAIGNING_WITH_WEIGHTS: f64 = 0.05;
+/// The inputs before the first campaign, and those of a run for each step that a reset costs.
+const PRELUDE: usize = 120;
+const SHORTEST_RUN: usize = 200;
+/// A run in which this many inputs were ruled out is stuck near a bound of the model.
+const MOST_HELD_BACK: usize = 200;
+const MAX_VISITS: usize = 20_000;
+/// An input that removes more items than this wipes a collection out.
+const WIPE: isize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct SwarmSettings {
+    pub has_hard_values: bool,
+    /// `None` unless a reset is known to bring the system back to its start, and may be used freely.
+    pub reset_cost: Option<u32>,
+    /// Whether another strategy sends inputs too, which it does not rehearse.
+    pub shares_run: bool,
+}
+
+pub struct Swarm {
+    settings: SwarmSettings,
+    has_weights: bool,
+    has_races: bool,
+    has_variables: bool,
+    phase: Phase,
+    agenda: VecDeque<Phase>,
+    target: Target,
+    mix: Mix,
+    /// By action: how the present phase likes it, and how many campaigns it has had.
+    liking: Vec<f64>,
+    campaigns: Vec<u32>,
+    /// The chance of errands after an input, and whether the phase waits for values that the system chooses.
+    curiosity: f64,
+    is_patient: bool,
+    errands: VecDeque<Errand>,
+    /// Whether the latest deal is for the first of those.
+    is_on_errand: bool,
+    visits: Vec<Visit>,
+    /// The visit whose replies are still to come, if the system chooses them.
+    awaited: Option<usize>,
+    /// The inputs in all, in campaigns, and in this run.
+    sent: usize,
+    campaigned: usize,
+    in_run: usize,
+    rounds: usize,
+    /// Of this run: its length, and the largest hard int.
+    run_length: usize,
+    largest: u64,
+    /// The inputs after which another plain run may come.
+    next_plain_run: usize,
+}
+
+impl Swarm {
+    pub fn new(model: &dyn Model, settings: SwarmSettings) -> Swarm {
+        let (structure, actions) = (model.structure(), model.alphabet().signatures().count());
+        Swarm {
+            settings,
+            has_weights: super::has_weights(model),
+            has_races: model.alphabet().channels().len() > 1,
+            has_variables: !model.initial().variables.values().is_empty(),
+            phase: Phase { work: Work::Plain, left: 16 + structure.transition_count().min(64) },
+            agenda: VecDeque::new(),
+            target: Target::default(),
+            mix: Mix::FRESH,
+            liking: vec![1.0; actions],
+            campaigns: vec![0; actions],
+            curiosity: 0.0,
+            is_patient: false,
+            errands: VecDeque::new(),
+            is_on_errand: false,
+            visits: Vec::new(),
+            awaited: None,
+            sent: 0,
+            campaigned: 0,
+            in_run: 0,
+            rounds: 0,
+            run_length: 0,
+            largest: 0,
+            next_plain_run: 0,
+        }
+    }
+
+    pub fn settings(&self) -> SwarmSettings {
+        self.settings
+    }
+
+    fn is_campaigning(&self) -> bool {
+        !matches!(self.phase.work, Work::Plain | Work::Roam)
+    }
+
+    /// Whether it is in the middle of something that other inputs would spoil.
+    pub fn is_busy(&self) -> bool {
+        !self.errands.is_empty() || self.is_campaigning() && (self.phase.left > 0 || !self.agenda.is_empty())
+    }
+
+    /// Whether the next input should wait for the replies so far.
+    pub fn waits(&self) -> bool {
+        self.awaited.is_some() && self.is_patient
+    }
+
+    pub fn wants_reset(&self, dealer: &Dealer) -> bool {
+        let Some(cost) =
+            self.settings.reset_cost.filter(|_| self.has_variables || self.is_plain_run_due(dealer))
+        else {
+            return false;
+        };
+        let is_over = self.in_run > self.run_length.max(SHORTEST_RUN.saturating_mul(cost as usize))
+            || dealer.ledger.held_back.get() > MOST_HELD_BACK && self.in_run > SHORTEST_RUN / 4;
+        dealer.ledger.is_bold.get()
+            && (self.is_plain_run_due(dealer) || is_over && self.phase.left == 0 && !self.is_busy())
+    }
+
+    fn is_plain_run_due(&self, dealer: &Dealer) -> bool {
+        dealer.ledger.wants_plain_run.get() && self.sent >= self.next_plain_run
+    }
+
+    pub fn restarted(&mut self, dealer: &mut Dealer) {
+        if self.is_plain_run_due(dealer) {
+            dealer.ledger.wants_plain_run.set(false);
+            self.phase = Phase { work: Work::Plain, left: (self.sent / 8).max(SHORTEST_RUN) };
+            self.next_plain_run = 4 * (self.sent + self.phase.left);
+        } else if self.phase.work != Work::Plain {
+            self.phase.left = 0;
+        }
+        self.agenda.clear();
+        self.errands.clear();
+        self.visits.clear();
+        (self.awaited, self.in_run) = (None, 0);
+        // Runs grow with the test, so resets cost little, and late faults get their time.
+        self.run_length = dealer.chooser.random.random_range(self.sent / 4..=self.sent);
+        // Past a safe size, inputs no longer race, so that must not last for the whole test.
+        let may_stop_racing = self.settings.reset_cost.is_some() && dealer.chooser.chance(0.6);
+        let is_free = !self.settings.shares_run && (!self.has_races || may_stop_racing);
+        self.largest = if is_free { u64::MAX } else { SAFE_TO_RACE };
+    }
+
+    fn next_phase(&mut self, dealer: &mut Dealer) {
+        let chooser = &mut dealer.chooser;
+        let share = if self.has_weights { CAMPAIGNING_WITH_WEIGHTS } else { CAMPAIGNING };
+        let is_due = self.sent >= PRELUDE && (self.campaigned as f64) < share * self.sent as f64;
+        if self.agenda.is_empty() && is_due && dealer.habits.iter().any(|habit| habit.changes > 0) {
+            self.agenda.extend(phase::campaign(self.rounds, chooser));
+            self.rounds += 1;
+            let (first, is_pinned) = (self.visits.len(), chooser.chance(0.65));
+            let is_oldest_first = Some(chooser.chance(0.6)).filter(|_| chooser.chance(0.6));
+            self.target = Target { first, end: first, is_pinned, is_oldest_first, ..Target::default() };
+        }
+        let roam = Phase { work: Work::Roam, left: chooser.random.random_range(8..40) };
+        self.phase = self.agenda.pop_front().unwrap_or(roam);
+        (self.target.done, self.target.misses) = (0, 0);
+        self.mix =
+            phase::mix(self.phase.work, self.settings.has_hard_values.then_some(self.largest), chooser);
+        let is_even = self.has_weights || chooser.chance(0.3);
+        self.liking.fill_with(|| if is_even || chooser.chance(0.5) { 1.0 } else { 0.02 });
+        self.curiosity = match self.has_weights {
+            true => 0.05,
+            false => [0.0, 0.5, 0.9, 0.9, 0.9][chooser.random.random_range(0..5)],
+        };
+        self.is_patient = self.is_campaigning() || self.curiosity > 0.1;
+        dealer.ledger.is_bold.set(true);
+    }
+
+    pub fn deal(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        let deal = self.find(table, dealer);
+        (dealer.chooser.palette, dealer.chooser.focus) = (Palette::Plain, None);
+        deal
+    }
+
+    fn find(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        dealer.chooser.palette = Palette::Mixed(self.mix);
+        while let Some(errand) = self.errands.front() {
+            self.is_on_errand = true;
+            if let Some(deal) = self.run(*errand, table, dealer)? {
+                return Ok(Some(deal));
+            }
+            self.errands.pop_front();
+        }
+        self.is_on_errand = false;
+        while self.phase.left == 0 {
+            self.next_phase(dealer);
+        }
+        dealer.chooser.palette = Palette::Mixed(self.mix);
+        let deal = match self.phase.work {
+            Work::Plain => return Ok(None),
+            Work::Roam | Work::Linger => return self.roam(table, dealer),
+            Work::Fill => self.add(table, dealer)?,
+            Work::Audit => {
+                self.run(Errand::new(Task::Check, self.target.first + self.target.done), table, dealer)?
+            }
+            Work::Churn if dealer.chooser.chance(0.5) => self.add(table, dealer)?,
+            Work::Churn => {
+                self.remove(table, dealer)?.map_or_else(|| self.add(table, dealer), |own| Ok(Some(own)))?
+            }
+            Work::Drain => self.remove(table, dealer)?,
+            Work::Hammer => self.hammer(table, dealer)?,
+        };
+        self.target.misses = if deal.is_some() { 0 } else { self.target.misses + 1 };
+        if deal.is_some() {
+            return Ok(deal);
+        }
+        // Another input may clear the way, as a `begin` does for a `write`.
+        if self.target.misses > if self.phase.work == Work::Fill { 12 } else { 3 } {
+            self.phase.left = 0;
+        }
+        self.roam(table, dealer)
+    }
+
+    fn run(&self, errand: Errand, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        let visit = self.visits.get(errand.visit).or(self.visits.last());
+        visit.map_or(Ok(None), |visit| errand.run(visit, table, dealer))
+    }
+
+    fn roam(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        // Errands bring the reads.
+        let bias = |own: &Opening, habit: &Habit| {
+            self.liking[own.action.0 as usize] * (1.0 + 4.0 * self.curiosity * habit.share(habit.changes))
+        };
+        let may_wipe = !self.is_campaigning();
+        dealer.deal(table, 12, bias, |own| may_wipe || own.growth >= -WIPE)
+    }
+
+    /// The campaign's action. Where it has none yet, one that does the job and has had few campaigns.
+    fn aimed(&self, own: &Opening, share: f64) -> f64 {
+        match self.target.action {
+            Some(action) => f64::from(own.action == action) * (share + 0.01),
+            None => share / f64::from(1 + self.campaigns[own.action.0 as usize]).powi(3),
+        }
+    }
+
+    fn focus(&self, visit: usize, keys: Stance, others: Stance) -> Option<Focus> {
+        self.visits.get(visit).map(|visit| Focus { actions: visit.actions.clone(), keys, others })
+    }
+
+    fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        for attempt in 0..6 {
+            // Nothing can be added under one key, or the input must name something that is there.
+            self.target.is_pinned &= attempt < 2 || self.target.end - self.target.first > 3;
+            dealer.chooser.focus = self
+                .focus(self.target.first, Stance::FirstSame, Stance::Free)
+                .filter(|_| self.target.is_pinned);
+            dealer.chooser.palette =
+                Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
+            let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
+            if let Some(deal) = dealer.deal(table, 3, bias, |own| own.growth > 0)? {
+                return Ok(Some(deal));
+            }
+        }
+        dealer.chooser.focus = None;
+        Ok(None)
+    }
+
+    fn remove(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        let Target { first, end, done, variables, .. } = self.target;
+        let visit = match self.target.is_oldest_first.filter(|_| self.phase.work == Work::Drain) {
+            Some(true) => Some(first + done).filter(|at| *at < end),
+            Some(false) => end.checked_sub(done + 1).filter(|at| *at >= first),
+            None => (first < end)
+                .then(|| dealer.chooser.random.random_range(first.max(end.saturating_sub(40))..end)),
+        };
+        let bias = |own: &Opening, habit: &Habit| {
+            f64::from(own.variables & variables != 0)
+                * (habit.share(habit.shrinks) + 0.02 * habit.share(habit.changes))
+        };
+        dealer.chooser.focus = visit.and_then(|at| self.focus(at, Stance::Same, Stance::Same));
+        dealer.chooser.palette =
+            Palette::Mixed(Mix { reuse: 0.95, ..Mix { largest: u64::MAX, ..Mix::FRESH } });
+        for _ in 0..4 {
+            let deal = dealer.deal(table, 4, bias, |own| (-3..0).contains(&own.growth));
+            dealer.chooser.focus = None;
+            if let Some(deal) = deal? {
+                return Ok(Some(deal));
+            }
+        }
+        dealer.chooser.palette = Palette::Mixed(self.mix);
+        Ok(None)
+    }
+
+    fn hammer(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        // What grows has its own campaigns.
+        let bias = |own: &Opening, habit: &Habit| {
+            self.aimed(
+                own,
+                habit.share(habit.changes)
+                    * (1.0 - habit.share(habit.shrinks)).powi(4)
+                    * (1.1 - habit.share(habit.grows)),
+            )
+        };
+        for _ in 0..3 {
+            dealer.chooser.focus = self.focus(self.target.first, Stance::Same, Stance::Free);
+            let deal = dealer.deal(table, 3, bias, |own| own.changed != 0 && own.growth >= 0);
+            dealer.chooser.focus = None;
+            if let Some(deal) = deal? {
+                return Ok(Some(deal));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Told that its latest deal has been sent.
+    pub fn sent(&mut self, Deal { input, opening, rehearsal }: Deal, dealer: &mut Dealer) {
+        let Rehearsal { changed, growth, is_open, replies, .. } = rehearsal;
+        (self.sent, self.in_run) = (self.sent + 1, self.in_run + 1);
+        self.campaigned += usize::from(self.is_campaigning());
+        let (chooser, action, at) = (&mut dealer.chooser, opening.action, self.visits.len());
+        let is_kept =
+            changed != 0 || !self.is_on_errand && self.phase.work == Work::Roam && chooser.chance(0.1);
+        let is_kept = is_kept && at < MAX_VISITS;
+        if is_kept {
+            let actions =
+                std::iter::once(input).chain(replies.into_iter().filter(|_| !is_open).take(4)).collect();
+            self.visits.push(Visit { actions, opening, changed });
+        }
+        self.awaited = if is_kept && is_open { Some(at) } else { self.awaited.filter(|_| !self.is_patient) };
+        if self.is_on_errand {
+            self.errands.pop_front();
+            return;
+        }
+        self.phase.left = self.phase.left.saturating_sub(1);
+        let target = &mut self.target;
+        match self.phase.work {
+            Work::Plain => {}
+            Work::Roam | Work::Linger if is_kept && chooser.chance(self.curiosity) => {
+                self.errands.extend(Errand::after(
+                    at,
+                    &self.visits[at],
+                    self.settings.has_hard_values,
+                    chooser,
+                ));
+            }
+            Work::Roam | Work::Linger if at > 0 && chooser.chance(0.2 * self.curiosity) => {
+                self.errands.push_back(Errand::new(Task::Look, chooser.random.random_range(0..at)));
+            }
+            Work::Roam | Work::Linger => {}
+            _ if target.misses > 0 => {}
+            Work::Audit => {
+                target.done += 1;
+                // One key that holds a list is soon read.
+                let is_whole = target.is_pinned
+                    && self.visits.get(target.first).is_some_and(|own| own.opening.keys.count_ones() < 2);
+                if target.first + target.done >= target.end || is_whole && target.done > 16 {
+                    self.phase.left = 0;
+                }
+            }
+            work => {
+                target.done += 1;
+                if target.action.is_none() && is_kept {
+                    (target.action, target.first) = (Some(action), at);
+                    self.campaigns[action.0 as usize] += 1;
+                }
+                if growth > 0 || work == Work::Hammer {
+                    (target.variables, target.end) = (target.variables | changed, self.visits.len());
+                }
+                // The moments just past a power of two are the ones to look at.
+                let is_notable = (0..3).any(|back| target.done.wrapping_sub(back).is_power_of_two())
+                    || self.phase.left == 0;
+                if target.first < target.end && (is_notable || chooser.chance(0.1)) {
+                    let any = chooser.random.random_range(target.first..target.end);
+                    let about = [target.first, at, any, any][chooser.random.random_range(0..4)];
+                    self.errands.push_back(Errand::new(Task::Look, about));
+                }
+            }
+        }
+    }
+
+    pub fn heard(&mut self, output: &Action) {
+        let visit = self.awaited.and_then(|at| self.visits.get_mut(at));
+        visit
+            .filter(|own| own.actions.len() < 5 && !output.is_foreign())
+            .into_iter()
+            .for_each(|own| own.actions.push(output.clone()));
+    }
+}

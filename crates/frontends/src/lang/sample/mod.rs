@@ -1,0 +1,160 @@
+//! Draws a value from a domain too large to list.
+
+mod mixed;
+mod plain;
+
+use std::ops::RangeInclusive;
+
+use rand::Rng;
+use sparring_model::chooser::{Chooser, Palette};
+use sparring_model::types::Type;
+use sparring_model::value::Value;
+
+use super::builtins::size;
+use super::domain::{Domain, FINITE};
+use super::flow::{Flows, Kind, Part};
+use super::hints::Hints;
+use super::ir::Program;
+use super::sieve::{member, rank};
+use mixed::Outside;
+pub use mixed::Row;
+
+/// How many variants may lie inside each other, and how many in a hard value.
+const LEVELS: usize = 4;
+const DEEP: usize = 24;
+/// The parts of one input after which its collections stay empty and its variants simple.
+const MAX_PARTS: usize = 2_000;
+
+pub struct Sampler<'a> {
+    pub program: &'a Program,
+    pub variables: &'a [Value],
+    pub hints: Hints<'a>,
+    /// With these, each value has a kind.
+    pub flows: Option<&'a Flows>,
+    pub row: &'a mut Row,
+    pub chooser: &'a mut Chooser,
+}
+
+impl Sampler<'_> {
+    /// `None` if the domain is empty, or lacks what the chooser's focus asks for.
+    pub fn draw(&mut self, ty: &Type, kind: Option<Kind>, domain: &Domain) -> Option<Value> {
+        let palette = self.chooser.palette;
+        let is_deep = matches!(palette, Palette::Mixed(mix) if self.chooser.chance(0.1 * mix.hard));
+        self.value(ty, kind, domain, if is_deep { DEEP } else { LEVELS })
+    }
+
+    /// `levels` is how many more variants may lie inside each other.
+    fn value(&mut self, ty: &Type, kind: Option<Kind>, domain: &Domain, levels: usize) -> Option<Value> {
+        self.row.parts += 1;
+        let value = match self.mixed(ty, kind, domain) {
+            Err(Outside) => return None,
+            Ok(Some(value)) => value,
+            Ok(None) => self.within(ty, kind, domain, levels)?,
+        };
+        self.row.note(kind, &value);
+        Some(value)
+    }
+
+    fn within(&mut self, ty: &Type, kind: Option<Kind>, domain: &Domain, levels: usize) -> Option<Value> {
+        match domain {
+            Domain::All => self.any(ty, kind, levels),
+            Domain::Among(values) => self.chooser.pick(values).cloned(),
+            Domain::Ints(intervals) => {
+                let interval = *self.chooser.pick(intervals)?;
+                Some(if *ty == Type::Float {
+                    Value::float(self.float(interval))
+                } else {
+                    Value::int(self.int(ty, interval))
+                })
+            }
+            Domain::Sieved(sieve) => self.sieved(ty, sieve),
+            Domain::Members(collection) => {
+                let held = |value: &Value| rank(collection, value).ok();
+                let hinted =
+                    if self.chooser.chance(0.4) { self.hints.hinted(self.chooser, held) } else { None };
+                let at = hinted.unwrap_or_else(|| self.chooser.random.random_range(0..size(collection)));
+                member(collection, at).cloned()
+            }
+        }
+    }
+
+    fn part(&mut self, ty: &Type, whole: Option<Kind>, part: Part, levels: usize) -> Option<Value> {
+        let kind = self.flows.zip(whole).and_then(|(flows, whole)| flows.part(whole, part));
+        self.value(ty, kind, &Domain::All, levels)
+    }
+
+    fn fields<'t>(
+        &mut self,
+        types: impl Iterator<Item = &'t Type>,
+        whole: Option<Kind>,
+        levels: usize,
+    ) -> Option<Vec<Value>> {
+        types.enumerate().map(|(at, ty)| self.part(ty, whole, Part::Field(at), levels)).collect()
+    }
+
+    /// Only the innermost collection may be long, so that nesting does not multiply sizes.
+    fn count(&mut self, item: &Type, kind: Option<Kind>) -> usize {
+        if self.row.parts > MAX_PARTS {
+            0
+        } else if item.any(&mut |part| part.item().is_some()) {
+            self.chooser.random.random_range(0..=2)
+        } else {
+            self.hard_count(kind).unwrap_or_else(|| self.length(0..=4))
+        }
+    }
+
+    /// A length that is usually small, and sometimes near a number in the guard.
+    fn length(&mut self, usual: RangeInclusive<usize>) -> usize {
+        let stated =
+            |value: &Value| if let Value::Int(n @ 0..=4096) = value { Some(*n as usize) } else { None };
+        let stated: Vec<usize> = self.hints.guard.iter().filter_map(stated).collect();
+        match self.chooser.pick(&stated).copied().filter(|_| self.chooser.chance(0.5)) {
+            Some(length) => (length + self.chooser.random.random_range(0..3)).saturating_sub(1),
+            None => self.chooser.random.random_range(usual),
+        }
+    }
+
+    fn any(&mut self, ty: &Type, kind: Option<Kind>, levels: usize) -> Option<Value> {
+        Some(match ty {
+            Type::Bool | Type::Unknown => Value::Bool(self.chooser.chance(0.5)),
+            Type::Int(low, high) => Value::int(self.int(ty, (*low, *high))),
+            Type::Float => Value::float(self.float(FINITE)),
+            Type::Str => Value::str(&self.string(kind)),
+            Type::Enum(enumeration) => self.chooser.pick(&enumeration.variants)?.clone(),
+            Type::Optional(_) if self.chooser.chance(0.4) => Value::Null,
+            Type::Optional(inner) => self.any(inner, kind, levels)?,
+            Type::Union(union) if union.is_recursive() && (levels == 0 || self.row.parts > MAX_PARTS) => {
+                ty.simplest()?
+            }
+            Type::Union(union) => {
+                // A deep value only comes about if the variants that nest are preferred.
+                let nests = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
+                let nesting: Vec<_> =
+                    union.cases().filter(|case| levels > LEVELS && case.types.iter().any(nests)).collect();
+                let any = self.chooser.random.random_range(0..union.case_count());
+                let case = self
+                    .chooser
+                    .pick(&nesting)
+                    .copied()
+                    .filter(|_| self.row.parts < 4 * DEEP)
+                    .or(union.case(any))?;
+                let levels = if union.is_recursive() { levels - 1 } else { levels };
+                case.build(self.fields(case.types.iter(), kind, levels)?)
+            }
+            Type::List(item) | Type::Set(item) => {
+                let items = (0..self.count(item, kind)).map(|_| self.part(item, kind, Part::Each, levels));
+                let items = items.collect::<Option<_>>()?;
+                if matches!(ty, Type::Set(_)) { Value::set(items) } else { Value::list(items) }
+            }
+            Type::Map(key, value) => {
+                let entries = (0..self.count(value, kind)).map(|_| {
+                    self.part(key, kind, Part::Each, levels).zip(self.part(value, kind, Part::Entry, levels))
+                });
+                Value::map(entries.collect::<Option<_>>()?)
+            }
+            Type::Record(record) => {
+                record.build(self.fields(record.fields.iter().map(|(_, ty)| ty), kind, levels)?)
+            }
+        })
+    }
+}
