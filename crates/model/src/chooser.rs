@@ -51,6 +51,8 @@ pub struct Focus {
     /// For the values by which the model looks something up, and for the others.
     pub keys: Stance,
     pub others: Stance,
+    /// Whether an argument that is a variant with values is the same variant as in the first action.
+    pub keeps_variants: bool,
 }
 
 /// How a value is to relate to the one of its kind in a [`Focus`].

@@ -14,6 +14,8 @@ const FIRST_CREDIT: i64 = 20_000;
 const CREDIT_PER_INPUT: i64 = 10;
 /// An input is rehearsed in at most this many of the states that the system may be in.
 const STATES: usize = 4;
+/// The draws for a transition that does one of several things, as a variant says.
+const VARIANTS: usize = 10;
 
 #[derive(Debug)]
 pub struct Deal {
@@ -96,7 +98,7 @@ impl Dealer {
         table: Table,
         most: usize,
         bias: impl Fn(&Opening, &Habit) -> f64,
-        accepts: impl Fn(&Rehearsal) -> bool,
+        accepts: impl Fn(&Deal) -> bool,
     ) -> Result<Option<Deal>> {
         let weigh = |own: &Opening| match table.barred.contains(&own.transition) {
             true => 0.0,
@@ -108,9 +110,12 @@ impl Dealer {
             let mut point = self.chooser.random.random::<f64>() * left.iter().map(|own| own.1).sum::<f64>();
             let at = left.iter().position(|(_, weight)| (point -= weight, point < 0.0).1);
             let (opening, _) = left.swap_remove(at.unwrap_or(left.len() - 1));
-            if let Some(deal) = self.try_opening(table, opening, false)?.filter(|own| accepts(&own.rehearsal))
-            {
-                return Ok(Some(deal));
+            for _ in 0..if opening.has_variants { VARIANTS } else { 1 } {
+                match self.try_opening(table, opening, false)? {
+                    Some(deal) if accepts(&deal) => return Ok(Some(deal)),
+                    Some(_) => {}
+                    None => break,
+                }
             }
         }
         Ok(None)

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 use sparring_model::diagnostic::{Diagnostic, clip};
 use sparring_model::types::Type;
-use sparring_model::value::Value;
+use sparring_model::value::{MAX_NESTING, Value, too_deep};
 
-use super::builtins::{self, Builtin, MAX_SIZE, Mutator};
+use super::builtins::{self, Builtin, MAX_SIZE, Mutator, OVERFLOWS};
 use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
 use super::source::Span;
 
@@ -43,13 +43,36 @@ pub fn fault(span: Span, message: impl Into<String>) -> Box<Fault> {
     Box::new(Fault { span, message: message.into() })
 }
 
-/// Fails if `value` breaks a range in `ty`.
+/// Fails if `value` breaks a range in `ty`, or overflows an `int` in it.
+#[inline]
 pub fn keep_bounds(ty: &Type, value: &Value, span: Span) -> Eval<()> {
-    if ty.contains(value) { Ok(()) } else { Err(fault(span, format!("the value {value} is outside `{ty}`"))) }
+    if ty.contains(value) { Ok(()) } else { Err(out_of_bounds(ty, value, span)) }
+}
+
+#[cold]
+fn out_of_bounds(ty: &Type, value: &Value, span: Span) -> Box<Fault> {
+    let shown = |value: &Value| clip(&value.to_string(), 200);
+    let message = match ty.outlier(value) {
+        Some((n @ Value::Big(_), range)) if range == Type::INT => {
+            format!("as an `int`, {} {OVERFLOWS}", shown(&n))
+        }
+        Some((n @ Value::Big(_), range)) if !Type::WIDEST.contains(&n) || range.widened() == Type::INT => {
+            format!("as a value of `{range}`, {} {OVERFLOWS}", shown(&n))
+        }
+        _ => format!("the value {} is outside `{ty}`", shown(value)),
+    };
+    fault(span, message)
 }
 
 /// Fills slots that hold nothing.
 pub const UNSET: Value = Value::Bool(false);
+
+/// What a statement changes.
+#[derive(Clone, Copy)]
+enum Place {
+    Variable(usize),
+    Local(Slot),
+}
 
 #[derive(Clone)]
 pub struct Env<'a> {
@@ -64,6 +87,10 @@ pub struct Env<'a> {
     /// The bulk that may be built before all is weighed again.
     room: usize,
     depth: usize,
+    /// What the procedure in progress has returned. Its remaining statements are passed over.
+    returned: Option<Value>,
+    /// Whether the last change may have stored an int that is no `i64`.
+    stored_wide: bool,
 }
 
 impl<'a> Env<'a> {
@@ -77,6 +104,8 @@ impl<'a> Env<'a> {
             burnt: 0,
             room: SMALL_BULK,
             depth: 0,
+            returned: None,
+            stored_wide: false,
         }
     }
 
@@ -165,7 +194,7 @@ impl<'a> Env<'a> {
             Op::Binary(operator) => {
                 let (left, right) = (self.eval(&args[0])?, self.eval(&args[1])?);
                 let value = builtins::binary(*operator, &left, &right).map_err(here)?;
-                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) = right {
+                if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) | Value::Float(_) = right {
                     return Ok(value);
                 }
                 let compared = builtins::comparisons(*operator, &left, &right) / ITEMS_PER_OPERATION;
@@ -173,15 +202,23 @@ impl<'a> Env<'a> {
                 self.built(value, expr.span)?
             }
             Op::If => {
-                let branch = if self.eval(&args[0])?.is_true() { 1 } else { 2 };
-                self.eval(&args[branch])?
+                let mut chosen = expr;
+                while let Op::If = chosen.op {
+                    chosen = &chosen.args[if self.eval(&chosen.args[0])?.is_true() { 1 } else { 2 }];
+                }
+                self.eval(chosen)?
             }
+            Op::Builtin(Builtin::Or) => match self.eval(&args[0])? {
+                Value::Null => self.eval(&args[1])?,
+                value => value,
+            },
             Op::Let(slot) => {
                 let value = self.eval(&args[0])?;
                 self.bind(*slot, value);
                 self.eval(&args[1])?
             }
             Op::Call(index) => self.call(*index, expr)?,
+            Op::Perform(index) => self.perform(*index, expr)?,
             Op::Collect(kind) => {
                 let mut items = Vec::new();
                 self.generate(&args[0], &mut items, &mut 0)?;
@@ -208,6 +245,33 @@ impl<'a> Env<'a> {
                 self.burn(builtins::size(&items), expr.span)?;
                 self.built(items, expr.span)?
             }
+            (Op::Range, [low, high]) => {
+                let count = builtins::binary(Binary::Sub, high, low).map_err(here)?;
+                let offsets = self.apply(
+                    expr,
+                    [Value::Int(0), count.clamp(Value::Int(-1), Value::Int(i64::MAX))].into_iter().collect(),
+                )?;
+                let items = offsets
+                    .items()
+                    .iter()
+                    .map(|at| builtins::binary(Binary::Add, low, at))
+                    .collect::<Result<_, _>>();
+                self.built(Value::list(items.map_err(here)?), expr.span)?
+            }
+            (Op::Variant(choice), _) => {
+                let value = choice.case().build(operands);
+                if value.depth() > MAX_NESTING {
+                    return Err(here(too_deep()));
+                }
+                self.built(value, expr.span)?
+            }
+            (Op::Is(choice), [value]) => {
+                Value::Bool(matches!(value, Value::Tagged(own) if own.tag.index == choice.index))
+            }
+            (Op::Part(choice, at), [value]) => match value {
+                Value::Tagged(own) if own.tag.index == choice.index => own.values()[*at].clone(),
+                _ => return Err(here(format!("this is no `{choice:?}`"))),
+            },
             (Op::Between, [n, low, high]) => Value::Bool(low <= n && n <= high),
             (Op::Literal(kind), _) => {
                 // Sorting a set walks its items, so they are weighed first.
@@ -222,12 +286,12 @@ impl<'a> Env<'a> {
             (Op::Builtin(builtin), _) => {
                 self.burn(builtin.visits(&operands[0]), expr.span)?;
                 match (builtin, builtin.apply(&operands).map_err(here)?) {
-                    (Builtin::First | Builtin::Last | Builtin::Get, part) => part,
+                    (Builtin::First | Builtin::Last | Builtin::Get | Builtin::Unwrap, part) => part,
                     (_, value) => self.built(value, expr.span)?,
                 }
             }
             (Op::Matches(pattern), [Value::Str(text)]) => Value::Bool(pattern.matches(text)),
-            _ => return Err(here(builtins::ill_typed())),
+            _ => return Err(here(builtins::refused(&operands))),
         })
     }
 
@@ -237,23 +301,42 @@ impl<'a> Env<'a> {
             .body
             .as_ref()
             .ok_or_else(|| fault(call.span, "this function is used in its own definition"))?;
-        let args = self.all(&call.args)?;
-        for ((ty, value), arg) in function.params.iter().zip(&args).zip(&call.args) {
+        let value = self.enter(call, &function.params, function.depth, |env| env.eval(body))?;
+        keep_bounds(&function.result, &value, body.span).map(|()| value)
+    }
+
+    fn perform(&mut self, index: usize, call: &Expr) -> Eval {
+        let procedure = &self.program.procedures[index];
+        let run = |env: &mut Self| env.run(&procedure.body).map(|()| env.returned.take().unwrap_or(UNSET));
+        let value = self.enter(call, &procedure.params, procedure.depth, run)?;
+        procedure.result.iter().try_for_each(|ty| keep_bounds(ty, &value, call.span)).map(|()| value)
+    }
+
+    /// Runs `body`, whose height is `depth`, with the arguments of `call` as its local names.
+    fn enter(
+        &mut self,
+        call: &Expr,
+        params: &[Type],
+        depth: usize,
+        body: impl FnOnce(&mut Self) -> Eval,
+    ) -> Eval {
+        let args = self.all(&call.args[..params.len()])?;
+        for ((ty, value), arg) in params.iter().zip(&args).zip(&call.args) {
             keep_bounds(ty, value, arg.span)?;
         }
         self.burn(1, call.span)?;
-        if self.depth + function.depth > MAX_DEPTH {
+        if self.depth + depth > MAX_DEPTH {
             return Err(fault(
                 call.span,
                 format!("calls nest deeper than the limit of {MAX_DEPTH} operations"),
             ));
         }
-        self.depth += function.depth;
+        self.depth += depth;
         let caller = std::mem::replace(&mut self.locals, args.into_iter().collect());
-        let result = self.eval(body);
+        let result = body(self);
         self.locals = caller;
-        self.depth -= function.depth;
-        result.and_then(|value| keep_bounds(&function.result, &value, body.span).map(|()| value))
+        self.depth -= depth;
+        result
     }
 
     /// The bulk of a collection that had `bulk` before `item`.
@@ -282,7 +365,7 @@ impl<'a> Env<'a> {
         Ok(())
     }
 
-    fn for_each(
+    pub fn for_each(
         &mut self,
         slot: Slot,
         source: &Expr,
@@ -299,8 +382,20 @@ impl<'a> Env<'a> {
     pub fn run(&mut self, body: &[Statement]) -> Eval<()> {
         for statement in body {
             match statement {
-                Statement::Let(slot, value, _) => {
-                    let value = self.eval(value)?;
+                _ if self.returned.is_some() => break,
+                Statement::Do(call) => drop(self.eval(call)?),
+                Statement::Return(value) => {
+                    self.returned = Some(value.as_ref().map_or(Ok(UNSET), |value| self.eval(value))?);
+                }
+                Statement::ChangeLocal { slot, ty, path, how, args, span } => {
+                    self.change(Place::Local(*slot), path, *how, args, *span)?;
+                    keep_bounds(ty, &self.locals[*slot], *span)?;
+                }
+                Statement::Let(slot, expr, ty) => {
+                    let value = self.eval(expr)?;
+                    if let Some(ty) = ty.as_ref().filter(|_| value.is_wide()) {
+                        keep_bounds(ty, &value, expr.span)?;
+                    }
                     self.bind(*slot, value);
                 }
                 Statement::If(condition, yes, no) => {
@@ -309,8 +404,11 @@ impl<'a> Env<'a> {
                 }
                 Statement::For(slot, source, body) => self.for_each(*slot, source, |env| env.run(body))?,
                 Statement::Change { variable, path, how, args, bounds, span } => {
-                    self.change(*variable, path, *how, args, *span)?;
-                    if let Some(ty) = bounds {
+                    self.change(Place::Variable(*variable), path, *how, args, *span)?;
+                    let program = self.program;
+                    let declared = || program.main.variables.get(*variable).map(|own| &own.ty);
+                    let may_overflow = std::mem::take(&mut self.stored_wide);
+                    if let Some(ty) = bounds.as_ref().or_else(|| may_overflow.then(declared)?) {
                         keep_bounds(ty, &self.variables[*variable], *span)?;
                     }
                 }
@@ -319,14 +417,7 @@ impl<'a> Env<'a> {
         Ok(())
     }
 
-    fn change(
-        &mut self,
-        variable: usize,
-        path: &[Access],
-        how: Mutator,
-        args: &[Expr],
-        span: Span,
-    ) -> Eval<()> {
+    fn change(&mut self, place: Place, path: &[Access], how: Mutator, args: &[Expr], span: Span) -> Eval<()> {
         let args = self.all(args)?;
         let mut keys: SmallVec<[Value; 2]> = SmallVec::new();
         for access in path {
@@ -335,19 +426,28 @@ impl<'a> Env<'a> {
                 Access::Index(key) => self.eval(key)?,
             });
         }
+        self.stored_wide = keys.iter().chain(&args).any(Value::is_wide);
         if how == Mutator::Assign && keys.is_empty() {
-            self.variables.to_mut()[variable] = args[0].clone();
+            *self.value_at(place) = args[0].clone();
             return Ok(());
         }
-        let work = self.change_part(variable, &keys, how, &args, span)?;
+        let work = self.change_part(place, &keys, how, &args, span)?;
         self.burn(work, span)?;
-        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), 0, span)
+        let loose = if let Place::Local(slot) = place { self.locals[slot].bulk() } else { 0 };
+        self.grow(keys.iter().chain(&args).map(|part| size_of::<Value>() + part.bulk()).sum(), loose, span)
+    }
+
+    fn value_at(&mut self, place: Place) -> &mut Value {
+        match place {
+            Place::Variable(index) => &mut self.variables.to_mut()[index],
+            Place::Local(slot) => &mut self.locals[slot],
+        }
     }
 
     /// Gives the operations that it took to copy and search items.
     fn change_part(
         &mut self,
-        variable: usize,
+        place: Place,
         keys: &[Value],
         how: Mutator,
         args: &[Value],
@@ -357,7 +457,7 @@ impl<'a> Env<'a> {
             let work = how.copies(target) + how.searches(target) / ITEMS_PER_OPERATION / 4;
             how.apply(target, args).map(|()| work).map_err(|message| fault(span, message))
         };
-        let (mut target, mut copied) = (&mut self.variables.to_mut()[variable], 0);
+        let (mut target, mut copied) = (self.value_at(place), 0);
         for (i, key) in keys.iter().enumerate() {
             // Assigning to a key that a map lacks adds it.
             if how == Mutator::Assign && i + 1 == keys.len() && matches!(target, Value::Map(_)) {
@@ -366,7 +466,9 @@ impl<'a> Env<'a> {
             copied += Mutator::Insert.copies(target);
             target = builtins::index_mut(target, key).map_err(|message| fault(span, message))?;
         }
-        Ok(copied + apply(how, target, args)?)
+        let work = apply(how, target, args)?;
+        self.stored_wide |= matches!(target, Value::Big(_));
+        Ok(copied + work)
     }
 }
 

@@ -6,7 +6,7 @@ use sparring_model::pattern::Pattern;
 use sparring_model::value::{FEW, Value};
 
 use super::builtins::Builtin;
-use super::ir::{Expr, Op};
+use super::ir::{Choice, Expr, Op};
 use super::narrowing::Narrowing;
 
 /// How many items of a large collection in a guard give hints for one draw.
@@ -21,6 +21,8 @@ pub struct Hints<'a> {
     context: Vec<Value>,
     pub literals: &'a [Value],
     pub patterns: Vec<&'a Pattern>,
+    /// The variants that the guard tests it for.
+    pub variants: Vec<&'a Choice>,
     /// What the guard wants at the start of a string, and at its end.
     pub affixes: [String; 2],
 }
@@ -74,6 +76,7 @@ impl<'a> Hints<'a> {
         match (&expr.op, &expr.args[..]) {
             // Names bound inside the guard have no value here.
             (Op::Let(_) | Op::For(_), [source, _]) => return self.read(narrowing, source, chooser),
+            (Op::Is(choice), [subject]) if narrowing.is_subject(subject) => self.variants.push(choice),
             (Op::Matches(pattern), [subject]) if subject.reads & 1 << narrowing.slot != 0 => {
                 self.patterns.push(pattern)
             }

@@ -191,6 +191,7 @@ impl Narrowing<'_, '_> {
         }
         let (a, b) = match (&expr.op, &expr.args[..]) {
             _ if self.is_subject(expr) => (1, 0),
+            (Op::Builtin(Builtin::Unwrap | Builtin::Or), [inner, ..]) if self.is_subject(inner) && !matches!(self.ty, Type::Int(..)) => (1, 0),
             (Op::Binary(Binary::Sub), [left, right]) => self.difference(left, right)?,
             (Op::Binary(operator), [left, right]) => {
                 match (operator, self.linear(left)?, self.linear(right)?) {

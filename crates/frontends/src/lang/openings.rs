@@ -94,6 +94,10 @@ impl Machine {
             takes: keys.iter().chain(&others).fold(0, |bits, leaf| bits | leaf.bit()),
             shows: flows.shows[rule],
             keys: keys.iter().fold(0, |bits, leaf| bits | leaf.bit()),
+            has_variants: signature.types().enumerate().any(|(at, ty)| match ty {
+                Type::Enum(_) => signature.route.parameter() != Some(at) && !flows.is_key(flows.parameter(action, at)),
+                _ => matches!(ty, Type::Union(_)),
+            }),
             string_keys: keys.iter().filter(|leaf| leaf.is_text).count(),
         })
     }

@@ -41,6 +41,8 @@ pub struct Opening {
     pub keys: u64,
     /// How many of the input's values are strings of such a kind.
     pub string_keys: usize,
+    /// Whether a variant among those may decide what the transition does.
+    pub has_variants: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -79,8 +79,8 @@ impl Errand {
     }
 
     pub fn run(&self, visit: &Visit, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        dealer.chooser.focus =
-            Some(Focus { actions: visit.actions.clone(), keys: self.keys, others: self.others });
+        let (actions, keeps_variants) = (visit.actions.clone(), self.task == Task::Again);
+        dealer.chooser.focus = Some(Focus { actions, keys: self.keys, others: self.others, keeps_variants });
         let (stored, subjects) = (visit.opening.takes, visit.opening.takes | visit.opening.shows);
         let unless = |holds: bool, otherwise: f64| if holds { 1.0 } else { otherwise };
         let bias = |own: &Opening, habit: &Habit| {
@@ -99,7 +99,12 @@ impl Errand {
                 Task::Touch => unless(is_keyed, 0.1) * (1.05 - reads),
             }
         };
-        let deal = dealer.deal(table, TRIES, bias, |own| self.task != Task::Check || own.changed == 0);
+        let accepts = |own: &Deal| match self.task {
+            Task::Check => own.rehearsal.changed == 0,
+            Task::Look if own.opening.has_variants => own.rehearsal.changed == 0,
+            _ => true,
+        };
+        let deal = dealer.deal(table, TRIES, bias, accepts);
         dealer.chooser.focus = None;
         deal
     }

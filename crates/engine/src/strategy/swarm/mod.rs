@@ -239,7 +239,7 @@ impl Swarm {
             self.liking[own.action.0 as usize] * (1.0 + 4.0 * self.curiosity * habit.share(habit.changes))
         };
         let may_wipe = !self.is_campaigning();
-        dealer.deal(table, 12, bias, |own| may_wipe || own.growth >= -WIPE)
+        dealer.deal(table, 12, bias, |own| may_wipe || own.rehearsal.growth >= -WIPE)
     }
 
     /// The campaign's action. Where it has none yet, one that does the job and has had few campaigns.
@@ -250,21 +250,21 @@ impl Swarm {
         }
     }
 
-    fn focus(&self, visit: usize, keys: Stance, others: Stance) -> Option<Focus> {
-        self.visits.get(visit).map(|visit| Focus { actions: visit.actions.clone(), keys, others })
+    fn focus(&self, visit: usize, keys: Stance, others: Stance, keeps_variants: bool) -> Option<Focus> {
+        self.visits.get(visit).map(|visit| Focus { actions: visit.actions.clone(), keys, others, keeps_variants })
     }
 
     fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
         for attempt in 0..6 {
             // Nothing can be added under one key, or the input must name something that is there.
-            self.target.is_pinned &= attempt < 2 || self.target.end - self.target.first > 3;
+            self.target.is_pinned &= attempt < 2 || self.target.action.is_none() || self.target.end - self.target.first > 3;
             dealer.chooser.focus = self
                 .focus(self.target.first, Stance::FirstSame, Stance::Free)
                 .filter(|_| self.target.is_pinned);
             dealer.chooser.palette =
                 Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
             let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
-            if let Some(deal) = dealer.deal(table, 3, bias, |own| own.growth > 0)? {
+            if let Some(deal) = dealer.deal(table, 3, bias, |own| own.rehearsal.growth > 0)? {
                 return Ok(Some(deal));
             }
         }
@@ -284,11 +284,11 @@ impl Swarm {
             f64::from(own.variables & variables != 0)
                 * (habit.share(habit.shrinks) + 0.02 * habit.share(habit.changes))
         };
-        dealer.chooser.focus = visit.and_then(|at| self.focus(at, Stance::Same, Stance::Same));
+        dealer.chooser.focus = visit.and_then(|at| self.focus(at, Stance::Same, Stance::Same, false));
         dealer.chooser.palette =
             Palette::Mixed(Mix { reuse: 0.95, ..Mix { largest: u64::MAX, ..Mix::FRESH } });
         for _ in 0..4 {
-            let deal = dealer.deal(table, 4, bias, |own| (-3..0).contains(&own.growth));
+            let deal = dealer.deal(table, 4, bias, |own| (-3..0).contains(&own.rehearsal.growth));
             dealer.chooser.focus = None;
             if let Some(deal) = deal? {
                 return Ok(Some(deal));
@@ -309,8 +309,8 @@ impl Swarm {
             )
         };
         for _ in 0..3 {
-            dealer.chooser.focus = self.focus(self.target.first, Stance::Same, Stance::Free);
-            let deal = dealer.deal(table, 3, bias, |own| own.changed != 0 && own.growth >= 0);
+            dealer.chooser.focus = self.target.action.and_then(|_| self.focus(self.target.first, Stance::Same, Stance::Free, true));
+            let deal = dealer.deal(table, 3, bias, |own| own.rehearsal.changed != 0 && own.rehearsal.growth >= 0);
             dealer.chooser.focus = None;
             if let Some(deal) = deal? {
                 return Ok(Some(deal));

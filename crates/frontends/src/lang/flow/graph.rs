@@ -12,8 +12,9 @@ pub enum Part {
     /// What goes between the brackets of `c[k]`, and what comes out.
     Key,
     Entry,
-    /// Of a record, or of any variant.
     Field(usize),
+    /// Of the variant with this index.
+    Carried(u32, usize),
 }
 
 /// What the model does with the values of a kind.
@@ -167,7 +168,7 @@ impl Graph {
                     None => {
                         for case in union.cases() {
                             for (at, ty) in case.types.iter().enumerate() {
-                                inner(self, ty, &[Part::Field(at)]);
+                                inner(self, ty, &[Part::Carried(case.tag.index, at)]);
                             }
                         }
                     }

@@ -127,8 +127,9 @@ impl Flows {
                     own.fields.iter().enumerate().for_each(|(at, (_, ty))| enter(ty, Part::Field(at)))
                 }
                 Type::Union(own) if entered.insert(&*own.name) => {
-                    let carried = own.cases().flat_map(|case| case.types.iter().enumerate());
-                    carried.for_each(|(at, ty)| enter(ty, Part::Field(at)));
+                    for case in own.cases() {
+                        case.types.iter().enumerate().for_each(|(at, ty)| enter(ty, Part::Carried(case.tag.index, at)));
+                    }
                 }
                 Type::Union(_) => {}
                 scalar => leaves.push(Leaf { kind, path, is_text: *scalar == Type::Str }),
@@ -198,7 +199,7 @@ fn follow<'v>(value: &'v Value, path: &[Part], random: &mut Random) -> Option<&'
         (Value::Map(map), Part::Each) => member(value, position(map.len())?),
         (Value::Map(map), Part::Entry) => map.entries().get(position(map.len())?).map(|[_, entry]| entry),
         (Value::Record(fields), Part::Field(at)) => fields.get(*at).map(|(_, field)| field),
-        (Value::Tagged(own), Part::Field(at)) => own.values().get(*at),
+        (Value::Tagged(own), Part::Carried(tag, at)) if own.tag.index == *tag => own.values().get(*at),
         _ => None,
     })
 }

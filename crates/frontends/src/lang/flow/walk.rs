@@ -1,12 +1,14 @@
 //! Joins the kinds of all values that a program stores in one place, compares, or makes from each other.
 
 use sparring_model::action::{ActionId, Direction};
+use sparring_model::types::Type;
 
 use super::graph::{BY_CHARACTERS, Graph, Kind, LOOKED_UP, Part};
 use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::ir::{
     Access, Argument, Binary, Collection, Expr, MAX_SLOTS, Op, Program, Rule, Statement, Trigger,
 };
+use crate::lang::numbers::Numeric;
 
 /// One argument of an action in one transition.
 pub struct Use {
@@ -26,8 +28,11 @@ pub struct Walk<'p> {
     pub outputs: Vec<Use>,
     /// By rule, a bit for each variable.
     pub mentions: Vec<u64>,
-    /// The parameters of each function, and last its result.
+    /// The parameters of each function and procedure, and last its result.
     functions: Vec<Vec<Kind>>,
+    procedures: Vec<Vec<Kind>>,
+    /// That of the procedure which is being walked.
+    result: Kind,
     locals: [Option<Kind>; MAX_SLOTS],
     mentioned: u64,
 }
@@ -47,7 +52,11 @@ impl<'p> Walk<'p> {
         let functions = (program.functions.iter())
             .map(|own| own.params.iter().chain([&own.result]).map(|ty| graph.of_type(ty)).collect())
             .collect();
+        let procedures = (program.procedures.iter())
+            .map(|own| own.params.iter().chain(own.result.iter().chain([&Type::Bool]).take(1)).map(|ty| graph.of_type(ty)).collect())
+            .collect();
         let mut walk = Walk {
+            result: graph.fresh(),
             program,
             graph,
             variables,
@@ -55,19 +64,33 @@ impl<'p> Walk<'p> {
             outputs: Vec::new(),
             mentions: Vec::new(),
             functions,
+            procedures,
             locals: [None; MAX_SLOTS],
             mentioned: 0,
         };
-        for (index, function) in program.functions.iter().enumerate() {
-            walk.locals =
-                std::array::from_fn(|slot| walk.functions[index][..function.params.len()].get(slot).copied());
-            function
-                .body
-                .iter()
-                .for_each(|body| walk.flow(body, walk.functions[index][function.params.len()]));
+        for (function, kinds) in program.functions.iter().zip(walk.functions.clone()) {
+            walk.enter(&kinds);
+            function.body.iter().for_each(|body| walk.flow(body, walk.result));
+        }
+        for (procedure, kinds) in program.procedures.iter().zip(walk.procedures.clone()) {
+            walk.enter(&kinds);
+            walk.block(&procedure.body);
         }
         program.main.rules.iter().enumerate().for_each(|(index, rule)| walk.rule(index, rule));
         walk
+    }
+
+    fn enter(&mut self, kinds: &[Kind]) {
+        let params = &kinds[..kinds.len() - 1];
+        (self.locals, self.result) = (std::array::from_fn(|slot| params.get(slot).copied()), kinds[params.len()]);
+    }
+
+    fn call(&mut self, kinds: &[Kind], operands: &[Kind]) -> Kind {
+        let params = &kinds[..kinds.len() - 1];
+        for (param, operand) in params.iter().zip(operands) {
+            self.graph.join(*param, *operand);
+        }
+        kinds[params.len()]
     }
 
     fn rule(&mut self, index: usize, rule: &Rule) {
@@ -75,6 +98,9 @@ impl<'p> Walk<'p> {
         for stage in &rule.stages {
             if let Some(each) = &stage.each {
                 self.locals[each.item] = Some(self.part(&each.source, Part::Each));
+            }
+            for (slot, source) in &stage.choices {
+                self.locals[*slot] = Some(self.part(source, Part::Each));
             }
             if let Trigger::Action(direction, action) = stage.trigger {
                 let types = self.program.alphabet.signature(action).types();
@@ -139,6 +165,12 @@ impl<'p> Walk<'p> {
                 Statement::For(slot, source, body) => {
                     self.locals[*slot] = Some(self.part(source, Part::Each));
                     self.block(body);
+                }
+                Statement::Do(call) => _ = self.expr(call),
+                Statement::Return(value) => value.iter().for_each(|value| self.flow(value, self.result)),
+                Statement::ChangeLocal { slot, path, how, args, .. } => {
+                    let target = self.local(*slot);
+                    self.change(target, path, *how, args);
                 }
                 Statement::Change { variable, path, how, args, .. } => {
                     let target = self.variable(*variable);
@@ -219,7 +251,7 @@ impl<'p> Walk<'p> {
         }
         let operands: Vec<Kind> = expr.args.iter().map(|arg| self.expr(arg)).collect();
         match (&expr.op, &operands[..]) {
-            (Op::Const(_) | Op::Parameter(_) | Op::Not | Op::Matches(_), _)
+            (Op::Const(_) | Op::Parameter(_) | Op::Not | Op::Is(_) | Op::Matches(_), _)
             | (Op::Binary(Binary::And | Binary::Or), _) => self.graph.fresh(),
             (Op::Variable(index), _) => self.variable(*index),
             (Op::Local(slot), _) => self.local(*slot),
@@ -235,13 +267,10 @@ impl<'p> Walk<'p> {
             (Op::Record(_), _) => self.graph.with_parts((0..).map(Part::Field).zip(operands)),
             (Op::Field(index, _), &[whole]) => self.graph.part(whole, Part::Field(*index)),
             (Op::Index, &[collection, key]) => self.entry(collection, key),
-            (Op::Call(index), _) => {
-                let kinds = self.functions[*index].clone();
-                for (operand, param) in operands.iter().zip(&kinds) {
-                    self.graph.join(*operand, *param);
-                }
-                kinds[kinds.len() - 1]
-            }
+            (Op::Variant(choice), _) => self.graph.with_parts((0..).map(|at| Part::Carried(choice.index, at)).zip(operands)),
+            (Op::Part(choice, at), &[whole]) => self.graph.part(whole, Part::Carried(choice.index, *at)),
+            (Op::Call(index), _) => self.call(&self.functions[*index].clone(), &operands),
+            (Op::Perform(index), _) => self.call(&self.procedures[*index].clone(), &operands),
             (Op::Builtin(builtin), _) => self.builtin(*builtin, &operands),
             _ => self.graph.flatten(&operands),
         }
@@ -253,7 +282,10 @@ impl<'p> Walk<'p> {
             self.graph.mark(operands[0], BY_CHARACTERS);
         }
         match (builtin, operands) {
-            (Len | IsEmpty | All | Any | ToInt, _) => self.graph.fresh(),
+            (Len | IsEmpty | All | Any, _) => self.graph.fresh(),
+            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Sum), &[items]) => self.graph.part(items, Part::Each),
+            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Abs) | Or | Unwrap, _) => self.joined(operands.iter().copied()),
+            (Numeric(_), _) => self.graph.fresh(),
             (Take | Drop | Reversed | Upper | Lower | Abs, &[whole, ..]) => {
                 // A set is reversed into a list.
                 if builtin == Reversed {

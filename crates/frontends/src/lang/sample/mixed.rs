@@ -22,6 +22,7 @@ const MAX_BYTES: usize = 80_000;
 #[derive(Default)]
 pub struct Row {
     pub(super) parts: usize,
+    pub(super) variants: usize,
     bytes: usize,
     /// The first few scalars, and how many keys among them the focus had a say in.
     scalars: Vec<(Kind, Value)>,

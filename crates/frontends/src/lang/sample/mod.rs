@@ -6,8 +6,9 @@ mod plain;
 use std::ops::RangeInclusive;
 
 use rand::Rng;
+use sparring_model::action::Action;
 use sparring_model::chooser::{Chooser, Palette};
-use sparring_model::types::Type;
+use sparring_model::types::{Case, Type, UnionType};
 use sparring_model::value::Value;
 
 use super::builtins::size;
@@ -83,15 +84,6 @@ impl Sampler<'_> {
         self.value(ty, kind, &Domain::All, levels)
     }
 
-    fn fields<'t>(
-        &mut self,
-        types: impl Iterator<Item = &'t Type>,
-        whole: Option<Kind>,
-        levels: usize,
-    ) -> Option<Vec<Value>> {
-        types.enumerate().map(|(at, ty)| self.part(ty, whole, Part::Field(at), levels)).collect()
-    }
-
     /// Only the innermost collection may be long, so that nesting does not multiply sizes.
     fn count(&mut self, item: &Type, kind: Option<Kind>) -> usize {
         if self.row.parts > MAX_PARTS {
@@ -114,32 +106,48 @@ impl Sampler<'_> {
         }
     }
 
+    /// A mix favours some variants, as a swarm does some actions.
+    fn variant(&mut self, count: usize) -> usize {
+        let favoured = if let Palette::Mixed(mix) = self.chooser.palette { mix.families } else { !0 };
+        let drawn = std::iter::repeat_with(|| self.chooser.random.random_range(0..count));
+        drawn.enumerate().find(|(tries, at)| favoured >> (at % 32) & 1 == 1 || *tries == 2).map_or(0, |(_, at)| at)
+    }
+
+    fn case<'t>(&mut self, union: &'t UnionType, levels: usize) -> Option<&'t Case> {
+        let model = self.chooser.focus.as_ref().filter(|own| own.keeps_variants).and_then(|own| own.actions.first());
+        let kept = model.into_iter().flat_map(Action::args).find_map(|arg| match arg {
+            Value::Tagged(own) if own.tag.owner == union.name && self.row.variants == 0 => Some(own.tag.index as usize),
+            _ => None,
+        });
+        self.row.variants += 1;
+        let asked = self.hints.variants.iter().filter(|own| own.union.name == union.name && self.row.variants == 1);
+        let asked: Vec<usize> = asked.map(|own| own.index as usize).collect();
+        // A deep value only comes about if the variants that nest are preferred.
+        let nests = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
+        let is_deep = levels > LEVELS && self.row.variants < 2 * DEEP;
+        let nesting = union.cases().filter(|case| is_deep && case.types.iter().any(nests));
+        let nesting: Vec<usize> = nesting.map(|case| case.tag.index as usize).collect();
+        let asked = self.chooser.pick(&asked).copied().filter(|_| self.chooser.chance(0.8));
+        let chosen = kept.or(asked).or_else(|| self.chooser.pick(&nesting).copied());
+        union.case(chosen.unwrap_or_else(|| self.variant(union.case_count())))
+    }
+
     fn any(&mut self, ty: &Type, kind: Option<Kind>, levels: usize) -> Option<Value> {
         Some(match ty {
             Type::Bool | Type::Unknown => Value::Bool(self.chooser.chance(0.5)),
             Type::Int(low, high) => Value::int(self.int(ty, (*low, *high))),
             Type::Float => Value::float(self.float(FINITE)),
             Type::Str => Value::str(&self.string(kind)),
-            Type::Enum(enumeration) => self.chooser.pick(&enumeration.variants)?.clone(),
+            Type::Enum(enumeration) => enumeration.variants[self.variant(enumeration.variants.len())].clone(),
             Type::Optional(_) if self.chooser.chance(0.4) => Value::Null,
             Type::Optional(inner) => self.any(inner, kind, levels)?,
             Type::Union(union) if union.is_recursive() && (levels == 0 || self.row.parts > MAX_PARTS) => {
                 ty.simplest()?
             }
             Type::Union(union) => {
-                // A deep value only comes about if the variants that nest are preferred.
-                let nests = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
-                let nesting: Vec<_> =
-                    union.cases().filter(|case| levels > LEVELS && case.types.iter().any(nests)).collect();
-                let any = self.chooser.random.random_range(0..union.case_count());
-                let case = self
-                    .chooser
-                    .pick(&nesting)
-                    .copied()
-                    .filter(|_| self.row.parts < 4 * DEEP)
-                    .or(union.case(any))?;
-                let levels = if union.is_recursive() { levels - 1 } else { levels };
-                case.build(self.fields(case.types.iter(), kind, levels)?)
+                let (case, levels) = (self.case(union, levels)?, levels - usize::from(union.is_recursive()));
+                let part = |(at, ty)| self.part(ty, kind, Part::Carried(case.tag.index, at), levels);
+                case.build(case.types.iter().enumerate().map(part).collect::<Option<Vec<_>>>()?)
             }
             Type::List(item) | Type::Set(item) => {
                 let items = (0..self.count(item, kind)).map(|_| self.part(item, kind, Part::Each, levels));
@@ -153,7 +161,8 @@ impl Sampler<'_> {
                 Value::map(entries.collect::<Option<_>>()?)
             }
             Type::Record(record) => {
-                record.build(self.fields(record.fields.iter().map(|(_, ty)| ty), kind, levels)?)
+                let fields = record.fields.iter().enumerate().map(|(at, (_, ty))| self.part(ty, kind, Part::Field(at), levels));
+                record.build(fields.collect::<Option<Vec<_>>>()?)
             }
         })
     }

@@ -10,7 +10,8 @@ use sparring_model::solve::Answer;
 use sparring_model::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term, Terms};
 use sparring_model::value::Value;
 
-use super::{Entry, Sym};
+use super::procedures::Exit;
+use super::{Alternative, Entry, Sym};
 use crate::lang::builtins::{self, Builtin, Mutator};
 use crate::lang::eval::{Env, UNSET};
 use crate::lang::ir::{Access, Binary, Expr, Op, Program, Slot, Statement};
@@ -32,7 +33,9 @@ pub struct Executor<'p> {
     /// False once some solutions may have been left out, so that "none" proves nothing.
     pub is_exact: bool,
     pub fuel: usize,
-    calls: usize,
+    pub calls: usize,
+    /// The ways in which the procedure in progress has returned so far.
+    pub exits: Vec<Exit>,
     functions: IndexSet<(String, Vec<Sym>), FxBuildHasher>,
     pub stand_ins: FxHashMap<(Sym, Sort), Term>,
 }
@@ -51,6 +54,7 @@ impl<'p> Executor<'p> {
             is_exact: true,
             fuel: FUEL,
             calls: 0,
+            exits: Vec::new(),
             functions,
             stand_ins,
         }
@@ -146,6 +150,7 @@ impl<'p> Executor<'p> {
     pub fn eval(&mut self, expr: &Expr) -> Sym {
         let args = &expr.args;
         if !self.afford(1) {
+            self.forget_calls(expr);
             return self.opaque();
         }
         match &expr.op {
@@ -185,11 +190,14 @@ impl<'p> Executor<'p> {
                 self.bind(*slot, value);
                 self.eval(&args[1])
             }
+            Op::Builtin(Builtin::Or) => self.or(&args[0], &args[1]),
             Op::Call(index) => self.call(*index, args),
+            Op::Perform(index) => self.perform(*index, args),
             Op::Collect(kind) => {
                 let mut entries = Vec::new();
                 match self.generate(&args[0], TRUE, &mut entries) {
                     Some(()) => self.collection(*kind, entries),
+                    None if self.forget_calls(expr) => self.opaque(),
                     None => {
                         let read = self
                             .locals
@@ -227,11 +235,14 @@ impl<'p> Executor<'p> {
         }
     }
 
+    pub fn may_call(&self) -> bool {
+        self.calls < if self.path == TRUE { MAX_CALLS } else { MAX_OPEN_CALLS }
+    }
+
     fn call(&mut self, index: usize, args: &[Expr]) -> Sym {
         let function = &self.program.functions[index];
         let operands: Vec<Sym> = args.iter().map(|arg| self.eval(arg)).collect();
-        let most = if self.path == TRUE { MAX_CALLS } else { MAX_OPEN_CALLS };
-        let Some(body) = function.body.as_ref().filter(|_| self.calls < most) else {
+        let Some(body) = function.body.as_ref().filter(|_| self.may_call()) else {
             return self.function(&function.name, &operands);
         };
         for (ty, operand) in function.params.iter().zip(&operands) {
@@ -280,9 +291,24 @@ impl<'p> Executor<'p> {
         if let (Sym::Known(left), Sym::Known(right)) = (left, right) {
             return builtins::binary(operator, left, right).map_or_else(|_| self.fault(), Sym::Known);
         }
-        let sort = self.sort(left).or(self.sort(right));
+        let is_equality = matches!(operator, Binary::Eq | Binary::Ne | Binary::In);
+        let (left, right) = if is_equality { (left, right) } else { (left.inner(), right.inner()) };
+        let (sort, is_float) = (self.sort(left).or(self.sort(right)), left.is_float() || right.is_float());
+        let opaque =
+            |this: &mut Self| this.function(&format!("{operator:?}"), &[left.clone(), right.clone()]);
         let result = match (operator, sort) {
             (Binary::Eq, _) => self.equal(left, right),
+            (Binary::Lt | Binary::Le, _) if is_float => {
+                return self.floats_in_order(left, right, operator == Binary::Lt);
+            }
+            (Binary::Gt | Binary::Ge, _) if is_float => {
+                return self.floats_in_order(right, left, operator == Binary::Gt);
+            }
+            // One may be NaN, for which the opposite comparison is false too.
+            (Binary::Lt | Binary::Gt, None) if self.program.has_floats => return opaque(self),
+            _ if operator.is_bitwise() => {
+                return self.bitwise(operator, left, right).unwrap_or_else(|| opaque(self));
+            }
             (Binary::Ne | Binary::Lt | Binary::Gt, _) => {
                 let opposite = [(Binary::Lt, Binary::Ge), (Binary::Gt, Binary::Le)]
                     .into_iter()
@@ -314,12 +340,7 @@ impl<'p> Executor<'p> {
                     if operator == Binary::Div { quotient } else { self.terms.sub(a, product) }
                 }
             }
-            (_, None) => {
-                let combined = self.combine(operator, left, right);
-                return combined.unwrap_or_else(|| {
-                    self.function(&format!("{operator:?}"), &[left.clone(), right.clone()])
-                });
-            }
+            (_, None) => return self.combine(operator, left, right).unwrap_or_else(|| opaque(self)),
         };
         self.scalar(result)
     }
@@ -341,7 +362,18 @@ impl<'p> Executor<'p> {
                 )
             }
             (Op::Record(_), _) => Sym::Record(operands.into()),
-            (Op::Field(index, _), [Sym::Record(fields)]) => fields[*index].clone(),
+            (Op::Field(index, _), [record]) => match record.inner().opened() {
+                Sym::Record(fields) => fields[*index].clone(),
+                _ => return None,
+            },
+            (Op::Variant(choice), _) => Sym::Cases(
+                [Alternative { when: TRUE, index: choice.index, values: operands.to_vec() }].into(),
+            ),
+            (Op::Is(choice), [value]) => {
+                let holds = self.is_variant(choice, value);
+                self.scalar(holds)
+            }
+            (Op::Part(choice, at), [value]) => self.part(choice, *at, value)?,
             (Op::Index, [collection, key]) => self.lookup(collection, key, None)?,
             (Op::Builtin(builtin), _) => self.builtin(*builtin, operands)?,
             (Op::Matches(pattern), [text]) => {
@@ -353,8 +385,24 @@ impl<'p> Executor<'p> {
     }
 
     pub fn run(&mut self, body: &[Statement]) {
+        let outer = self.path;
         for statement in body {
+            self.path = self.unless_returned(outer);
             match statement {
+                _ if self.path == FALSE => break,
+                Statement::Do(call) => drop(self.eval(call)),
+                Statement::Return(value) => {
+                    let value = value.as_ref().map_or(Sym::Known(UNSET), |value| self.eval(value));
+                    self.exit(self.path, value);
+                }
+                Statement::ChangeLocal { slot, ty, path, how, args, .. } => {
+                    let args: Vec<Sym> = args.iter().map(|arg| self.eval(arg)).collect();
+                    let old = self.locals[*slot].clone();
+                    let changed = self.change(&old, path, *how, &args).unwrap_or_else(|| self.opaque());
+                    let inside = self.inside(ty, &changed);
+                    self.require(inside);
+                    self.locals[*slot] = self.choose(self.path, &changed, &old);
+                }
                 Statement::Let(slot, value, _) => {
                     let value = self.eval(value);
                     self.bind(*slot, value);
@@ -389,18 +437,7 @@ impl<'p> Executor<'p> {
                 }
             }
         }
-    }
-
-    /// Makes all that `body` may change opaque.
-    pub fn forget(&mut self, body: &[Statement]) {
-        for statement in body {
-            match statement {
-                Statement::Change { variable, .. } => self.variables[*variable] = self.opaque(),
-                Statement::If(_, yes, no) => [yes, no].into_iter().for_each(|branch| self.forget(branch)),
-                Statement::For(_, _, body) => self.forget(body),
-                Statement::Let(..) => {}
-            }
-        }
+        self.path = outer;
     }
 
     fn change(&mut self, target: &Sym, path: &[Access], how: Mutator, args: &[Sym]) -> Option<Sym> {

@@ -1,5 +1,6 @@
 //! What the checker reads: the sound parts of the syntax tree, before names and types are resolved.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::lang::ir::{Binary, Collection};
@@ -33,11 +34,18 @@ pub enum ItemKind {
     },
     Alias(Type),
     Enum(Vec<Name>),
+    /// An enum in which some variant carries values.
+    Union(Vec<Variant>),
     Record(Vec<(Name, Type)>),
     Function {
         params: Vec<(Name, Type)>,
         result: Type,
         body: Expr,
+    },
+    Procedure {
+        params: Vec<(Name, Type)>,
+        result: Option<Type>,
+        body: Vec<Statement>,
     },
     Action(Action),
     Var {
@@ -48,6 +56,8 @@ pub enum ItemKind {
         within: Option<Duration>,
         rules: Vec<Rule>,
     },
+    /// Further transitions for the state of the same name.
+    Extension(Vec<Rule>),
     /// Given beside the file, for a goal.
     Condition(Expr),
     Purpose(Vec<Item>),
@@ -65,6 +75,12 @@ pub enum ItemKind {
     Invariant(Expr),
     /// Marks the state of the same name.
     Final,
+}
+
+#[derive(Debug)]
+pub struct Variant {
+    pub name: Name,
+    pub values: Vec<(Option<Name>, Type)>,
 }
 
 #[derive(Debug)]
@@ -114,14 +130,52 @@ pub enum Shape {
 pub enum Type {
     Named(Name, Vec<Type>),
     Range { low: Box<Expr>, high: Box<Expr>, inclusive: bool },
+    Optional(Box<Type>, Span),
 }
 
 #[derive(Debug)]
 pub struct Rule {
-    /// The first stage, then one for each `then`.
-    pub stages: Vec<Stage>,
+    pub first: Stage,
+    pub thens: Vec<Then>,
     pub target: Option<Name>,
-    pub weight: Option<Expr>,
+    /// Its own, or that of the nearest group that has one.
+    pub weight: Option<Rc<Expr>>,
+    /// The guards of the groups around it, the outermost first.
+    pub groups: Vec<Rc<Expr>>,
+    /// Where that word stands.
+    pub otherwise: Option<Span>,
+    pub span: Span,
+}
+
+impl Rule {
+    /// Whether it begins with `otherwise _?`.
+    pub fn is_for_any_input(&self) -> bool {
+        let is_any = matches!(&self.first.trigger, Trigger::Action { direction: Direction::Input, name, .. } if name.text == "_");
+        is_any && self.otherwise.is_some()
+    }
+
+    /// Those of all branches, in the order of the text.
+    pub fn stages(&self) -> Vec<&Stage> {
+        let mut stages = vec![&self.first];
+        self.thens.iter().for_each(|then| then.add_stages(&mut stages));
+        stages
+    }
+}
+
+/// What follows a `then`.
+#[derive(Debug)]
+pub enum Then {
+    Stage(Box<Stage>),
+    If(Expr, Vec<Then>, Vec<Then>),
+}
+
+impl Then {
+    fn add_stages<'a>(&'a self, out: &mut Vec<&'a Stage>) {
+        match self {
+            Then::Stage(stage) => out.push(stage),
+            Then::If(_, yes, no) => yes.iter().chain(no).for_each(|then| then.add_stages(out)),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -136,20 +190,32 @@ pub struct Stage {
 
 #[derive(Debug)]
 pub enum Trigger {
-    Action { direction: Direction, name: Name, args: Option<Vec<Expr>> },
-    Tau,
+    Action {
+        direction: Direction,
+        name: Name,
+        args: Option<Vec<Expr>>,
+    },
+    /// With the names that it chooses, and what from.
+    Tau(Vec<(Name, Expr)>),
     Quiet,
-    Interrupt { name: Name, at: Vec<Name> },
+    Interrupt {
+        name: Name,
+        at: Vec<Name>,
+    },
 }
 
 #[derive(Debug)]
 pub enum Statement {
     Let(Name, Option<Type>, Expr),
+    /// A local name that can be changed.
+    Var(Name, Option<Type>, Expr),
+    Return(Option<Expr>, Span),
     Assign(Expr, Option<Binary>, Expr),
-    /// A method that changes its receiver.
+    /// Of a procedure, or of a method that changes its receiver; or the value that a procedure ends with.
     Call(Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
     For(Name, Expr, Vec<Statement>),
+    Match(Match<Vec<Statement>>),
 }
 
 #[derive(Debug)]
@@ -162,11 +228,16 @@ pub struct Expr {
 #[derive(Debug)]
 pub enum ExprKind {
     Bool(bool),
-    Int(i64),
+    Int(i128),
+    Float(f64),
     Str(String),
     Name(String),
     Not(Box<Expr>),
     Negate(Box<Expr>),
+    /// `~`
+    Invert(Box<Expr>),
+    Match(Box<Match<Expr>>),
+    Is(Box<Expr>, Box<Pattern>),
     Binary(Binary, Box<[Expr; 2]>),
     Range {
         bounds: Box<[Expr; 2]>,
@@ -189,6 +260,8 @@ impl Expr {
     pub fn free_names(&self, names: &mut Vec<String>) {
         let parts: &[Expr] = match &self.kind {
             ExprKind::Name(name) => return names.push(name.clone()),
+            ExprKind::Match(own) => std::slice::from_ref(&own.subject),
+            ExprKind::Invert(inner) | ExprKind::Is(inner, _) => std::slice::from_ref(inner),
             ExprKind::Not(inner) | ExprKind::Negate(inner) | ExprKind::Field(inner, _) => {
                 std::slice::from_ref(inner)
             }
@@ -208,4 +281,47 @@ impl Expr {
 pub struct Clause {
     pub name: Option<Name>,
     pub source: Expr,
+}
+
+#[derive(Debug)]
+pub struct Match<Body> {
+    pub subject: Expr,
+    pub arms: Vec<Arm<Body>>,
+}
+
+#[derive(Debug)]
+pub struct Arm<Body> {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Body,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum PatternKind {
+    /// `_`, a new name, a constant, `none`, or a variant without values.
+    Name(Name),
+    Literal(Expr),
+    Range {
+        bounds: Box<[Expr; 2]>,
+        inclusive: bool,
+    },
+    /// Or `some(…)`.
+    Variant {
+        owner: Option<Name>,
+        name: Name,
+        parts: Vec<Pattern>,
+    },
+    Record(Name, Vec<(Name, Pattern)>),
+    /// With `..`, more items may follow.
+    List {
+        items: Vec<Pattern>,
+        is_open: bool,
+    },
+    Or(Vec<Pattern>),
 }

@@ -21,6 +21,8 @@ kinds! {
 
     // The other tokens.
     Name, Keyword, Number, String, Mark,
+    /// A number with a point or an exponent.
+    Float,
     /// Follows the last token, and is in no tree.
     End,
 
@@ -30,14 +32,16 @@ kinds! {
 
     // Declarations.
     Model, Import, Const, Param, Type, Enum, Record, Function, Input, Output, Var, State, Purpose, Interrupt,
-    Process, Rendezvous, Queue, Hide, Invariant,
+    Process, Rendezvous, Queue, Hide, Invariant, Procedure,
 
     // Their parts.
     /// One of the actions that `input`, `output` or `rendezvous` declares.
     Action,
     /// `name: type`
     TypedName,
-    NamedType, RangeType,
+    /// Of an enum, with the types of its values.
+    Variant,
+    NamedType, RangeType, OptionalType,
     /// `within 2s`
     Within,
     /// `as …`
@@ -51,12 +55,23 @@ kinds! {
     StateName,
     /// `weight 3`
     Weight,
+    /// `when guard { transitions }`
+    Transitions,
     Transition, Stage, Trigger,
+    /// `if … { … } else { … }` after `then`, and one of its pairs of braces.
+    Fork, Branch,
+    /// `name in source`, after `tau`.
+    Choice,
+    ReturnStatement,
     /// Statements in braces.
     Block,
     LetStatement, ForStatement, IfStatement, Assignment, CallStatement,
     /// The `for` or `if` of a comprehension.
     Clause,
+    MatchStatement,
+    /// `pattern if guard => …`
+    Arm,
+    Pattern,
 
     // Expressions, which come last.
     /// In parentheses, or the braces of a function or an `if`.
@@ -65,6 +80,9 @@ kinds! {
     /// A name that stands for a value.
     Reference,
     Unary, Binary, NotIn, Range, If, Let, Collection, Comprehension, RecordValue, Field, Index,
+    Match,
+    /// `value is pattern`
+    Is,
     /// Of a function or a method.
     Call,
 }
@@ -83,7 +101,10 @@ impl Kind {
 pub(super) fn own_height(node: &GreenNodeData) -> usize {
     match Spar::kind_from_raw(node.kind()) {
         Kind::Group => 0,
-        Kind::NotIn => 2,
+        Kind::NotIn | Kind::Pattern => 2,
+        Kind::Match | Kind::MatchStatement => {
+            2 + node.children().filter(|part| Spar::kind_from_raw(part.kind()) == Kind::Arm).count()
+        }
         Kind::Comprehension => {
             2 + node.children().filter(|part| Spar::kind_from_raw(part.kind()) == Kind::Clause).count()
         }

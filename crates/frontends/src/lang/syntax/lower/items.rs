@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use super::expr::expr;
-use super::rules::{rule, state_names};
-use super::view::{self, View, WHOLE};
-use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Wire};
+use super::rules::{procedure_body, rules, state_names};
+use super::view::{View, WHOLE};
+use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Variant, Wire};
 use crate::lang::syntax::{Kind, lexer, parser};
 use sparring_model::action::Direction;
 
 /// Whether a printed model keeps such a declaration as it was written.
 pub fn is_global(kind: Kind) -> bool {
     use Kind::*;
-    matches!(kind, Const | Param | Type | Enum | Record | Function | Input | Output | Rendezvous | Queue)
+    matches!(
+        kind,
+        Const | Param | Type | Enum | Record | Function | Procedure | Input | Output | Rendezvous | Queue
+    )
 }
 
 /// Adds an item for each name that `node` declares.
@@ -41,16 +44,24 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
         },
         Kind::Type if !node.has("{") => ItemKind::Alias(ty(node.last_node())),
         Kind::Type | Kind::Record => ItemKind::Record(typed_names(node)),
-        Kind::Enum => ItemKind::Enum(node.all(Kind::Name).skip(1).map(View::to_name).collect()),
+        Kind::Enum if node.nodes().all(|own| own.nodes().next().is_none()) => {
+            ItemKind::Enum(node.nodes().map(View::name).collect())
+        }
+        Kind::Enum => ItemKind::Union(node.nodes().map(variant).collect()),
         Kind::Function => ItemKind::Function {
             params: typed_names(node),
             result: ty(node.after("->").expect(WHOLE)),
             body: expr(node.last_node()),
         },
+        Kind::Procedure => ItemKind::Procedure {
+            params: typed_names(node),
+            result: node.after("->").map(ty),
+            body: procedure_body(node.last_node()),
+        },
+        Kind::State if node.part(0).is("extend") => ItemKind::Extension(rules(node)),
         Kind::State => {
             items.extend(node.part(0).is("final").then(|| Item { name: node.name(), kind: ItemKind::Final }));
-            let rules = view::each(node.all(Kind::Transition), rule);
-            ItemKind::State { within: node.get(Kind::Within).map(duration), rules }
+            ItemKind::State { within: node.get(Kind::Within).map(duration), rules: rules(node) }
         }
         Kind::Purpose => ItemKind::Purpose(section(node)),
         Kind::Interrupt => {
@@ -79,7 +90,18 @@ fn typed_names(node: View) -> Vec<(Name, Type)> {
     node.all(Kind::TypedName).map(|each| (each.name(), ty(each.last_node()))).collect()
 }
 
+fn variant(node: View) -> Variant {
+    let value = |own: View| match own.kind {
+        Kind::TypedName => (Some(own.name()), ty(own.last_node())),
+        _ => (None, ty(own)),
+    };
+    Variant { name: node.name(), values: node.nodes().map(value).collect() }
+}
+
 pub fn ty(node: View) -> Type {
+    if node.kind == Kind::OptionalType {
+        return Type::Optional(ty(node.last_node()).into(), node.span);
+    }
     if node.kind == Kind::NamedType {
         return Type::Named(node.name(), node.nodes().map(ty).collect());
     }
@@ -129,7 +151,7 @@ fn shape(node: View) -> Shape {
         Kind::Name => serde_json::from_str(first.text()).map_or(Shape::Name(first.to_name()), Shape::Literal),
         _ if first.is("[") => Shape::Array(node.nodes().map(shape).collect()),
         _ if first.is("{") => Shape::Object(node.nodes().map(field).collect()),
-        _ => Shape::Literal(node.int().into()),
+        _ => Shape::Literal(node.float().map_or_else(|| (node.int() as i64).into(), Into::into)),
     }
 }
 

@@ -3,9 +3,11 @@
 mod expr;
 mod http;
 mod items;
+mod patterns;
 mod processes;
 mod recovery;
 mod rules;
+mod statements;
 
 use super::builder::{Builder, Checkpoint};
 use super::lexer::{self, Lexed, Lexeme};
@@ -44,6 +46,7 @@ struct Parser<'a> {
     tokens: Vec<Lexeme<'a>>,
     at: usize,
     nesting: usize,
+    is_in_procedure: bool,
     errors: Vec<SyntaxError>,
     builder: Builder<'a>,
 }
@@ -69,7 +72,8 @@ pub fn condition(text: &str, reader: Reader) -> Tree {
 fn run(text: &str, reader: Reader, read: impl FnOnce(&mut Parser)) -> Tree {
     let Lexed { tokens, trivia, errors } = lexer::lex(text, reader.most_errors());
     let (has_bad_tokens, builder) = (!errors.is_empty(), Builder::new(text, trivia));
-    let mut parser = Parser { text, reader, tokens, at: 0, nesting: 0, errors, builder };
+    let mut parser =
+        Parser { text, reader, tokens, at: 0, nesting: 0, is_in_procedure: false, errors, builder };
     read(&mut parser);
     parser.skip(parser.start(), parser.tokens.len() - 1);
     Tree { green: parser.builder.finish(), errors: parser.errors, has_bad_tokens }
@@ -210,9 +214,18 @@ impl<'a> Parser<'a> {
 
     /// Makes a node of all that was taken since `start`.
     fn finish(&mut self, start: Start, kind: Kind) -> Parse {
-        if self.builder.node(start.checkpoint, kind) > MAX_HEIGHT && kind.is_expression() {
+        if self.builder.node(start.checkpoint, kind) > MAX_HEIGHT
+            && (kind.is_expression() || kind == Kind::MatchStatement)
+        {
             let range = self.token(start.token).range.cover(self.token(self.at - 1).range);
-            let message = format!("this expression nests deeper than the limit of {MAX_HEIGHT} operations");
+            let message = match kind {
+                Kind::Match | Kind::MatchStatement => {
+                    format!(
+                        "the arms of this `match`, and what nests in them, pass the limit of {MAX_HEIGHT}"
+                    )
+                }
+                _ => format!("this expression nests deeper than the limit of {MAX_HEIGHT} operations"),
+            };
             return Err(SyntaxError::new(range, message).into());
         }
         Ok(())
