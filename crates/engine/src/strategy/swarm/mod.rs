@@ -258,9 +258,8 @@ impl Swarm {
         for attempt in 0..6 {
             // Nothing can be added under one key, or the input must name something that is there.
             self.target.is_pinned &= attempt < 2 || self.target.action.is_none() || self.target.end - self.target.first > 3;
-            dealer.chooser.focus = self
-                .focus(self.target.first, Stance::FirstSame, Stance::Free)
-                .filter(|_| self.target.is_pinned);
+            let keys = if self.target.is_pinned { Stance::FirstSame } else { Stance::Free };
+            dealer.chooser.focus = self.target.action.and_then(|_| self.focus(self.target.first, keys, Stance::Free, true));
             dealer.chooser.palette =
                 Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
             let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
