@@ -379,11 +379,14 @@ impl<'a> Printer<'a> {
                 .iter()
                 .map(|each| format!(" for {} in {}", self.locals[each.item], self.expr(&each.source))),
         );
-        text.extend(
-            stage.guard.iter().chain(stage.conditions().1).map(|guard| format!(" if {}", self.expr(guard))),
-        );
+        let when = stage.conditions().1;
+        text.extend(stage.guard.as_ref().or(when).map(|guard| format!(" if {}", self.expr(guard))));
         text.extend((!stage.body.is_empty()).then(|| format!(" {{ {} }}", self.statements(&stage.body))));
-        text
+        // A pattern gives a stage a guard beside its own condition.
+        match when.filter(|_| stage.guard.is_some()) {
+            Some(when) => format!("if {} {{ {text} }}", self.expr(when)),
+            None => text,
+        }
     }
 }
 

@@ -30,6 +30,7 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod types;
 mod unbounded;
 mod usecases;
 mod verdicts;
