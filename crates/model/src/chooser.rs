@@ -12,6 +12,9 @@ pub type Random = rand_chacha::ChaCha8Rng;
 
 const REMEMBERED: usize = 32;
 
+/// Bytes of data. With hundreds of keys or a long string, one question to a solver can take minutes.
+pub const SOLVABLE_BULK: usize = 600;
+
 /// Which values a chooser draws where the model leaves them open.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Palette {
@@ -86,6 +89,8 @@ pub struct Chooser {
     pub effort: u64,
     /// From this effort on, offers rest on a few samples, and no solver is asked.
     pub allowance: u64,
+    /// Whether no solver is asked for an input whose guard reads more than [`SOLVABLE_BULK`].
+    pub is_wary: bool,
     seen: VecDeque<Value>,
 }
 
@@ -100,6 +105,7 @@ impl Chooser {
             focus: None,
             effort: 0,
             allowance: u64::MAX,
+            is_wary: false,
             seen: VecDeque::new(),
         }
     }

@@ -11,7 +11,7 @@ use super::rehearsal::{Rehearsal, rehearse};
 
 /// The effort that may go into guards which defeat sampling: at the start, and for each input.
 const FIRST_CREDIT: i64 = 20_000;
-const CREDIT_PER_INPUT: i64 = 10;
+const CREDIT_PER_INPUT: i64 = 8;
 /// An input is rehearsed in at most this many of the states that the system may be in.
 const STATES: usize = 4;
 /// The draws for a transition that does one of several things, as a variant says.
@@ -136,6 +136,7 @@ impl Dealer {
         let at = opening.transition as usize;
         let can_afford = self.chooser.focus.is_none() && self.spent.max(self.habits[at].due) < self.earned;
         let before = self.chooser.effort;
+        self.chooser.is_wary = self.ledger.is_bold.get();
         let mut drawn = table.inputs.draw(table.state, opening, insists, &mut self.chooser);
         if matches!(drawn, Ok(None)) && !insists && can_afford {
             drawn = table.inputs.draw(table.state, opening, true, &mut self.chooser);

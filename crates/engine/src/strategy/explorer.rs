@@ -2,8 +2,9 @@
 //!
 //! When a tour has covered all that it can, the explorer wanders and races for a while, then tours again.
 
+use sparring_model::chooser::SOLVABLE_BULK;
 use sparring_model::plan::Aim;
-use sparring_model::{Chooser, Event, Model, Result, State, Step, TransitionId};
+use sparring_model::{Chooser, Event, Model, Result, State, Step, TransitionId, Value};
 
 use super::path::{Appraisal, Found, Leg, PathSearch, Via};
 use super::{Move, Strategy, Timing, Walk};
@@ -125,6 +126,7 @@ impl Explorer {
         let (model, coverage) = (judge.model(), &judge.coverage);
         let mut planner = std::mem::replace(&mut self.planner, Chooser::new(0, 0, 0));
         let (before, allowance) = (planner.effort, (self.credit / 4).max(LEAST_ALLOWANCE) as u64);
+        planner.is_wary = self.walk.dealer.ledger.is_bold.get();
         planner.allowance = if self.is_on_credit() { before + allowance } else { u64::MAX };
         let is_goal = |id: TransitionId| self.is_goal(id, coverage) && under_way.binary_search(&id).is_err();
         let guide = self.backwards.as_ref().map_or_else(Vec::new, |backwards| {
@@ -148,8 +150,12 @@ impl Explorer {
         let ids = || 0..coverage.total() as TransitionId;
         let can_afford = !self.is_on_credit()
             || self.credit > 0 && ids().any(|id| is_goal(id) && !coverage.is_covered(id));
+        let is_solvable = |state: &State| {
+            !planner.is_wary
+                || state.variables.values().iter().map(Value::bulk).sum::<usize>() <= SOLVABLE_BULK
+        };
         // Sampled values miss a guard that needs several exact ones.
-        let found = match (found, from.first()) {
+        let found = match (found, from.first().filter(|state| is_solvable(state))) {
             (Found::Unknown, Some(state)) if self.fruitless < SOLVER_TRIES && can_afford => {
                 (planner.effort, planner.allowance) = (planner.effort + SOLVER_EFFORT, u64::MAX);
                 let goals: Vec<TransitionId> = ids().filter(|id| is_goal(*id)).collect();

@@ -9,6 +9,7 @@ use super::builtins::Builtin;
 use super::domain::{Domain, FINITE, float_at};
 use super::eval::Env;
 use super::ir::{Binary, Expr, Op, Slot, Slots};
+use super::sieve::rank;
 
 /// One operation on a float: with this operand, and whether that stands on the right.
 type Link = (Binary, f64, bool);
@@ -82,10 +83,57 @@ impl Narrowing<'_, '_> {
                     [(Binary::Eq, Binary::Ne), (Binary::Lt, Binary::Ge), (Binary::Gt, Binary::Le)];
                 let opposite =
                     opposites.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|(a, _)| a == operator);
-                self.compared(opposite.filter(|_| !wanted).map_or(*operator, |(_, b)| b), left, right)
+                match self.compared(opposite.filter(|_| !wanted).map_or(*operator, |(_, b)| b), left, right) {
+                    Domain::All => self.looked_up(expr, wanted).unwrap_or(Domain::All),
+                    narrowed => narrowed,
+                }
             }
-            _ => Domain::All,
+            _ => self.looked_up(expr, wanted).unwrap_or(Domain::All),
         }
+    }
+
+    /// Where `expr` only looks the name up in sets and maps, all values that those lack fare alike. So if one of them
+    /// fails, only members are left.
+    fn looked_up(&mut self, expr: &Expr, wanted: bool) -> Option<Domain> {
+        let mut places = Vec::new();
+        if expr.reads & self.open != 1 << self.slot
+            || !self.lookups(expr, expr.reads & !self.open, &mut places)
+        {
+            return None;
+        }
+        let outsider = match self.ty {
+            Type::Str => Value::str("\u{e000}"),
+            Type::Int(..) => Value::Int(i64::MIN + 7),
+            _ => return None,
+        };
+        let lacks =
+            |own: &Value| matches!(own, Value::Set(_) | Value::Map(_)) && rank(own, &outsider).is_err();
+        let collections = places.into_iter().map(|place| self.known(place).filter(lacks));
+        let mut collections = collections.collect::<Option<Vec<Value>>>()?;
+        self.env.bind(self.slot, outsider);
+        if self.env.eval(expr).ok()?.is_true() == wanted {
+            return None;
+        }
+        collections.dedup();
+        collections.into_iter().map(|own| Domain::of_collection(own, true, self.ty)).reduce(Domain::or)
+    }
+
+    /// Gathers the collections in which the name is a key. False if it has another use, or if one of those needs
+    /// more than the names in `bound`.
+    fn lookups<'x>(&self, expr: &'x Expr, bound: Slots, places: &mut Vec<&'x Expr>) -> bool {
+        let (collection, rest) = match (&expr.op, &expr.args[..]) {
+            _ if expr.reads & 1 << self.slot == 0 => return true,
+            (Op::Local(_), _) => return false,
+            (Op::Binary(Binary::In), [key, collection]) if self.is_subject(key) => (collection, &[][..]),
+            (Op::Index | Op::Builtin(Builtin::Get | Builtin::Contains), [collection, key, rest @ ..])
+                if self.is_subject(key) =>
+            {
+                (collection, rest)
+            }
+            (_, args) => return args.iter().all(|arg| self.lookups(arg, bound, places)),
+        };
+        places.push(collection);
+        collection.reads & !bound == 0 && rest.iter().all(|arg| self.lookups(arg, bound, places))
     }
 
     fn compared(&mut self, operator: Binary, left: &Expr, right: &Expr) -> Domain {
@@ -191,7 +239,11 @@ impl Narrowing<'_, '_> {
         }
         let (a, b) = match (&expr.op, &expr.args[..]) {
             _ if self.is_subject(expr) => (1, 0),
-            (Op::Builtin(Builtin::Unwrap | Builtin::Or), [inner, ..]) if self.is_subject(inner) && !matches!(self.ty, Type::Int(..)) => (1, 0),
+            (Op::Builtin(Builtin::Unwrap | Builtin::Or), [inner, ..])
+                if self.is_subject(inner) && !matches!(self.ty, Type::Int(..)) =>
+            {
+                (1, 0)
+            }
             (Op::Binary(Binary::Sub), [left, right]) => self.difference(left, right)?,
             (Op::Binary(operator), [left, right]) => {
                 match (operator, self.linear(left)?, self.linear(right)?) {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 use sparring_model::action::{Action, ActionId, Direction};
-use sparring_model::chooser::{Chooser, Palette};
+use sparring_model::chooser::{Chooser, Palette, SOLVABLE_BULK};
 use sparring_model::diagnostic::Result;
 use sparring_model::model::{Cost, Inputs, Opening, Structure};
 use sparring_model::state::{State, TransitionId};
@@ -13,7 +13,7 @@ use sparring_model::types::Type;
 
 use super::eval::{Env, Eval};
 use super::flow::Flows;
-use super::ir::{Argument, Slot, Trigger};
+use super::ir::{Argument, Expr, Op, Slot, Trigger};
 use super::machine::{Machine, Position};
 use super::search::{DRAWS, Search, Solutions};
 
@@ -33,6 +33,16 @@ pub struct Openings {
 
 /// The names that a stage binds, with their types.
 pub type Unknowns<'m> = SmallVec<[(Slot, &'m Type); 4]>;
+
+fn reads_much(env: &Env, guard: Option<&Expr>) -> bool {
+    let mut bulk = 0;
+    guard.inspect(|guard| {
+        guard.walk(&mut |part| {
+            bulk += if let Op::Variable(index) = part.op { env.variables[index].bulk() } else { 0 }
+        })
+    });
+    bulk > SOLVABLE_BULK
+}
 
 impl Machine {
     fn flows(&self) -> &Flows {
@@ -59,10 +69,23 @@ impl Machine {
         let flows = (is_live && !unknowns.is_empty()).then(|| self.flows());
         let bound = (0..stage.args.len()).filter(|at| matches!(stage.args[*at], Argument::Bind(_)));
         let kinds: SmallVec<[_; 4]> = bound.filter_map(|at| Some(flows?.parameter(id, at))).collect();
-        let (before, draws) = (chooser.effort, if insists { DRAWS } else { QUICK_DRAWS });
+        let (before, kinds) = (chooser.effort, flows.map(|flows| (flows, &kinds[..])));
         let mut search = Search { env, unknowns: &unknowns, guard: stage.guard.as_ref() };
-        let mut solutions = search.sample_kinds(flows.map(|flows| (flows, &kinds[..])), draws, chooser)?;
-        let needs_solver = insists && solutions.is_unknown() && chooser.samples > 0;
+        let mut solutions = search.sample_kinds(
+            kinds,
+            if is_live || !insists { QUICK_DRAWS * chooser.samples } else { DRAWS },
+            chooser,
+        )?;
+        if is_live && insists && solutions.is_unknown() {
+            solutions = search.backtrack(kinds, chooser)?;
+        }
+        if is_live && insists && solutions.is_unknown() {
+            solutions = search.sample_kinds(kinds, DRAWS, chooser)?;
+        }
+        let needs_solver = insists
+            && solutions.is_unknown()
+            && chooser.samples > 0
+            && !(is_live && chooser.is_wary && reads_much(search.env, search.guard));
         if needs_solver {
             solutions = search.decide(chooser)?;
         }
@@ -95,7 +118,9 @@ impl Machine {
             shows: flows.shows[rule],
             keys: keys.iter().fold(0, |bits, leaf| bits | leaf.bit()),
             has_variants: signature.types().enumerate().any(|(at, ty)| match ty {
-                Type::Enum(_) => signature.route.parameter() != Some(at) && !flows.is_key(flows.parameter(action, at)),
+                Type::Enum(_) => {
+                    signature.route.parameter() != Some(at) && !flows.is_key(flows.parameter(action, at))
+                }
                 _ => matches!(ty, Type::Union(_)),
             }),
             string_keys: keys.iter().filter(|leaf| leaf.is_text).count(),

@@ -1,11 +1,13 @@
 //! Finds values for the names that an action binds, such that its guard holds.
 
+use rand::seq::SliceRandom;
 use sparring_model::chooser::Chooser;
 use sparring_model::solve::Answer;
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::builtins::OVERFLOWS;
+use super::domain::Domain;
 use super::eval::{Env, Eval};
 use super::flow::{Flows, Kind};
 use super::hints::Hints;
@@ -18,10 +20,13 @@ use super::symbolic;
 pub const DRAWS: usize = 100;
 /// Where neither sampling nor a solver has an answer, up to this many candidates are tried one by one.
 const LAST_RESORT: usize = 70_000;
+/// The candidates of a search that backtracks, and its samples for a name that it cannot list.
+const BACKTRACKING: usize = 3_000;
+const BRANCHES: usize = 2;
 
 /// The [`Chooser::effort`] of drawing a value for one name, and of a question to a solver.
 const DRAW_EFFORT: u64 = 1;
-const SOLVER_EFFORT: u64 = 200;
+const SOLVER_EFFORT: u64 = 1_000;
 
 /// The kind of each unknown.
 pub type Kinds<'k> = Option<(&'k Flows, &'k [Kind])>;
@@ -76,6 +81,46 @@ impl<'e> Search<'_, 'e> {
             }
         }
         Ok(Solutions { rows, complete: false })
+    }
+
+    /// Between the two: tries every value of the names that have few, such as the keys of a map, and samples the rest.
+    pub fn backtrack(&mut self, kinds: Kinds, chooser: &mut Chooser) -> Eval<Solutions> {
+        let mut is_exact = true;
+        let found = match self.descend(0, kinds, (&mut BACKTRACKING.clone(), &mut is_exact), chooser) {
+            Err(fault) if fault.message.ends_with(OVERFLOWS) => {
+                return Ok(Solutions { rows: Vec::new(), complete: false });
+            }
+            found => found?,
+        };
+        Ok(Solutions { complete: is_exact && found.is_none(), rows: found.into_iter().collect() })
+    }
+
+    fn descend(
+        &mut self,
+        index: usize,
+        kinds: Kinds,
+        (budget, is_exact): (&mut usize, &mut bool),
+        chooser: &mut Chooser,
+    ) -> Eval<Option<Vec<Value>>> {
+        let (Some(&(slot, ty)), guard) = (self.unknowns.get(index), self.guard) else { return self.row() };
+        let domain = self.narrowing(index).domain(guard);
+        let mut values = domain.values(ty, *budget).unwrap_or_else(|| {
+            *is_exact = false;
+            (0..BRANCHES)
+                .filter_map(|_| self.value(index, kinds, &domain, &mut Row::default(), chooser))
+                .collect()
+        });
+        values.shuffle(&mut chooser.random);
+        for value in values {
+            let Some(left) = budget.checked_sub(1) else { break };
+            *budget = left;
+            self.env.bind(slot, value);
+            if let Some(row) = self.descend(index + 1, kinds, (budget, is_exact), chooser)? {
+                return Ok(Some(row));
+            }
+        }
+        *is_exact &= *budget > 0;
+        Ok(None)
     }
 
     /// The costly part: asks the solvers, and then tries many candidates.
@@ -135,18 +180,28 @@ impl<'e> Search<'_, 'e> {
         Ok(true)
     }
 
+    fn value(
+        &mut self,
+        index: usize,
+        kinds: Kinds,
+        domain: &Domain,
+        row: &mut Row,
+        chooser: &mut Chooser,
+    ) -> Option<Value> {
+        let (guard, program) = (self.guard, self.env.program);
+        let hints = Hints::gather(&mut self.narrowing(index), guard, chooser);
+        chooser.effort += DRAW_EFFORT + hints.guard.len() as u64 / 32;
+        let (flows, variables) = (kinds.map(|(flows, _)| flows), &self.env.variables[..]);
+        let mut sampler = Sampler { program, variables, hints, flows, row, chooser };
+        sampler.draw(self.unknowns[index].1, kinds.map(|(_, kinds)| kinds[index]), domain)
+    }
+
     fn draw(&mut self, kinds: Kinds, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
-        let (guard, program, mut row) = (self.guard, self.env.program, Row::default());
-        for (index, &(slot, ty)) in self.unknowns.iter().enumerate() {
-            chooser.effort += DRAW_EFFORT;
-            let mut narrowing = self.narrowing(index);
-            let domain = narrowing.domain(guard);
-            let hints = Hints::gather(&mut narrowing, guard, chooser);
-            let (flows, variables) = (kinds.map(|(flows, _)| flows), &self.env.variables[..]);
-            let mut sampler = Sampler { program, variables, hints, flows, row: &mut row, chooser };
-            let Some(value) = sampler.draw(ty, kinds.map(|(_, kinds)| kinds[index]), &domain) else {
-                return Ok(None);
-            };
+        let (guard, mut row) = (self.guard, Row::default());
+        for (index, &(slot, _)) in self.unknowns.iter().enumerate() {
+            let domain = self.narrowing(index).domain(guard);
+            let value = (!domain.is_empty()).then(|| self.value(index, kinds, &domain, &mut row, chooser));
+            let Some(value) = value.flatten() else { return Ok(None) };
             self.env.bind(slot, value);
         }
         self.row()

@@ -33,4 +33,5 @@ mod test;
 mod types;
 mod unbounded;
 mod usecases;
+mod values;
 mod verdicts;

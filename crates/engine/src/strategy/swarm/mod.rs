@@ -251,15 +251,22 @@ impl Swarm {
     }
 
     fn focus(&self, visit: usize, keys: Stance, others: Stance, keeps_variants: bool) -> Option<Focus> {
-        self.visits.get(visit).map(|visit| Focus { actions: visit.actions.clone(), keys, others, keeps_variants })
+        self.visits.get(visit).map(|visit| Focus {
+            actions: visit.actions.clone(),
+            keys,
+            others,
+            keeps_variants,
+        })
     }
 
     fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
         for attempt in 0..6 {
             // Nothing can be added under one key, or the input must name something that is there.
-            self.target.is_pinned &= attempt < 2 || self.target.action.is_none() || self.target.end - self.target.first > 3;
+            self.target.is_pinned &=
+                attempt < 2 || self.target.action.is_none() || self.target.end - self.target.first > 3;
             let keys = if self.target.is_pinned { Stance::FirstSame } else { Stance::Free };
-            dealer.chooser.focus = self.target.action.and_then(|_| self.focus(self.target.first, keys, Stance::Free, true));
+            dealer.chooser.focus =
+                self.target.action.and_then(|_| self.focus(self.target.first, keys, Stance::Free, true));
             dealer.chooser.palette =
                 Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
             let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
@@ -308,8 +315,12 @@ impl Swarm {
             )
         };
         for _ in 0..3 {
-            dealer.chooser.focus = self.target.action.and_then(|_| self.focus(self.target.first, Stance::Same, Stance::Free, true));
-            let deal = dealer.deal(table, 3, bias, |own| own.rehearsal.changed != 0 && own.rehearsal.growth >= 0);
+            dealer.chooser.focus = self
+                .target
+                .action
+                .and_then(|_| self.focus(self.target.first, Stance::Same, Stance::Free, true));
+            let deal =
+                dealer.deal(table, 3, bias, |own| own.rehearsal.changed != 0 && own.rehearsal.growth >= 0);
             dealer.chooser.focus = None;
             if let Some(deal) = deal? {
                 return Ok(Some(deal));

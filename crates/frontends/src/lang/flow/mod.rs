@@ -128,7 +128,10 @@ impl Flows {
                 }
                 Type::Union(own) if entered.insert(&*own.name) => {
                     for case in own.cases() {
-                        case.types.iter().enumerate().for_each(|(at, ty)| enter(ty, Part::Carried(case.tag.index, at)));
+                        case.types
+                            .iter()
+                            .enumerate()
+                            .for_each(|(at, ty)| enter(ty, Part::Carried(case.tag.index, at)));
                     }
                 }
                 Type::Union(_) => {}

@@ -8,6 +8,7 @@ use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::ir::{
     Access, Argument, Binary, Collection, Expr, MAX_SLOTS, Op, Program, Rule, Statement, Trigger,
 };
+use crate::lang::library::Library;
 use crate::lang::numbers::Numeric;
 
 /// One argument of an action in one transition.
@@ -53,7 +54,13 @@ impl<'p> Walk<'p> {
             .map(|own| own.params.iter().chain([&own.result]).map(|ty| graph.of_type(ty)).collect())
             .collect();
         let procedures = (program.procedures.iter())
-            .map(|own| own.params.iter().chain(own.result.iter().chain([&Type::Bool]).take(1)).map(|ty| graph.of_type(ty)).collect())
+            .map(|own| {
+                own.params
+                    .iter()
+                    .chain(own.result.iter().chain([&Type::Bool]).take(1))
+                    .map(|ty| graph.of_type(ty))
+                    .collect()
+            })
             .collect();
         let mut walk = Walk {
             result: graph.fresh(),
@@ -82,7 +89,8 @@ impl<'p> Walk<'p> {
 
     fn enter(&mut self, kinds: &[Kind]) {
         let params = &kinds[..kinds.len() - 1];
-        (self.locals, self.result) = (std::array::from_fn(|slot| params.get(slot).copied()), kinds[params.len()]);
+        (self.locals, self.result) =
+            (std::array::from_fn(|slot| params.get(slot).copied()), kinds[params.len()]);
     }
 
     fn call(&mut self, kinds: &[Kind], operands: &[Kind]) -> Kind {
@@ -267,7 +275,9 @@ impl<'p> Walk<'p> {
             (Op::Record(_), _) => self.graph.with_parts((0..).map(Part::Field).zip(operands)),
             (Op::Field(index, _), &[whole]) => self.graph.part(whole, Part::Field(*index)),
             (Op::Index, &[collection, key]) => self.entry(collection, key),
-            (Op::Variant(choice), _) => self.graph.with_parts((0..).map(|at| Part::Carried(choice.index, at)).zip(operands)),
+            (Op::Variant(choice), _) => {
+                self.graph.with_parts((0..).map(|at| Part::Carried(choice.index, at)).zip(operands))
+            }
             (Op::Part(choice, at), &[whole]) => self.graph.part(whole, Part::Carried(choice.index, *at)),
             (Op::Call(index), _) => self.call(&self.functions[*index].clone(), &operands),
             (Op::Perform(index), _) => self.call(&self.procedures[*index].clone(), &operands),
@@ -278,13 +288,32 @@ impl<'p> Walk<'p> {
 
     fn builtin(&mut self, builtin: Builtin, operands: &[Kind]) -> Kind {
         use Builtin::*;
-        if matches!(builtin, Len | Take | Drop | Reversed | Upper | Lower) {
+        if matches!(builtin, Len | Take | Drop | Reversed | Upper | Lower)
+            || matches!(builtin, Library(self::Library::Chars | self::Library::IndexOf | self::Library::Trim))
+        {
             self.graph.mark(operands[0], BY_CHARACTERS);
         }
         match (builtin, operands) {
-            (Len | IsEmpty | All | Any, _) => self.graph.fresh(),
-            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Sum), &[items]) => self.graph.part(items, Part::Each),
-            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Abs) | Or | Unwrap, _) => self.joined(operands.iter().copied()),
+            (Len | IsEmpty | All | Any | Library(self::Library::ByteLen), _) => self.graph.fresh(),
+            (Library(self::Library::IndexOf | self::Library::Count), &[whole, part]) => {
+                self.member(whole, part)
+            }
+            (Library(self::Library::SortedBy), &[whole, ..]) => {
+                let item = self.graph.part(whole, Part::Each);
+                self.graph.list(item)
+            }
+            (Library(self::Library::Flatten), &[whole]) => {
+                let inner = self.graph.part(whole, Part::Each);
+                let item = self.graph.part(inner, Part::Each);
+                self.graph.list(item)
+            }
+            (Library(self::Library::Repeat), &[whole, _]) => whole,
+            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Sum), &[items]) => {
+                self.graph.part(items, Part::Each)
+            }
+            (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Abs) | Or | Unwrap, _) => {
+                self.joined(operands.iter().copied())
+            }
             (Numeric(_), _) => self.graph.fresh(),
             (Take | Drop | Reversed | Upper | Lower | Abs, &[whole, ..]) => {
                 // A set is reversed into a list.

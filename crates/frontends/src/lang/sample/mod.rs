@@ -110,17 +110,24 @@ impl Sampler<'_> {
     fn variant(&mut self, count: usize) -> usize {
         let favoured = if let Palette::Mixed(mix) = self.chooser.palette { mix.families } else { !0 };
         let drawn = std::iter::repeat_with(|| self.chooser.random.random_range(0..count));
-        drawn.enumerate().find(|(tries, at)| favoured >> (at % 32) & 1 == 1 || *tries == 2).map_or(0, |(_, at)| at)
+        drawn
+            .enumerate()
+            .find(|(tries, at)| favoured >> (at % 32) & 1 == 1 || *tries == 2)
+            .map_or(0, |(_, at)| at)
     }
 
     fn case<'t>(&mut self, union: &'t UnionType, levels: usize) -> Option<&'t Case> {
-        let model = self.chooser.focus.as_ref().filter(|own| own.keeps_variants).and_then(|own| own.actions.first());
+        let model =
+            self.chooser.focus.as_ref().filter(|own| own.keeps_variants).and_then(|own| own.actions.first());
         let kept = model.into_iter().flat_map(Action::args).find_map(|arg| match arg {
-            Value::Tagged(own) if own.tag.owner == union.name && self.row.variants == 0 => Some(own.tag.index as usize),
+            Value::Tagged(own) if own.tag.owner == union.name && self.row.variants == 0 => {
+                Some(own.tag.index as usize)
+            }
             _ => None,
         });
         self.row.variants += 1;
-        let asked = self.hints.variants.iter().filter(|own| own.union.name == union.name && self.row.variants == 1);
+        let asked =
+            self.hints.variants.iter().filter(|own| own.union.name == union.name && self.row.variants == 1);
         let asked: Vec<usize> = asked.map(|own| own.index as usize).collect();
         // A deep value only comes about if the variants that nest are preferred.
         let nests = |ty: &Type| ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_)));
@@ -161,7 +168,11 @@ impl Sampler<'_> {
                 Value::map(entries.collect::<Option<_>>()?)
             }
             Type::Record(record) => {
-                let fields = record.fields.iter().enumerate().map(|(at, (_, ty))| self.part(ty, kind, Part::Field(at), levels));
+                let fields = record
+                    .fields
+                    .iter()
+                    .enumerate()
+                    .map(|(at, (_, ty))| self.part(ty, kind, Part::Field(at), levels));
                 record.build(fields.collect::<Option<Vec<_>>>()?)
             }
         })
