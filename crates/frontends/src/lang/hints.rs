@@ -1,7 +1,7 @@
 //! The values that a model suggests for one name: those in its guard, its literals and its variables.
 
 use rand::Rng;
-use sparring_model::chooser::Chooser;
+use sparring_model::chooser::{Chooser, Palette};
 use sparring_model::pattern::Pattern;
 use sparring_model::value::{FEW, Value};
 
@@ -34,7 +34,9 @@ impl<'a> Hints<'a> {
         chooser: &mut Chooser,
     ) -> Hints<'a> {
         let mut hints = Hints { literals: &narrowing.env.program.literals, ..Hints::default() };
-        for variable in narrowing.env.variables.iter() {
+        // A mixed palette finds what the variables hold by its kind.
+        let is_mixed = matches!(chooser.palette, Palette::Mixed(_));
+        for variable in narrowing.env.variables.iter().filter(|_| !is_mixed) {
             let most = hints.context.len() + 16;
             variable.all_scalars(&mut |value| {
                 hints.context.push(value.clone());
@@ -50,7 +52,7 @@ impl<'a> Hints<'a> {
     /// Notes the scalars of a value in the guard. Of a large collection, a few random items stand for all.
     fn note(&mut self, value: &Value, chooser: &mut Chooser) {
         let positions = |length: usize, chooser: &mut Chooser| -> Vec<usize> {
-            if length <= FEW {
+            if length <= if chooser.palette == Palette::Modest { FEW } else { SAMPLED_ITEMS } {
                 return (0..length).collect();
             }
             (0..SAMPLED_ITEMS).map(|_| chooser.random.random_range(0..length)).collect()

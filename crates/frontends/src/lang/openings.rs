@@ -19,6 +19,8 @@ use super::search::{DRAWS, Search, Solutions};
 
 /// The draws for an input that is not insisted on.
 const QUICK_DRAWS: usize = 6;
+/// The same where a focus leaves little to chance.
+const FOCUSED_DRAWS: usize = 2;
 /// A type with more values than this is open.
 const FEW_VALUES: usize = 256;
 
@@ -70,10 +72,11 @@ impl Machine {
         let bound = (0..stage.args.len()).filter(|at| matches!(stage.args[*at], Argument::Bind(_)));
         let kinds: SmallVec<[_; 4]> = bound.filter_map(|at| Some(flows?.parameter(id, at))).collect();
         let (before, kinds) = (chooser.effort, flows.map(|flows| (flows, &kinds[..])));
+        let quick = if chooser.focus.is_some() { FOCUSED_DRAWS } else { QUICK_DRAWS };
         let mut search = Search { env, unknowns: &unknowns, guard: stage.guard.as_ref() };
         let mut solutions = search.sample_kinds(
             kinds,
-            if is_live || !insists { QUICK_DRAWS * chooser.samples } else { DRAWS },
+            if is_live || !insists { quick * chooser.samples } else { DRAWS },
             chooser,
         )?;
         if is_live && insists && solutions.is_unknown() {

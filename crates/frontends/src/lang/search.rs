@@ -68,11 +68,17 @@ impl<'e> Search<'_, 'e> {
             return Ok(Solutions { rows, complete: true });
         }
         rows.clear();
-        let mut failures = 0;
+        // No draw changes what is left for the first name.
+        let (mut failures, guard) = (0, self.guard);
+        let first = if self.unknowns.is_empty() || chooser.samples == 0 {
+            Domain::All
+        } else {
+            self.narrowing(0).domain(guard)
+        };
         while rows.len() < chooser.samples && failures < draws {
             // Values that are too large for the guard's arithmetic are the sampler's fault, not the model's.
             let drawn = self
-                .draw(kinds, chooser)
+                .draw(kinds, &first, chooser)
                 .or_else(|fault| if fault.message.ends_with(OVERFLOWS) { Ok(None) } else { Err(fault) });
             match drawn? {
                 Some(row) if !rows.contains(&row) => rows.push(row),
@@ -196,11 +202,12 @@ impl<'e> Search<'_, 'e> {
         sampler.draw(self.unknowns[index].1, kinds.map(|(_, kinds)| kinds[index]), domain)
     }
 
-    fn draw(&mut self, kinds: Kinds, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
+    fn draw(&mut self, kinds: Kinds, first: &Domain, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
         let (guard, mut row) = (self.guard, Row::default());
         for (index, &(slot, _)) in self.unknowns.iter().enumerate() {
-            let domain = self.narrowing(index).domain(guard);
-            let value = (!domain.is_empty()).then(|| self.value(index, kinds, &domain, &mut row, chooser));
+            let later = (index > 0).then(|| self.narrowing(index).domain(guard));
+            let domain = later.as_ref().unwrap_or(first);
+            let value = (!domain.is_empty()).then(|| self.value(index, kinds, domain, &mut row, chooser));
             let Some(value) = value.flatten() else { return Ok(None) };
             self.env.bind(slot, value);
         }

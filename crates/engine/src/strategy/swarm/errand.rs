@@ -64,9 +64,11 @@ impl Errand {
             let seam = |extends_first| Errand { keys: Stance::Seam { extends_first, separator }, ..again };
             return vec![seam(true), seam(false), look_at(1)];
         }
-        match chooser.random.random_range(0..20) {
-            0..=5 => vec![look],
-            6..=7 => vec![look, twinned(look)],
+        match chooser.random.random_range(0..26) {
+            0..=3 | 20..=21 => vec![look],
+            22..=23 => vec![Errand { others: twin, ..touch }, look],
+            24 => vec![Errand { others: Stance::Same, ..touch }, look],
+            4..=7 => vec![look, twinned(look)],
             8..=11 => vec![twinned(again), look, look_at(1)],
             12 => vec![twinned(again), Errand { visit: at + 1, ..touch }, look, look_at(1)],
             13 => vec![twinned(touch), look],

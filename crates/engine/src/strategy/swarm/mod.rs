@@ -49,9 +49,9 @@ pub struct Swarm {
     agenda: VecDeque<Phase>,
     target: Target,
     mix: Mix,
-    /// By action: how the present phase likes it, and how many campaigns it has had.
+    /// By action: how the present phase likes it, and the inputs of its longest campaign.
     liking: Vec<f64>,
-    campaigns: Vec<u32>,
+    campaigns: Vec<usize>,
     /// The chance of errands after an input, and whether the phase waits for values that the system chooses.
     curiosity: f64,
     is_patient: bool,
@@ -177,7 +177,7 @@ impl Swarm {
         self.liking.fill_with(|| if is_even || chooser.chance(0.5) { 1.0 } else { 0.02 });
         self.curiosity = match self.has_weights {
             true => 0.05,
-            false => [0.0, 0.5, 0.9, 0.9, 0.9][chooser.random.random_range(0..5)],
+            false => [0.0, 0.5, 0.9, 0.9, 1.0, 1.0, 1.0, 1.0][chooser.random.random_range(0..8)],
         };
         self.is_patient = self.is_campaigning() || self.curiosity > 0.1;
         dealer.ledger.is_bold.set(true);
@@ -234,19 +234,22 @@ impl Swarm {
     }
 
     fn roam(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        // Errands bring the reads.
+        // Errands bring the reads, and most of the rest that is done to a stored value.
         let bias = |own: &Opening, habit: &Habit| {
-            self.liking[own.action.0 as usize] * (1.0 + 4.0 * self.curiosity * habit.share(habit.changes))
+            let stores =
+                habit.share(habit.changes - habit.shrinks) * f64::from(own.takes.count_ones().min(2));
+            let eagerness = habit.share(habit.changes) + 2.0 * (stores + habit.share(habit.grows));
+            self.liking[own.action.0 as usize] * (1.0 + 2.0 * self.curiosity * eagerness)
         };
         let may_wipe = !self.is_campaigning();
         dealer.deal(table, 12, bias, |own| may_wipe || own.rehearsal.growth >= -WIPE)
     }
 
-    /// The campaign's action. Where it has none yet, one that does the job and has had few campaigns.
+    /// The campaign's action. Where it has none yet, one that does the job and has had no long one.
     fn aimed(&self, own: &Opening, share: f64) -> f64 {
         match self.target.action {
             Some(action) => f64::from(own.action == action) * (share + 0.01),
-            None => share / f64::from(1 + self.campaigns[own.action.0 as usize]).powi(3),
+            None => share / (1.0 + self.campaigns[own.action.0 as usize] as f64 / 30.0).powi(4),
         }
     }
 
@@ -288,7 +291,8 @@ impl Swarm {
         };
         let bias = |own: &Opening, habit: &Habit| {
             f64::from(own.variables & variables != 0)
-                * (habit.share(habit.shrinks) + 0.02 * habit.share(habit.changes))
+                * (habit.share(habit.shrinks)
+                    + if habit.plays < 12 { 0.02 * habit.share(habit.changes) } else { 0.0 })
         };
         dealer.chooser.focus = visit.and_then(|at| self.focus(at, Stance::Same, Stance::Same, false));
         dealer.chooser.palette =
@@ -378,18 +382,24 @@ impl Swarm {
                 target.done += 1;
                 if target.action.is_none() && is_kept {
                     (target.action, target.first) = (Some(action), at);
-                    self.campaigns[action.0 as usize] += 1;
                 }
                 if growth > 0 || work == Work::Hammer {
                     (target.variables, target.end) = (target.variables | changed, self.visits.len());
                 }
+                if matches!(work, Work::Fill | Work::Hammer) {
+                    self.campaigns[action.0 as usize] = self.campaigns[action.0 as usize].max(target.done);
+                }
                 // The moments just past a power of two are the ones to look at.
                 let is_notable = (0..3).any(|back| target.done.wrapping_sub(back).is_power_of_two())
                     || self.phase.left == 0;
-                if target.first < target.end && (is_notable || chooser.chance(0.1)) {
+                if target.first < target.end
+                    && (is_notable || chooser.chance(if work == Work::Hammer { 0.3 } else { 0.1 }))
+                {
                     let any = chooser.random.random_range(target.first..target.end);
                     let about = [target.first, at, any, any][chooser.random.random_range(0..4)];
-                    self.errands.push_back(Errand::new(Task::Look, about));
+                    let is_twin = self.settings.has_hard_values && !is_notable && chooser.chance(0.4);
+                    let keys = if is_twin { Stance::Twin } else { Stance::Same };
+                    self.errands.push_back(Errand { keys, ..Errand::new(Task::Look, about) });
                 }
             }
         }

@@ -95,15 +95,22 @@ pub fn campaign(number: usize, chooser: &mut Chooser) -> Vec<Phase> {
 pub fn mix(work: Work, largest: Option<u64>, chooser: &mut Chooser) -> Mix {
     let mut any = |choices: &[f64]| choices[chooser.random.random_range(0..choices.len())];
     let (reuse, hard, longest) = match work {
-        Work::Roam | Work::Linger => {
-            (any(&[0.1, 0.3, 0.3, 0.6]), any(&[0.0, 0.3, 0.6, 0.6, 0.9, 0.9]), any(&[300.0, 5e3, 1e5, 1e5]))
-        }
-        Work::Drain | Work::Audit => (0.9, 0.0, 0.0),
-        _ => (any(&[0.0, 0.0, 0.1]), any(&[0.0, 0.1, 0.4]), any(&[80.0, 300.0])),
+        Work::Roam | Work::Linger => (
+            any(&[0.1, 0.3, 0.3, 0.6]),
+            any(&[0.0, 0.3, 0.6, 0.6, 0.9, 0.9, 0.9, 1.0, 1.0, 1.0]),
+            any(&[300.0, 1e5, 1e5, 1e5]),
+        ),
+        Work::Drain | Work::Audit => (0.9, 0.5, 300.0),
+        Work::Hammer => (0.1, any(&[0.1, 0.5, 0.9]), any(&[300.0, 5e3])),
+        _ => (any(&[0.0, 0.1]), any(&[0.1, 0.5, 0.5, 0.8]), any(&[300.0, 5e3])),
     };
-    let twins = any(&[0.0, 0.2, 0.5]);
+    let twins = any(&[0.1, 0.3, 0.5]);
     let Some(largest) = largest else { return Mix { reuse, largest: MODEST, ..Mix::FRESH } };
-    let width = if matches!(work, Work::Roam | Work::Linger) { any(&[34.0, 54.0, 64.0, 64.0]) } else { 34.0 };
+    let width = if matches!(work, Work::Roam | Work::Linger) {
+        any(&[34.0, 54.0, 64.0, 64.0])
+    } else {
+        any(&[34.0, 54.0])
+    };
     Mix {
         reuse,
         twins: if hard > 0.0 { twins } else { 0.0 },

@@ -21,7 +21,7 @@ pub fn int(favoured: u32, random: &mut Random) -> i128 {
         (4, |random| near(1 << random.random_range(1..=64), random)),
         (2, |random| near(10i128.pow(random.random_range(1..=6)), random)),
         (1, |random| near(10i128.pow(random.random_range(7..=19)), random)),
-        (2, |random| one_of(&[0, 0, 0, 1, 2], random)),
+        (3, |random| one_of(&[0, 0, 1, -1, -1], random)),
         (3, |random| (random.random::<u64>() >> random.random_range(0..56)).into()),
     ];
     let magnitude = family(&FAMILIES, favoured, random)(random);

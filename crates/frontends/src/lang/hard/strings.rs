@@ -73,7 +73,7 @@ const LENGTHS: [(u32, usize); 13] = [
     (3, 1_024),
     (5, 4_096),
     (1, 16_384),
-    (3, 65_536),
+    (4, 65_536),
 ];
 
 pub fn letters(length: usize, random: &mut Random) -> String {
@@ -126,10 +126,12 @@ fn long(longest: usize, random: &mut Random) -> String {
 pub fn string(favoured: u32, longest: usize, random: &mut Random) -> String {
     type Maker = fn(&mut Random, usize) -> String;
     const FAMILIES: [(u32, Maker); 14] = [
-        (3, |_, _| String::new()),
+        (4, |_, _| String::new()),
         (12, |random, longest| long(longest, random)),
         (4, |random, _| one_of(&NUMERIC, random).into()),
-        (2, |random, _| numbers::int(!0, random).to_string()),
+        (3, |random, _| {
+            one_of(&["", "", "0", "00", "+"], random).to_owned() + &numbers::int(!0, random).to_string()
+        }),
         (4, |random, _| one_of(&RESERVED, random).into()),
         (4, |random, _| laced(random, |random| one_of(&SPACES, random).into())),
         (5, |random, _| laced(random, |random| mark(DELIMITERS, random))),
@@ -172,6 +174,7 @@ pub fn twin(text: &str, random: &mut Random) -> String {
             return format!("{before}{text}{after}");
         }
         true if !text.chars().all(char::is_alphanumeric) => return cleaned(text, random),
+        _ if random.random_bool(0.2) => random.random_range(0..4),
         _ => random.random_range(0..17),
     };
     let mut chars: Vec<char> = text.chars().collect();

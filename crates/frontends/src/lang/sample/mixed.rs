@@ -103,7 +103,10 @@ impl Sampler<'_> {
         if let Some(value) = self.focused(wanted)? {
             return Ok(Some(value));
         }
-        if self.chooser.chance(mix.reuse)
+        // Keys have to meet again for anything to happen. What is stored under them gains more from being new.
+        let is_novel = !flows.is_key(kind) && self.chooser.chance(0.6 * mix.hard);
+        if !is_novel
+            && self.chooser.chance(mix.reuse)
             && let Some(known) = self.known(wanted)
         {
             let value = if self.chooser.chance(mix.twins) { self.twin(wanted, &known) } else { None };
