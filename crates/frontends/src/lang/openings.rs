@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use sparring_model::action::{Action, ActionId, Direction};
 use sparring_model::chooser::{Chooser, Palette, SOLVABLE_BULK};
@@ -130,6 +131,19 @@ impl Machine {
         })
     }
 
+    /// Transitions that take all inputs of one action differ only in what the system chooses, so together they count as one.
+    fn share_weights(&self, openings: &mut [Opening]) {
+        let intake = |own: &Opening| {
+            let stage = self.stage((self.transitions[own.transition as usize], 0));
+            let is_free = stage.args.iter().all(|arg| matches!(arg, Argument::Bind(_)));
+            (own.action, Some(own.transition).filter(|_| !is_free || stage.guard.is_some()))
+        };
+        let intakes: Vec<_> = openings.iter().map(intake).collect();
+        let mut counts = FxHashMap::<_, f64>::default();
+        intakes.iter().for_each(|intake| *counts.entry(intake).or_default() += 1.0);
+        openings.iter_mut().zip(&intakes).for_each(|(own, intake)| own.weight /= counts[intake]);
+    }
+
     fn drawn(
         &self,
         state: &State,
@@ -157,6 +171,7 @@ impl Inputs for Machine {
             for id in 0..self.transition_count() as TransitionId {
                 all[self.endpoints(id).0 as usize].extend(self.opening(id));
             }
+            all.iter_mut().for_each(|openings| self.share_weights(openings));
             all
         });
         all.get(location as usize).map_or(&[], Vec::as_slice)

@@ -101,8 +101,10 @@ impl<'a> Plan<'a> {
                 Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
             let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
             stops.time.into_iter().for_each(|time| context.limit_planning(time));
-            let strategy = &mut Accounted::new(strategy, self.model, &ledger, self.can_restart);
-            test(&Campaign { stops, run_length }, &mut session, strategy).map(|own| result = Some(own))
+            let strategy = &mut Accounted::new(strategy, (self.model, &ledger), context, self.can_restart);
+            let tested = test(&Campaign { stops, run_length }, &mut session, strategy);
+            strategy.warn_if_slow();
+            tested.map(|own| result = Some(own))
         });
         let is_bounded = stops.steps.is_some() || stops.time.is_some();
         if let Some((machine, text)) = &self.generator {

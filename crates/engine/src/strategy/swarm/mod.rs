@@ -21,7 +21,11 @@ use phase::{Phase, Target, Work};
 
 /// The share of all inputs that goes to campaigns, and that share where the model states a mix of its own.
 const CAMPAIGNING: f64 = 0.55;
-const CAMPAIGNING_WITH_WEIGHTS: f64 = 0.05;
+const CAMPAIGNING_WITH_WEIGHTS: f64 = 0.2;
+/// With weights, an action that is this many inputs ahead of its share gets no campaign and no errand.
+const MOST_AHEAD: usize = 10;
+/// A transition with less weight is meant to be rare, and has no part in campaigns.
+const RARE: f64 = 0.3;
 /// The inputs before the first campaign, and those of a run for each step that a reset costs.
 const PRELUDE: usize = 120;
 const SHORTEST_RUN: usize = 200;
@@ -52,6 +56,8 @@ pub struct Swarm {
     /// By action: how the present phase likes it, and the inputs of its longest campaign.
     liking: Vec<f64>,
     campaigns: Vec<usize>,
+    /// By action, in a model with weights: its inputs in campaigns and errands that roaming has yet to make up for.
+    ahead: Vec<usize>,
     /// The chance of errands after an input, and whether the phase waits for values that the system chooses.
     curiosity: f64,
     is_patient: bool,
@@ -87,6 +93,7 @@ impl Swarm {
             mix: Mix::FRESH,
             liking: vec![1.0; actions],
             campaigns: vec![0; actions],
+            ahead: vec![0; actions],
             curiosity: 0.0,
             is_patient: false,
             errands: VecDeque::new(),
@@ -176,7 +183,7 @@ impl Swarm {
         let is_even = self.has_weights || chooser.chance(0.3);
         self.liking.fill_with(|| if is_even || chooser.chance(0.5) { 1.0 } else { 0.02 });
         self.curiosity = match self.has_weights {
-            true => 0.05,
+            true => 0.3,
             false => [0.0, 0.5, 0.9, 0.9, 1.0, 1.0, 1.0, 1.0][chooser.random.random_range(0..8)],
         };
         self.is_patient = self.is_campaigning() || self.curiosity > 0.1;
@@ -193,7 +200,8 @@ impl Swarm {
         dealer.chooser.palette = Palette::Mixed(self.mix);
         while let Some(errand) = self.errands.front() {
             self.is_on_errand = true;
-            if let Some(deal) = self.run(*errand, table, dealer)? {
+            let is_due = |own: &Deal| self.ahead[own.opening.action.0 as usize] <= MOST_AHEAD;
+            if let Some(deal) = self.run(*errand, table, dealer)?.filter(is_due) {
                 return Ok(Some(deal));
             }
             self.errands.pop_front();
@@ -233,7 +241,7 @@ impl Swarm {
         visit.map_or(Ok(None), |visit| errand.run(visit, table, dealer))
     }
 
-    fn roam(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+    fn roam(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
         // Errands bring the reads, and most of the rest that is done to a stored value.
         let bias = |own: &Opening, habit: &Habit| {
             let stores =
@@ -242,13 +250,31 @@ impl Swarm {
             self.liking[own.action.0 as usize] * (1.0 + 2.0 * self.curiosity * eagerness)
         };
         let may_wipe = !self.is_campaigning();
-        dealer.deal(table, 12, bias, |own| may_wipe || own.rehearsal.growth >= -WIPE)
+        let accepts = |own: &Deal| may_wipe || own.rehearsal.growth >= -WIPE;
+        if !self.has_weights {
+            return dealer.deal(table, 12, bias, accepts);
+        }
+        // An action that is ahead sits out its turn.
+        for _ in 0..8 {
+            match dealer.deal(table, 12, |_, _| 1.0, accepts)? {
+                Some(deal) if self.ahead[deal.opening.action.0 as usize] > 0 => {
+                    self.ahead[deal.opening.action.0 as usize] -= 1
+                }
+                deal => return Ok(deal),
+            }
+        }
+        dealer.deal(table, 12, |_, _| 1.0, accepts)
     }
 
     /// The campaign's action. Where it has none yet, one that does the job and has had no long one.
     fn aimed(&self, own: &Opening, share: f64) -> f64 {
         match self.target.action {
             Some(action) => f64::from(own.action == action) * (share + 0.01),
+            None if self.ahead[own.action.0 as usize] > MOST_AHEAD
+                || self.has_weights && own.weight < RARE =>
+            {
+                0.0
+            }
             None => share / (1.0 + self.campaigns[own.action.0 as usize] as f64 / 30.0).powi(4),
         }
     }
@@ -290,7 +316,7 @@ impl Swarm {
                 .then(|| dealer.chooser.random.random_range(first.max(end.saturating_sub(40))..end)),
         };
         let bias = |own: &Opening, habit: &Habit| {
-            f64::from(own.variables & variables != 0)
+            f64::from(own.variables & variables != 0 && (!self.has_weights || own.weight >= RARE))
                 * (habit.share(habit.shrinks)
                     + if habit.plays < 12 { 0.02 * habit.share(habit.changes) } else { 0.0 })
         };
@@ -339,6 +365,9 @@ impl Swarm {
         (self.sent, self.in_run) = (self.sent + 1, self.in_run + 1);
         self.campaigned += usize::from(self.is_campaigning());
         let (chooser, action, at) = (&mut dealer.chooser, opening.action, self.visits.len());
+        let is_extra =
+            self.is_on_errand || !matches!(self.phase.work, Work::Plain | Work::Roam | Work::Linger);
+        self.ahead[action.0 as usize] += usize::from(self.has_weights && is_extra);
         let is_kept =
             changed != 0 || !self.is_on_errand && self.phase.work == Work::Roam && chooser.chance(0.1);
         let is_kept = is_kept && at < MAX_VISITS;

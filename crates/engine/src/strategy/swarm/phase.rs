@@ -79,7 +79,7 @@ pub fn campaign(number: usize, chooser: &mut Chooser) -> Vec<Phase> {
     let (shape, size) = CAMPAIGNS.get(number).copied().unwrap_or(drawn);
     let phases = match shape {
         Shape::Grow => {
-            let drained = if size < 200 || chooser.chance(0.6) { 3 * size + 200 } else { size / 8 };
+            let drained = if size < 300 || chooser.chance(0.6) { 3 * size + 200 } else { size / 8 };
             let lingers = (Work::Linger, 10 + size / 16);
             vec![(Work::Fill, size), (Work::Audit, size), lingers, (Work::Drain, drained), (Work::Linger, 10)]
         }
