@@ -23,6 +23,7 @@ mod quoting;
 mod races;
 mod redis;
 mod reports;
+mod rules;
 mod saved_failures;
 mod schedules;
 mod sequences;
