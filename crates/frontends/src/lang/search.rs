@@ -1,21 +1,35 @@
 //! Finds values for the names that an action binds, such that its guard holds.
 
+use rand::seq::SliceRandom;
 use sparring_model::chooser::Chooser;
 use sparring_model::solve::Answer;
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::builtins::OVERFLOWS;
-use super::domain::Narrowing;
+use super::domain::Domain;
 use super::eval::{Env, Eval};
+use super::flow::{Flows, Kind};
+use super::hints::Hints;
 use super::ir::{Expr, Slot, Slots};
-use super::sample::Hints;
+use super::narrowing::Narrowing;
+use super::sample::{Row, Sampler};
 use super::symbolic;
 
 /// Random draws that may fail in a row before sampling gives up.
-const DRAWS: usize = 100;
+pub const DRAWS: usize = 100;
 /// Where neither sampling nor a solver has an answer, up to this many candidates are tried one by one.
 const LAST_RESORT: usize = 70_000;
+/// The candidates of a search that backtracks, and its samples for a name that it cannot list.
+const BACKTRACKING: usize = 3_000;
+const BRANCHES: usize = 2;
+
+/// The [`Chooser::effort`] of drawing a value for one name, and of a question to a solver.
+const DRAW_EFFORT: u64 = 1;
+const SOLVER_EFFORT: u64 = 1_000;
+
+/// The kind of each unknown.
+pub type Kinds<'k> = Option<(&'k Flows, &'k [Kind])>;
 
 pub struct Solutions {
     /// One value for each unknown.
@@ -44,16 +58,27 @@ impl<'e> Search<'_, 'e> {
 
     /// The cheap part: lists few candidates, or draws from many.
     pub fn sample(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
+        self.sample_kinds(None, DRAWS, chooser)
+    }
+
+    /// The same, where `draws` may fail.
+    pub fn sample_kinds(&mut self, kinds: Kinds, draws: usize, chooser: &mut Chooser) -> Eval<Solutions> {
         let mut rows = Vec::new();
         if self.list(0, &mut chooser.list_up_to.max(1), &mut rows)? {
             return Ok(Solutions { rows, complete: true });
         }
         rows.clear();
-        let mut failures = 0;
-        while rows.len() < chooser.samples && failures < DRAWS {
+        // No draw changes what is left for the first name.
+        let (mut failures, guard) = (0, self.guard);
+        let first = if self.unknowns.is_empty() || chooser.samples == 0 {
+            Domain::All
+        } else {
+            self.narrowing(0).domain(guard)
+        };
+        while rows.len() < chooser.samples && failures < draws {
             // Values that are too large for the guard's arithmetic are the sampler's fault, not the model's.
             let drawn = self
-                .draw(chooser)
+                .draw(kinds, &first, chooser)
                 .or_else(|fault| if fault.message.ends_with(OVERFLOWS) { Ok(None) } else { Err(fault) });
             match drawn? {
                 Some(row) if !rows.contains(&row) => rows.push(row),
@@ -64,10 +89,52 @@ impl<'e> Search<'_, 'e> {
         Ok(Solutions { rows, complete: false })
     }
 
+    /// Between the two: tries every value of the names that have few, such as the keys of a map, and samples the rest.
+    pub fn backtrack(&mut self, kinds: Kinds, chooser: &mut Chooser) -> Eval<Solutions> {
+        let mut is_exact = true;
+        let found = match self.descend(0, kinds, (&mut BACKTRACKING.clone(), &mut is_exact), chooser) {
+            Err(fault) if fault.message.ends_with(OVERFLOWS) => {
+                return Ok(Solutions { rows: Vec::new(), complete: false });
+            }
+            found => found?,
+        };
+        Ok(Solutions { complete: is_exact && found.is_none(), rows: found.into_iter().collect() })
+    }
+
+    fn descend(
+        &mut self,
+        index: usize,
+        kinds: Kinds,
+        (budget, is_exact): (&mut usize, &mut bool),
+        chooser: &mut Chooser,
+    ) -> Eval<Option<Vec<Value>>> {
+        let (Some(&(slot, ty)), guard) = (self.unknowns.get(index), self.guard) else { return self.row() };
+        let domain = self.narrowing(index).domain(guard);
+        let mut values = domain.values(ty, *budget).unwrap_or_else(|| {
+            *is_exact = false;
+            (0..BRANCHES)
+                .filter_map(|_| self.value(index, kinds, &domain, &mut Row::default(), chooser))
+                .collect()
+        });
+        values.shuffle(&mut chooser.random);
+        for value in values {
+            let Some(left) = budget.checked_sub(1) else { break };
+            *budget = left;
+            self.env.bind(slot, value);
+            if let Some(row) = self.descend(index + 1, kinds, (budget, is_exact), chooser)? {
+                return Ok(Some(row));
+            }
+        }
+        *is_exact &= *budget > 0;
+        Ok(None)
+    }
+
     /// The costly part: asks the solvers, and then tries many candidates.
     pub fn decide(&mut self, chooser: &mut Chooser) -> Eval<Solutions> {
-        let mut rows = Vec::new();
-        match symbolic::solve_guard(self.env, self.unknowns, self.guard, &mut chooser.random) {
+        let (mut rows, before) = (Vec::new(), self.env.program.solver.effort());
+        let answer = symbolic::solve_guard(self.env, self.unknowns, self.guard, &mut chooser.random);
+        chooser.effort += SOLVER_EFFORT + self.env.program.solver.effort() - before;
+        match answer {
             Answer::None => return Ok(Solutions { rows, complete: true }),
             Answer::Found(row) => return Ok(Solutions { rows: vec![row], complete: false }),
             Answer::Unknown => {}
@@ -82,7 +149,8 @@ impl<'e> Search<'_, 'e> {
     fn narrowing(&mut self, index: usize) -> Narrowing<'_, 'e> {
         let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
         self.env.refuel();
-        Narrowing { env: self.env, slot: self.unknowns[index].0, open }
+        let (slot, ty) = self.unknowns[index];
+        Narrowing { env: self.env, slot, ty, open }
     }
 
     fn row(&mut self) -> Eval<Option<Vec<Value>>> {
@@ -98,12 +166,12 @@ impl<'e> Search<'_, 'e> {
             rows.extend(self.row()?);
             return Ok(true);
         };
-        let Some(values) = self.narrowing(index).domain(ty, guard).values(ty, *budget) else {
+        let Some(values) = self.narrowing(index).domain(guard).values(ty, *budget) else {
             // A later name with no value at all settles it too.
             let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
             let mut later = self.unknowns[index + 1..].iter();
             return Ok(
-                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, open }.domain(ty, guard).is_empty())
+                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, ty, open }.domain(guard).is_empty())
             );
         };
         if values.is_empty() {
@@ -118,14 +186,29 @@ impl<'e> Search<'_, 'e> {
         Ok(true)
     }
 
-    fn draw(&mut self, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
-        let guard = self.guard;
-        for (index, &(slot, ty)) in self.unknowns.iter().enumerate() {
-            let mut narrowing = self.narrowing(index);
-            let domain = narrowing.domain(ty, guard);
-            let Some(value) = Hints::gather(&mut narrowing, guard, chooser).draw(ty, &domain, chooser) else {
-                return Ok(None);
-            };
+    fn value(
+        &mut self,
+        index: usize,
+        kinds: Kinds,
+        domain: &Domain,
+        row: &mut Row,
+        chooser: &mut Chooser,
+    ) -> Option<Value> {
+        let (guard, program) = (self.guard, self.env.program);
+        let hints = Hints::gather(&mut self.narrowing(index), guard, chooser);
+        chooser.effort += DRAW_EFFORT + hints.guard.len() as u64 / 32;
+        let (flows, variables) = (kinds.map(|(flows, _)| flows), &self.env.variables[..]);
+        let mut sampler = Sampler { program, variables, hints, flows, row, chooser };
+        sampler.draw(self.unknowns[index].1, kinds.map(|(_, kinds)| kinds[index]), domain)
+    }
+
+    fn draw(&mut self, kinds: Kinds, first: &Domain, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {
+        let (guard, mut row) = (self.guard, Row::default());
+        for (index, &(slot, _)) in self.unknowns.iter().enumerate() {
+            let later = (index > 0).then(|| self.narrowing(index).domain(guard));
+            let domain = later.as_ref().unwrap_or(first);
+            let value = (!domain.is_empty()).then(|| self.value(index, kinds, domain, &mut row, chooser));
+            let Some(value) = value.flatten() else { return Ok(None) };
             self.env.bind(slot, value);
         }
         self.row()

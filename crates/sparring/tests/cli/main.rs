@@ -37,4 +37,5 @@ mod test;
 mod types;
 mod unbounded;
 mod usecases;
+mod values;
 mod verdicts;
