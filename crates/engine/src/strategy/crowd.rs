@@ -22,6 +22,8 @@ const LONG_TURN: usize = 1_000;
 /// The judge's steps for each input, below which one more writer is allowed, and above which half as many.
 const CHEAP: u64 = 30;
 const DEAR: u64 = 120;
+/// With pushes or `tau`, the judge's cost rises too suddenly to follow, so this many writers are the most.
+const MOST_PUSHING: usize = 3;
 /// The most inputs that are drawn for one move.
 const DRAWS: usize = 12;
 
@@ -47,6 +49,8 @@ pub struct Crowd<'m> {
     sent: u64,
     effort: u64,
     phases: u32,
+    /// Whether the other strategy keeps getting turns, since it tries what this one does not.
+    pub takes_turns: bool,
 }
 
 impl<'m> Crowd<'m> {
@@ -61,7 +65,7 @@ impl<'m> Crowd<'m> {
             model,
             footprints,
             other,
-            chooser: Chooser::new(seed ^ 0xC20D, 1, 1),
+            chooser: Chooser::new(seed ^ 0xC20D, 1, 1).plain(),
             max_unanswered,
             state: model.initial(),
             drawn: Vec::new(),
@@ -73,6 +77,7 @@ impl<'m> Crowd<'m> {
             sent: 0,
             effort: 0,
             phases: 0,
+            takes_turns: false,
         }
     }
 
@@ -87,7 +92,10 @@ impl<'m> Crowd<'m> {
         match (judge.effort() - self.effort).checked_div(std::mem::take(&mut self.sent)) {
             Some(DEAR..) => self.writers = self.writers.div_ceil(2),
             // A phase that is spread over many keys says nothing of what one key can bear.
-            Some(..CHEAP) if self.hot.is_some() => self.writers = (self.writers + 1).min(self.max_unanswered),
+            Some(..CHEAP) if self.hot.is_some() => {
+                let most = self.model.capabilities().requests.map_or(MOST_PUSHING, |_| self.max_unanswered);
+                self.writers = (self.writers + 1).min(most);
+            }
             _ => {}
         }
         (self.effort, self.phases) = (judge.effort(), self.phases + 1);
@@ -99,10 +107,10 @@ impl<'m> Crowd<'m> {
         };
         self.hot = self.phases.is_multiple_of(2).then_some(None);
         self.left = PHASE + PHASE_PER_REQUEST * self.depth;
+        let has_work = self.has_work(judge) || self.takes_turns && self.phases.is_multiple_of(3);
         self.turn = match (self.model.capabilities().requests, judge.is_searching()) {
-            _ if !self.has_work(judge) => 0,
-            (Some(_), _) if self.phases > 1 => TURN,
-            (None, false) => LONG_TURN,
+            (Some(_), _) if has_work && self.phases > 1 => TURN,
+            (None, false) if has_work => LONG_TURN,
             _ => 0,
         };
         self.state = judge.outlook()?.ahead.pop().unwrap_or_else(|| self.model.initial());
@@ -114,6 +122,10 @@ impl<'m> Crowd<'m> {
         if self.drawn.is_empty() {
             let mut offers = Vec::new();
             self.model.offers(&self.state, Direction::Input, &mut self.chooser, &mut offers)?;
+            let heaviest = offers.iter().map(|offer| offer.step.weight).fold(0.0, f32::max);
+            offers.retain(|own| {
+                own.step.weight == heaviest || self.chooser.chance((own.step.weight / heaviest).into())
+            });
             self.drawn.extend(offers.into_iter().map(|offer| offer.action));
         }
         if self.drawn.is_empty() {

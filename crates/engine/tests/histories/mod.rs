@@ -57,7 +57,7 @@ const OTHERS: &[&str] = &[
     "NAME?(_, k, v) then told!(k, v) then told!(v, x) if x != k { n = x }",
     "NAME?(c, k, v) { let w = m.get(k, 0)  m[k] = v } then told!(w, v) then r!(c, _)",
     "NAME?(c, k, v) { if v == 0 { t[c].remove(k) } else { t[c].add(k) } } then ok!(c)",
-    "NAME?(c, k, v) { t[v].add(k) } then told!(w, k) for w in T if v in t[w] then r!(c, t[c].len())",
+    "NAME?(c, k, v) { t[v].add(k) } then told!(w, k) for w in T if v in t[w] then r!(c, t[c].len() % 3)",
     "NAME?(c, k, _) then told!(w, k) for w in T if k in t[w] then ok!(c)",
     "NAME?(c, k, _) if c not in s then r!(c, m.get(k, 0))",
     "NAME?(c, k, v) if k > 0 || v > 0 { m[k] = v } then ok!(c)",

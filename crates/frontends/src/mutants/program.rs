@@ -47,18 +47,17 @@ fn replaced(text: &str, from: usize, replacements: &[(Range<usize>, String)]) ->
     text
 }
 
-/// The places of the statements in `body` whose loss is a fault.
-fn updates(body: &[Statement]) -> Vec<Range<usize>> {
+/// The places of the statements in `body` whose loss is a fault, each with whether it calls a procedure.
+fn updates(body: &[Statement]) -> Vec<(Range<usize>, bool)> {
     let mut places = Vec::new();
     Statement::walk(body, &mut |statement| match statement {
-        Statement::Change { span, .. }
-        | Statement::ChangeLocal { span, .. }
-        | Statement::Do(Expr { span, .. }) => {
-            places.push(span.start as usize..span.end as usize);
+        Statement::Change { span, .. } | Statement::ChangeLocal { span, .. } => {
+            places.push((span.start as usize..span.end as usize, false));
         }
+        Statement::Do(call) => places.push((range!(call), true)),
         _ => {}
     });
-    places.retain(|place| !place.is_empty());
+    places.retain(|(place, _)| !place.is_empty());
     places
 }
 
@@ -232,17 +231,24 @@ impl Source {
 
     fn lost_updates(&self, rule: &Rule) -> Vec<Edit> {
         let places = rule.stages.iter().flat_map(|stage| updates(&stage.body));
-        places
-            .map(|place| self.edit(rule, place.clone(), "", format_args!("`{}` is lost", self.quote(place))))
-            .collect()
+        let edit = |(place, is_call): (Range<usize>, bool)| {
+            let new = if is_call { self.disabled(place.clone()) } else { String::new() };
+            self.edit(rule, place.clone(), new, format_args!("`{}` is lost", self.quote(place)))
+        };
+        places.map(edit).collect()
     }
 
     fn lost_in_procedure(&self, procedure: &Procedure) -> Vec<Edit> {
-        let edit = |place: Range<usize>| Edit {
+        let edit = |(place, _): (Range<usize>, bool)| Edit {
             description: format!("in {}, `{}` is lost", procedure.name, self.quote(place.clone())),
-            replacements: vec![(place, String::new())],
+            replacements: vec![(place.clone(), self.disabled(place))],
         };
         updates(&procedure.body).into_iter().map(edit).collect()
+    }
+
+    /// A statement that does nothing, yet still uses the names of the one at `place`.
+    fn disabled(&self, place: Range<usize>) -> String {
+        format!("if false {{ {} }}", &self.text[place])
     }
 
     fn wrong_results(&self, procedure: &Procedure) -> Vec<Edit> {

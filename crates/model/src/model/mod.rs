@@ -5,10 +5,12 @@
 mod automaton;
 mod capabilities;
 mod footprints;
+mod inputs;
 mod requests;
 
 pub use capabilities::{Backlog, Capabilities, Objection, Requirement, Symbolic, Timing, Variables};
 pub use footprints::{Acceptance, Footprint, Footprints, Use};
+pub use inputs::{Cost, Inputs, Opening};
 pub use requests::{Cell, Effect, Requests};
 
 use crate::action::{Action, Alphabet, ChannelSet, Direction};

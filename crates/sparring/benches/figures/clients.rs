@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::clock::{Bench, PROGRAM, Run, measure};
 use crate::crowd::{Crowd, Service};
+use crate::watchers::Watchers;
 use crate::{Outcome, Setup, heading};
 
 /// For one file, in seconds of the CPU and in KiB of data.
@@ -23,6 +24,8 @@ const CROWDS: [(&str, Service, usize, usize, f64); 7] = [
     ("20 keys", Service::Store(20), 16, 100_000, 0.0),
     ("20 keys", Service::Store(20), 16, 1_000_000, 0.0),
 ];
+
+const WATCH: &str = "clients/watch.spar";
 
 struct Checked {
     run: Run,
@@ -61,8 +64,11 @@ fn compare(
     known: Option<bool>,
 ) -> Outcome {
     let own = check(bench, &[PROGRAM, "judge", "--json", &setup.example(model)], files)?;
-    let peer =
-        setup.path("--porcupine").map(|peer| check(bench, &[&peer, &crate::name(Path::new(model))], files));
+    // Porcupine has no notion of a push.
+    let peer = setup
+        .path("--porcupine")
+        .filter(|_| model != WATCH)
+        .map(|peer| check(bench, &[&peer, &crate::name(Path::new(model))], files));
     let (peer, known) = (peer.transpose()?, known.map(|passes| vec![passes]));
     let verdicts: Vec<_> =
         own.passes.iter().chain(peer.iter().flat_map(|own| &own.passes)).chain(&known).collect();
@@ -108,6 +114,13 @@ pub fn run(setup: &Setup) -> Outcome {
         let head = format!("{name} | {} | {}", crowd.clients, crowd.requests);
         let model = format!("clients/{}.spar", crowd.model());
         compare(setup, &bench, &head, &model, &["run.log".to_owned()], Some(!crowd.is_wrong))?;
+    }
+    for (requests, is_wrong) in [(20_000, false), (2_000, true)] {
+        for (keys, clients) in [(1_000, 64), (20, 16)] {
+            bench.write("run.log", |file| Watchers { keys, clients, requests, is_wrong }.write(file))?;
+            let head = format!("pushes, {keys} keys | {clients} | {requests}");
+            compare(setup, &bench, &head, WATCH, &["run.log".to_owned()], Some(!is_wrong))?;
+        }
     }
     Ok(())
 }

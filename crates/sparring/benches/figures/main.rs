@@ -21,6 +21,7 @@ mod sequences;
 mod setup;
 mod steps;
 mod tradeoff;
+mod watchers;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -95,10 +95,11 @@ impl Conflict {
             self.requests.iter().flat_map(|own| answered(own).into_iter().chain([own.sent])).collect();
         moments.sort_unstable();
         let column = |moment: usize| moments.partition_point(|own| *own < moment);
-        let spans = self
-            .requests
-            .iter()
-            .map(|own| (own, column(own.sent), answered(own).map_or(moments.len(), column)));
+        let spans = self.requests.iter().map(|own| {
+            // An output that answers no request has both of its own columns.
+            let to = answered(own).map_or(moments.len(), |end| column(end) + usize::from(end == own.sent));
+            (own, column(own.sent), to)
+        });
         (spans.collect(), moments.len() + 1)
     }
 }

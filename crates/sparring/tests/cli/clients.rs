@@ -87,3 +87,45 @@ fn a_guard_beside_a_heartbeat_keeps_few_readings_and_all_verdicts() {
     // The state is never silent, so an input that it refuses waits, and cannot be answered.
     assert_eq!(judged("?ask(0)\n!answer(400)\n", "", 1)["line"], 1_202);
 }
+
+const WATCH: &str = "examples/clients/watch.spar";
+
+#[test]
+fn a_wrong_push_among_many_clients_is_shown_with_its_cause() {
+    let calls: String = (10..60).map(|c| format!("?put({c}, {c}, 1)\n")).collect();
+    let replies: String = (10..60).rev().map(|c| format!("!ok({c})\n")).collect();
+    let log =
+        |push: &str| format!("?watch(0, 5)\n!ok(0)\n?put(1, 5, 7)\n{calls}!ok(1)\n{push}{replies}delta\n");
+    let folder = Folder::new().with("right.log", log("!changed(0, 5, 7)\n")).with("missing.log", log(""));
+    let folder = folder.with("wrong.log", log("!changed(0, 5, 8)\n"));
+    assert_eq!(folder.json(&format!("judge {WATCH} right.log"), 0)["events"], 106);
+    assert_eq!(folder.json(&format!("judge {WATCH} missing.log"), 1)["event"], "delta");
+    folder.run(&format!("judge {WATCH} wrong.log")).exits(1).says("the last requests on the same data");
+    let result = folder.json(&format!("judge {WATCH} wrong.log --out out"), 1);
+    let shown = result["explanation"]["conflict"]["log"].clone();
+    assert_eq!(strings(&shown), ["?watch(0, 5)", "!ok(0)", "?put(1, 5, 7)", "!ok(1)", "!changed(0, 5, 8)"]);
+    assert!(result["line"] == 55 && folder.read("out/report.html").contains("class=\"timeline\""));
+}
+
+#[test]
+fn a_crowd_with_pushes_raises_no_false_alarm_and_finds_a_push_that_is_left_out() {
+    let model = std::fs::read_to_string(root().join(WATCH)).unwrap();
+    let folder = Folder::new()
+        .with("mute.spar", model.replace("in watched[other]", "in watched[other] && other % 8 != 7"));
+    let options = "--steps 20000 --seed 1 --max-unanswered 64";
+    assert_eq!(folder.json(&format!("test {WATCH} --against {WATCH} {options}"), 0)["most_unanswered"], 64);
+    let result = folder.json(&format!("test {WATCH} --against mute.spar {options}"), 1);
+    assert_eq!(count_inputs(&result["trace"]), 2, "{}", result["trace"]);
+}
+
+#[test]
+fn a_guard_on_values_alone_keeps_a_model_one_of_requests() {
+    let model = std::fs::read_to_string(root().join(STORE)).unwrap();
+    let picky = model.replace("get?(c, key) then", "get?(c, key) if key != 3 then");
+    assert_ne!(picky, model);
+    let folder =
+        Folder::new().with("m.spar", picky).with("stale.log", stale_read()).with("odd.log", "?get(0, 3)\n");
+    folder.run("judge m.spar stale.log").exits(1).says("these 3 requests cannot be ordered");
+    assert_eq!(folder.json("judge m.spar odd.log", 3)["line"], 1);
+    assert_eq!(folder.json("test m.spar --against m.spar --steps 10000 --seed 1", 0)["most_unanswered"], 64);
+}

@@ -37,6 +37,9 @@ const SLICE: u64 = 100_000;
 const FIRST_SLICE: u64 = 4_000;
 /// A search that has come no further in this many steps has probably met a wrong reply, and so must be complete.
 const STUCK: u64 = 250_000;
+const STUCK_PER_REPLY: u64 = 30;
+/// The order that is stuck is the less likely one, so its rival gets this many times its steps.
+const RIVAL_SHARE: u64 = 4;
 /// Otherwise, settling may take this many steps for each reply. Coverage needs it, and so gets more.
 const SWEEP_STEPS: u64 = 8;
 const COVERING_SWEEP_STEPS: u64 = 200;
@@ -231,9 +234,10 @@ impl<'m> Clients<'m> {
     /// Finds a witness for all the replies of a group on which no pending request bears.
     fn explain(&mut self, id: GroupId, coverage: &mut Coverage) -> Result<()> {
         let (mut steps, mut stuck, mut best, mut rival) = (FIRST_SLICE, 0, self.groups[id].search.best, None);
+        let mut is_sweeping = false;
         loop {
             let slice = steps.min(self.max_weight as u64);
-            let outcome = self.advance(id, false, slice)?;
+            let outcome = self.advance(id, false, if is_sweeping { 1 } else { slice })?;
             let group = &mut self.groups[id];
             match outcome {
                 Outcome::Exhausted | Outcome::Crowded(_) if group.search.reserve.is_some() => {
@@ -255,10 +259,14 @@ impl<'m> Clients<'m> {
             best = best.max(group.search.best);
             let explained = group.moment_near(group.search.best);
             self.watch.iter().try_for_each(|watch| watch(explained))?;
-            let has_hope = group.may_shed() && stuck < STUCK.min(self.max_weight as u64);
+            // Where orders commute, ruling all out takes a number of steps for each reply that is known to be modest.
+            let commutes = is_sweeping || group.search.commutes();
+            let replies = u64::from(group.history.len());
+            let patience = if commutes { (STUCK_PER_REPLY * replies).clamp(STUCK / 5, STUCK) } else { STUCK };
+            let has_hope = group.may_shed() && !is_sweeping && stuck < patience.min(self.max_weight as u64);
             if has_hope {
-                if !is_found && !group.search.commutes() {
-                    group.compete(&mut rival, slice, self.rules)?;
+                if !is_found && !commutes {
+                    group.compete(&mut rival, RIVAL_SHARE * slice, self.rules)?;
                 }
                 if is_heavy {
                     group.shed(self.rules);
@@ -269,7 +277,8 @@ impl<'m> Clients<'m> {
                 }
             } else if group.search.reserve.is_some() {
                 return self.restore(id, coverage);
-            } else if is_heavy {
+            } else if is_heavy || is_sweeping || commutes && stuck >= patience {
+                is_sweeping |= commutes && stuck >= patience;
                 self.settle(id, coverage)?;
                 if is_found && self.groups[id].search.best >= self.groups[id].history.decidable() {
                     return Ok(());

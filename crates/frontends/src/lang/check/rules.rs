@@ -290,7 +290,16 @@ impl Checker<'_> {
             ExprKind::Call(..) | ExprKind::Literal(..) | ExprKind::Record(..) if self.is_open(arg) => {
                 Argument::Bind(self.open_argument(arg, ty, binders))
             }
-            _ => Argument::Equal(self.typed(arg, ty)),
+            _ => {
+                let before = self.errors.len();
+                let value = self.typed(arg, ty);
+                if let (ExprKind::Name(text), Some(error)) = (&arg.kind, self.errors.get_mut(before)) {
+                    error.help.push(format!(
+                        "`{text}` already has a value, so it is compared; only a new name is bound"
+                    ));
+                }
+                Argument::Equal(value)
+            }
         }
     }
 
