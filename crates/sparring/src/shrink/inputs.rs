@@ -33,6 +33,10 @@ pub struct Inputs<'a, 'm> {
     errors: usize,
     /// A number of inputs, and how often the values of that many have been gone over.
     pub(super) rounds: (usize, usize),
+    /// The number of inputs whose values were last simplified all at once.
+    pub(super) flattened: usize,
+    /// The number of inputs at which the bold cuts last came to nothing.
+    pub(super) sifted: Option<usize>,
 }
 
 impl<'a, 'm> Inputs<'a, 'm> {
@@ -41,7 +45,8 @@ impl<'a, 'm> Inputs<'a, 'm> {
         is_excused: &'a dyn Fn(&Session) -> Result<bool>,
         keeps_values: bool,
     ) -> Inputs<'a, 'm> {
-        Inputs { session, is_excused, keeps_values, guess: Guess::default(), errors: 0, rounds: (0, 0) }
+        let (guess, errors, rounds, flattened, sifted) = Default::default();
+        Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
     /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
@@ -122,13 +127,13 @@ impl Subject for Inputs<'_, '_> {
         let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
         // The last passes have many candidates and few hits, which is too dear if each needs several tries.
         let is_steady = shrinker.tries == 1;
-        Ok(shrinker.sift()?
-            || shrinker.keep_end()?
+        Ok(shrinker.cut_boldly()?
+            || varies_values && is_steady && shrinker.flatten()?
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
             || varies_values && is_steady && shrinker.merge()?
-            || varies_values && shrinker.simplify()?
+            || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?
             || is_steady && shrinker.remove_pairs()?
             || varies_values && is_steady && (shrinker.redirect()? || shrinker.end_sooner()?))

@@ -17,15 +17,19 @@ const CANDIDATES: usize = 64;
 /// The most other inputs of one kind that are tried at the end of a run.
 const ENDINGS: usize = 4;
 
-/// What two inputs add up to.
-fn joined(first: &Value, second: &Value) -> Option<Value> {
-    Some(match (first, second) {
-        (Value::Str(a), Value::Str(b)) => Value::str(&[&**a, &**b].concat()),
-        (Value::Float(a), Value::Float(b)) => Value::float(Some(a.0 + b.0).filter(|sum| sum.is_finite())?),
-        (Value::List(_) | Value::Set(_) | Value::Map(_), _) if *second != Value::Null => {
-            first.with_parts([first.parts(), second.parts()].concat())
+/// What several arguments add up to.
+fn joined(all: &[&Value]) -> Option<Value> {
+    let first = all.first().filter(|_| !all.contains(&&Value::Null))?;
+    Some(match first {
+        Value::Str(_) => Value::str(&all.iter().map(|own| own.to_text()).collect::<String>()),
+        Value::Float(_) => {
+            let sum = all.iter().map(|own| if let Value::Float(x) = own { x.0 } else { 0.0 }).sum::<f64>();
+            sum.is_finite().then(|| Value::float(sum))?
         }
-        _ => Value::int(first.as_int()? + second.as_int()?),
+        Value::List(_) | Value::Set(_) | Value::Map(_) => {
+            first.with_parts(all.iter().flat_map(|own| own.parts()).collect())
+        }
+        _ => Value::int(all.iter().map(|own| own.as_int()).sum::<Option<i128>>()?),
     })
 }
 
@@ -33,9 +37,18 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
     /// Drops two inputs that undo each other.
     pub(super) fn remove_pairs(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();
-        let n = if lines.len() <= SMALL { lines.len() } else { 0 };
-        let pairs = (0..n).flat_map(|second| (0..second.saturating_sub(1)).map(move |first| [first, second]));
-        self.first_of(pairs.map(|pair| keeping(&lines, |at| !pair.contains(&at))))
+        // Of equal inputs in a row, any one stands for all.
+        let starts = (0..lines.len()).filter(|at| *at == 0 || lines[*at].input != lines[at - 1].input);
+        let starts: Vec<usize> = starts.collect();
+        let pairs = (1..starts.len()).flat_map(|gap| starts.iter().zip(&starts[gap..]));
+        let pairs = pairs.filter(|(first, second)| {
+            lines.len() <= SMALL || lines[**first].input.id != lines[**second].input.id
+        });
+        self.first_of(
+            pairs
+                .take(2 * CANDIDATES)
+                .map(|(first, second)| keeping(&lines, |at| at != *first && at != *second)),
+        )
     }
 
     /// Lets later inputs of the same kind do the work of the first ones: `add(3) add(4)` becomes `add(7)`.
@@ -63,9 +76,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
     /// takes it there.
     fn spread(&self, lines: &[Line], index: usize, gone: &[usize], rest: &[usize]) -> Option<Vec<Line>> {
         let arg = |at: &usize| &lines[*at].input.args()[index];
-        let mut left = gone[1.min(gone.len())..]
-            .iter()
-            .try_fold(arg(gone.first()?).clone(), |sum, at| joined(&sum, arg(at)))?;
+        let mut left = joined(&gone.iter().map(arg).collect::<Vec<_>>())?;
         let (mut merged, model) = (lines.to_vec(), self.subject.session.judge.model());
         for at in rest {
             let with =
@@ -74,7 +85,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
             let state = lines[(*at).min(gone[0])].state.as_ref();
             let fits =
                 |line: &Line| self.subject.can_carry(&line.input) && is_specified(model, state, &line.input);
-            let whole = with(&joined(&left, arg(at))?);
+            let whole = with(&joined(&[&left, arg(at)])?);
             if fits(&whole) {
                 merged[*at] = whole;
                 return Some(keeping(&merged, |at| !gone.contains(&at)));

@@ -9,7 +9,7 @@ use sparring_engine::strategy::script::{Cue, Line, keeping};
 use sparring_io::Result;
 use sparring_model::{Action, Chooser, State, Value};
 
-use super::{Inputs, SMALL, Shrinker};
+use super::{Inputs, LONG, SMALL, Shrinker};
 
 /// So many kinds of input, and so many values, are each tried for removal.
 const KINDS: usize = 16;
@@ -42,9 +42,20 @@ fn mentions(line: &Line) -> Vec<Value> {
 }
 
 impl Shrinker<'_, Inputs<'_, '_>> {
+    /// In a long run, cuts that have missed are only tried again once much else is gone.
+    pub(super) fn cut_boldly(&mut self) -> Result<bool> {
+        let n = self.best.lines.len();
+        if n > LONG && self.tries == 1 && self.subject.sifted.is_some_and(|before| 3 * n > 2 * before) {
+            return Ok(false);
+        }
+        let has_shrunk = self.sift()? || self.keep_end()?;
+        self.subject.sifted = (!has_shrunk).then_some(n);
+        Ok(has_shrunk)
+    }
+
     /// Keeps the last inputs, and of the others only those that share a value with them, that fill a collection, or
     /// that change the state.
-    pub(super) fn sift(&mut self) -> Result<bool> {
+    fn sift(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();
         let n = lines.len();
         if n <= SMALL || !self.subject.has_data() {
@@ -101,7 +112,7 @@ impl Shrinker<'_, Inputs<'_, '_>> {
     }
 
     /// The cause is usually near the end: keeps only that, after the model's shortest way to where it began.
-    pub(super) fn keep_end(&mut self) -> Result<bool> {
+    fn keep_end(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();
         let n = lines.len();
         for kept in

@@ -99,17 +99,34 @@ struct Round<'r, 's, 'a, 'm> {
 }
 
 impl Shrinker<'_, Inputs<'_, '_>> {
+    /// For a long run, in a few replays. Its inputs then look alike, so that many candidates are one and the same.
+    pub(super) fn flatten(&mut self) -> Result<bool> {
+        let length = self.best.lines.len();
+        if length <= SMALL || std::mem::replace(&mut self.subject.flattened, length) == length {
+            return Ok(false);
+        }
+        self.round(|round| round.all_at_once())
+    }
+
     pub(super) fn simplify(&mut self) -> Result<bool> {
-        let (lines, rounds) = (self.best.lines.clone(), &mut self.subject.rounds);
-        *rounds = (lines.len(), if rounds.0 == lines.len() { rounds.1 + 1 } else { 1 });
+        let (length, rounds) = (self.best.lines.len(), &mut self.subject.rounds);
+        *rounds = (length, if rounds.0 == length { rounds.1 + 1 } else { 1 });
         if rounds.1 > ROUNDS {
             return Ok(false);
         }
-        let alphabet = self.subject.session.judge.model().alphabet();
+        self.round(|round| {
+            round.together()?;
+            round.channels()?;
+            round.each_alone()
+        })
+    }
+
+    fn round(&mut self, play: fn(&mut Round) -> Result<(), Stop>) -> Result<bool> {
+        let (lines, alphabet) = (self.best.lines.clone(), self.subject.session.judge.model().alphabet());
         let ids = ids(alphabet, &lines);
         let mut round =
             Round { shrinker: self, alphabet, lines, ids, first_changed: usize::MAX, has_changed: false };
-        match round.play() {
+        match play(&mut round) {
             Err(Stop::Problem(problem)) => Err(problem),
             _ => Ok(round.has_changed),
         }
@@ -117,15 +134,6 @@ impl Shrinker<'_, Inputs<'_, '_>> {
 }
 
 impl Round<'_, '_, '_, '_> {
-    fn play(&mut self) -> Result<(), Stop> {
-        if self.lines.len() > SMALL {
-            self.all_at_once()?;
-        }
-        self.together()?;
-        self.channels()?;
-        self.each_alone()
-    }
-
     fn test(&mut self, candidate: Vec<Line>) -> Result<bool, Stop> {
         if self.shrinker.is_spent() {
             return Err(Stop::Over);
@@ -164,18 +172,16 @@ impl Round<'_, '_, '_, '_> {
         for kind in [Type::Str, Type::INT, Type::Float] {
             let (mut all, coined) = (census(self.alphabet, &self.lines), coined(&self.lines));
             all.retain(|value, (ty, _)| kind.accepts(ty) && *value != Value::Null && !coined.contains(value));
-            // Their order may matter too.
-            all.sort_keys();
-            let numbered = all.into_iter().enumerate();
-            let names = numbered.filter_map(|(n, (value, (ty, _)))| Some((value, values::nth(ty, n)?)));
-            let names: HashMap<Value, Value> = names.collect();
-            if names
-                .iter()
-                .map(|(old, new)| old.to_string().len() as i64 - new.to_string().len() as i64)
-                .sum::<i64>()
-                > 0
-            {
-                self.test(renamed(self.alphabet, &self.lines, &names))?;
+            if all.keys().all(values::is_short) {
+                continue;
+            }
+            // In the order in which they come, or else in that of their size, since that may matter.
+            for all in [all.clone(), all.sorted_by(|a, _, b, _| a.cmp(b)).collect()] {
+                let numbered = all.into_iter().enumerate();
+                let names = numbered.filter_map(|(n, (value, (ty, _)))| Some((value, values::nth(ty, n)?)));
+                if self.test(renamed(self.alphabet, &self.lines, &names.collect()))? {
+                    break;
+                }
             }
         }
         Ok(())
@@ -194,8 +200,9 @@ impl Round<'_, '_, '_, '_> {
             let twins = present.into_keys().filter_map(|own| Some((Kinship::between(&value, &own)?, own)));
             let twins: Vec<(Kinship, Value)> = twins.take(MANY).collect();
             let value = if twins.is_empty() { value } else { self.everywhere(&value, ty, &twins)? };
-            if count > 1 {
-                self.everywhere(&value, ty, &[])?;
+            let value = if count > 1 { self.everywhere(&value, ty, &[])? } else { value };
+            if (3..=4).contains(&count) {
+                self.all_but_one(&value, ty)?;
             }
         }
         Ok(())
@@ -210,6 +217,26 @@ impl Round<'_, '_, '_, '_> {
             };
             self.test(renamed(self.alphabet, &before, &names))
         })
+    }
+
+    /// One of the arguments that are `value` may be so by chance, and hold the others back.
+    fn all_but_one(&mut self, value: &Value, ty: &Type) -> Result<(), Stop> {
+        let before = self.lines.clone();
+        for (at, line) in before.iter().enumerate() {
+            for index in (0..line.input.args().len()).filter(|own| line.input.args()[*own] == *value) {
+                let found = values::simplest(value, ty, &mut |new| {
+                    let mut candidate =
+                        renamed(self.alphabet, &before, &HashMap::from([(value.clone(), new.clone())]));
+                    candidate[at] =
+                        changed(&candidate[at], |own, arg| if own == index { value } else { arg }.clone());
+                    self.test(candidate)
+                })?;
+                if found != *value {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Moves all inputs of one channel to an earlier one.

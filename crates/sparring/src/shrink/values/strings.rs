@@ -9,10 +9,10 @@ const SIMPLE: [char; 9] = ['a', 'b', 'c', 'A', '0', ' ', 'é', '€', '😀'];
 const STRETCHES: usize = 48;
 const CHARACTERS: usize = 16;
 
-/// It never gives an empty string, which may mean something else on a wire without quotes.
+/// The simplest is `a`. It makes no string empty, which may mean something else on a wire without quotes.
 pub fn string<E>(text: &str, mut test: impl FnMut(&str) -> Result<bool, E>) -> Result<String, E> {
-    if text.is_empty() || text == "a" || test("a")? {
-        return Ok(if text.is_empty() { "" } else { "a" }.to_owned());
+    if text == "a" || test("a")? {
+        return Ok("a".to_owned());
     }
     let mut test_chars = |chars: &[char]| Ok(!chars.is_empty() && test(&String::from_iter(chars))?);
     let mut chars: Vec<char> = text.chars().collect();
