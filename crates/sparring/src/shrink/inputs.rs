@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
-use sparring_model::action::Wire;
-use sparring_model::wire::http::Request;
-use sparring_model::{Action, Model, State, wire};
+use sparring_model::Action;
 
 use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject};
 use crate::runner::{Progress, Session};
@@ -59,32 +57,6 @@ impl<'a, 'm> Inputs<'a, 'm> {
     pub(super) fn has_data(&self) -> bool {
         self.session.judge.model().capabilities().automaton.is_none()
     }
-
-    /// Whether `input` keeps to its types, and the wire can carry it.
-    pub(super) fn can_carry(&self, input: &Action) -> bool {
-        let alphabet = self.session.judge.model().alphabet();
-        let signature = alphabet.signature(input.id);
-        signature.types().zip(input.args()).all(|(ty, arg)| ty.contains(arg))
-            && match signature.wire {
-                Wire::Http(_) => Request::of(alphabet, input).is_ok(),
-                _ => wire::encode(alphabet, input).is_ok(),
-            }
-    }
-
-    /// Whether `candidate` has other values than `lines`, all of which can be sent.
-    pub(super) fn may_send(&self, candidate: &[Line], lines: &[Line]) -> bool {
-        let mut changed = candidate.iter().zip(lines).filter(|(new, old)| new.input != old.input).peekable();
-        changed.peek().is_some() && changed.all(|(new, _)| self.can_carry(&new.input))
-    }
-}
-
-/// False only if `state` is known, and surely does not take `input`.
-pub(super) fn is_specified(model: &dyn Model, state: Option<&State>, input: &Action) -> bool {
-    let mut steps = Vec::new();
-    state.is_none_or(|state| {
-        model.after(state, input, &mut steps).and_then(|()| model.internal(state, &mut steps)).is_ok()
-            && !steps.is_empty()
-    })
 }
 
 impl Subject for Inputs<'_, '_> {

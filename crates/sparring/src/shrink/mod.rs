@@ -3,6 +3,7 @@
 //! A replay is neither cheap nor sure to repeat. So each candidate is judged live, the run that it really
 //! produced is what is kept, and candidates get more tries the less often the failure recurs.
 
+mod admission;
 mod inputs;
 mod replay;
 mod rewrite;

@@ -7,7 +7,7 @@ use sparring_engine::strategy::script::{Cue, Line, keeping};
 use sparring_io::Result;
 use sparring_model::{Action, Direction, Type, Value};
 
-use super::inputs::is_specified;
+use super::admission::{Admission, is_specified};
 use super::simplify::{changed, renamed};
 use super::values::search::bisect;
 use super::{Inputs, SMALL, Shrinker, values};
@@ -54,7 +54,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
     /// Lets later inputs of the same kind do the work of the first ones: `add(3) add(4)` becomes `add(7)`.
     pub(super) fn merge(&mut self) -> Result<bool> {
         let (lines, alphabet) = (self.best.lines.clone(), self.subject.session.judge.model().alphabet());
-        let mut candidates = Vec::new();
+        let (admission, mut candidates) = (Admission::of(alphabet, &lines), Vec::new());
         for id in lines.iter().map(|line| line.input.id).collect::<IndexSet<_>>() {
             let like: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].input.id == id).collect();
             let signature = alphabet.signature(id);
@@ -64,8 +64,9 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
                 let groups = groups.map(|(gone, rest)| (gone.to_vec(), rest.to_vec()));
                 let singles = (0..like.len().min(SMALL))
                     .map(|at| (vec![like[at]], [&like[..at], &like[at + 1..]].concat()));
-                let merged =
-                    groups.chain(singles).filter_map(|(gone, rest)| self.spread(&lines, index, &gone, &rest));
+                let merged = groups
+                    .chain(singles)
+                    .filter_map(|(gone, rest)| self.spread(&admission, &lines, index, [&gone, &rest]));
                 candidates.extend(merged.take(CANDIDATES.saturating_sub(candidates.len())));
             }
         }
@@ -74,7 +75,13 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
 
     /// Without the lines `gone`, whose argument `index` is added to that of the lines `rest`, as far as the model
     /// takes it there.
-    fn spread(&self, lines: &[Line], index: usize, gone: &[usize], rest: &[usize]) -> Option<Vec<Line>> {
+    fn spread(
+        &self,
+        admission: &Admission,
+        lines: &[Line],
+        index: usize,
+        [gone, rest]: [&[usize]; 2],
+    ) -> Option<Vec<Line>> {
         let arg = |at: &usize| &lines[*at].input.args()[index];
         let mut left = joined(&gone.iter().map(arg).collect::<Vec<_>>())?;
         let (mut merged, model) = (lines.to_vec(), self.subject.session.judge.model());
@@ -83,8 +90,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
                 |new: &Value| changed(&lines[*at], |own, old| if own == index { new } else { old }.clone());
             // What the dropped inputs did is still to be done.
             let state = lines[(*at).min(gone[0])].state.as_ref();
-            let fits =
-                |line: &Line| self.subject.can_carry(&line.input) && is_specified(model, state, &line.input);
+            let fits = |line: &Line| admission.admits(&line.input) && is_specified(model, state, &line.input);
             let whole = with(&joined(&[&left, arg(at)])?);
             if fits(&whole) {
                 merged[*at] = whole;
@@ -106,14 +112,15 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
         if lines.len() > SMALL {
             return Ok(false);
         }
-        let (all, mut candidates) = (self.arguments(&lines), Vec::new());
+        let (all, admission, mut candidates) =
+            (self.arguments(&lines), Admission::of(alphabet, &lines), Vec::new());
         for gone in 0..lines.len() {
             let (own, rest) = (self.arguments(&lines[gone..=gone]), keeping(&lines, |at| at != gone));
             for (old, ty) in &own {
                 let others = own.iter().chain(&all).filter(|(new, other)| new != old && ty.accepts(other));
                 for (new, _) in others.take(ENDINGS) {
                     candidates.push(renamed(alphabet, &rest, &HashMap::from([(old.clone(), new.clone())])));
-                    candidates.pop_if(|candidate| !self.subject.may_send(candidate, &rest));
+                    candidates.pop_if(|candidate| !admission.admits_change(candidate, &rest));
                 }
             }
         }
@@ -127,6 +134,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
             return Ok(false);
         }
         let (known, mut candidates) = (self.arguments(&lines), Vec::new());
+        let admission = Admission::of(model.alphabet(), &lines);
         for kept in (lines.len().saturating_sub(3)..lines.len().saturating_sub(1)).rev() {
             let state = lines[kept].state.as_ref();
             for (id, signature) in model.alphabet().directed(Direction::Input) {
@@ -140,8 +148,7 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
                     extended.take(CANDIDATES).collect()
                 });
                 let inputs = rows.into_iter().map(|row| Action::new(id, &row));
-                let inputs =
-                    inputs.filter(|own| self.subject.can_carry(own) && is_specified(model, state, own));
+                let inputs = inputs.filter(|own| admission.admits(own) && is_specified(model, state, own));
                 let last =
                     |input| Line { likely: lines[kept].likely.clone(), ..Line::new(Cue::Answered, input) };
                 candidates

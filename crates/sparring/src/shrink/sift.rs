@@ -135,7 +135,7 @@ impl Shrinker<'_, Inputs<'_, '_>> {
 
     fn way_to(&self, state: &State) -> Option<Vec<Line>> {
         let model = self.subject.session.judge.model();
-        let mut chooser = Chooser::new(self.runs as u64, 16, 3);
+        let mut chooser = Chooser::new(self.runs as u64, 16, 3).plain();
         self.best.lines.iter().rev().take(16).rev().for_each(|line| chooser.remember(&line.input));
         let limit = if model.capabilities().automaton.is_some() { usize::MAX } else { 2_000 };
         let mut search = PathSearch { model, chooser: &mut chooser, limit, guide: &[] };

@@ -7,7 +7,7 @@ use sparring_engine::strategy::script::{Kinship, Line};
 use sparring_io::{Problem, Result};
 use sparring_model::{Action, Alphabet, Type, Value};
 
-use super::inputs::is_specified;
+use super::admission::{Admission, is_specified};
 use super::{Inputs, SMALL, Shrinker, values};
 
 /// The most times that the values of one number of inputs are gone over.
@@ -90,6 +90,7 @@ fn ids(alphabet: &Alphabet, lines: &[Line]) -> HashSet<Value> {
 struct Round<'r, 's, 'a, 'm> {
     shrinker: &'r mut Shrinker<'s, Inputs<'a, 'm>>,
     alphabet: &'m Alphabet,
+    admission: Admission<'m>,
     lines: Vec<Line>,
     /// They stay as they are.
     ids: HashSet<Value>,
@@ -123,9 +124,16 @@ impl Shrinker<'_, Inputs<'_, '_>> {
 
     fn round(&mut self, play: fn(&mut Round) -> Result<(), Stop>) -> Result<bool> {
         let (lines, alphabet) = (self.best.lines.clone(), self.subject.session.judge.model().alphabet());
-        let ids = ids(alphabet, &lines);
-        let mut round =
-            Round { shrinker: self, alphabet, lines, ids, first_changed: usize::MAX, has_changed: false };
+        let (ids, admission) = (ids(alphabet, &lines), Admission::of(alphabet, &lines));
+        let mut round = Round {
+            shrinker: self,
+            alphabet,
+            admission,
+            lines,
+            ids,
+            first_changed: usize::MAX,
+            has_changed: false,
+        };
         match play(&mut round) {
             Err(Stop::Problem(problem)) => Err(problem),
             _ => Ok(round.has_changed),
@@ -141,7 +149,7 @@ impl Round<'_, '_, '_, '_> {
         let (subject, mut pairs) = (&self.shrinker.subject, candidate.iter().zip(&self.lines));
         let Some(first) = pairs.position(|(new, old)| new.input != old.input) else { return Ok(false) };
         let state = candidate[first].state.as_ref().filter(|_| first <= self.first_changed);
-        if !subject.may_send(&candidate, &self.lines)
+        if !self.admission.admits_change(&candidate, &self.lines)
             || !is_specified(subject.session.judge.model(), state, &candidate[first].input)
         {
             return Ok(false);

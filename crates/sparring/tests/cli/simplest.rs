@@ -94,3 +94,18 @@ fn optionals_floats_wide_ints_and_variants_shrink() {
     let (inputs, _) = shrunk(model, ["(most(tree))", "(min(most(tree), 12345678901234567890))"], &inputs);
     assert_eq!(inputs, ["plant(big(12345678901234567891), 3.0, null)"]);
 }
+
+#[test]
+fn no_candidate_has_what_a_bare_hole_would_garble() {
+    let model = r#"input say(word: str) as "SAY {word} NOW\n"  output ok  state S { say?(_) then ok! }"#;
+    // Its fault is in the letter z. It would also stumble over anything but one word of small letters.
+    let system = r#"while read command word rest; do
+        case "$word $rest" in *z*) echo fault ;; *[!a-y]*" NOW" | "NOW ") echo garbled ;; *) echo ok ;; esac
+    done"#;
+    let folder = Folder::new()
+        .with("m.spar", model)
+        .with("s.sh", system)
+        .with("run.log", "?say(\"quizzes\")\n!fault\n");
+    let result = folder.json("replay m.spar run.log --run 'LC_ALL=C sh s.sh'", 1);
+    assert_eq!(strings(&result["trace"]), ["?say(\"z\")", "!fault"]);
+}

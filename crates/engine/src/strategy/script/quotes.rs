@@ -205,7 +205,7 @@ impl<'a> Quotes<'a> {
         });
         let built = Action::new(input.id, &args.collect::<Vec<_>>());
         let is_typed = signature.types().zip(built.args()).all(|(ty, arg)| ty.contains(arg));
-        (is_typed && wire::encode(self.model.alphabet(), &built).is_ok()).then_some(built)
+        (is_typed && wire::can_carry(self.model.alphabet(), &built)).then_some(built)
     }
 
     /// Chooses the first of the combinations that come nearest to `recorded`. False if there are too many.
