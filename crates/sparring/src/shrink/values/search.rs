@@ -101,8 +101,6 @@ pub fn fewest<T: Clone + PartialEq, E>(
             let is_removed = test(&rest)?;
             if is_removed {
                 *items = rest;
-            } else if sweep.start == 0 && items.len() > FEW && !test(&[&items[..1], &items[2..]].concat())? {
-                break;
             }
             sweep.note(is_removed);
         }
