@@ -40,6 +40,10 @@ pub enum Gap {
 }
 
 impl Gap {
+    pub(crate) fn is_overflow(&self) -> bool {
+        matches!(self, Gap::Fault(error) if error.is_overflow())
+    }
+
     pub fn into_error(self) -> Error {
         match self {
             Gap::TooManyStates(limit) => Error::limit(
@@ -79,7 +83,7 @@ struct Unfolding {
 impl<'m> Finite<'m> {
     /// The whole model, or an error that says why it is not finite.
     pub fn exact(model: &'m dyn Model, limits: Limits) -> Result<Finite<'m>> {
-        let mut finite = Finite::up_to_gap(model, limits);
+        let mut finite = Finite::build(model, limits, |_| true, None);
         finite.gaps.pop().map_or(Ok(finite), |gap| Err(gap.into_error()))
     }
 
@@ -90,7 +94,7 @@ impl<'m> Finite<'m> {
 
     /// The states nearest to the initial one, each with all its edges if those can be listed.
     pub fn nearest(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
-        Finite::build(model, limits, false, None)
+        Finite::build(model, limits, |_| false, None)
     }
 
     /// The same with few values for each transition.
@@ -98,20 +102,20 @@ impl<'m> Finite<'m> {
         Finite::nearest(model, Limits { values: 4 * SAMPLES, ..limits })
     }
 
-    /// The nearest states, until there is a gap.
+    /// The nearest states, until there is a gap other than an overflow.
     pub(crate) fn up_to_gap(model: &'m dyn Model, limits: Limits) -> Finite<'m> {
-        Finite::build(model, limits, true, None)
+        Finite::build(model, limits, |gap| !gap.is_overflow(), None)
     }
 
     /// The nearest states of the model without any inputs but these. A state that is not whole has no edges.
     pub(crate) fn with_inputs(model: &'m dyn Model, limits: Limits, inputs: &[Action]) -> Finite<'m> {
-        Finite::build(model, limits, false, Some(inputs))
+        Finite::build(model, limits, |_| false, Some(inputs))
     }
 
     fn build(
         model: &'m dyn Model,
         limits: Limits,
-        stop_at_gap: bool,
+        stops: fn(&Gap) -> bool,
         inputs: Option<&[Action]>,
     ) -> Finite<'m> {
         if let Some(automaton) = model.capabilities().automaton {
@@ -141,7 +145,8 @@ impl<'m> Finite<'m> {
                     }
                     Ok(expanded) => expanded,
                     Err(error) => {
-                        let is_first = !gaps.iter().any(|gap| matches!(gap, Gap::Fault(_)));
+                        let hides = |old: &Error| !old.is_overflow() || error.is_overflow();
+                        let is_first = !gaps.iter().any(|gap| matches!(gap, Gap::Fault(old) if hides(old)));
                         gaps.extend(is_first.then_some(Gap::Fault(error)));
                         (Vec::new(), false)
                     }
@@ -155,7 +160,7 @@ impl<'m> Finite<'m> {
                 data.completes.push(completes);
             }
             data.whole.push(is_whole);
-            if stop_at_gap && !gaps.is_empty() {
+            if gaps.last().is_some_and(stops) {
                 break;
             }
         }

@@ -55,7 +55,7 @@ impl<'m> Parts<'m, '_> {
                     _ => return Ok(None),
                 }
                 is_large = matches!(cause, Gap::TooLarge(_));
-                can_list = !matches!(cause, Gap::TooManyValues(_));
+                can_list = is_large || matches!(cause, Gap::TooManyStates(_));
             }
             let mut can_grow = can_list;
             if is_wide {
@@ -67,7 +67,9 @@ impl<'m> Parts<'m, '_> {
                 for gap in &part.gaps {
                     match gap {
                         Gap::TooManyValues(_) => cause = gap.clone(),
-                        _ => (can_grow, is_large) = (true, is_large || matches!(gap, Gap::TooLarge(_))),
+                        Gap::TooManyStates(_) => can_grow = true,
+                        Gap::TooLarge(_) => (can_grow, is_large) = (true, true),
+                        Gap::Fault(_) => {}
                     }
                 }
                 can_grow |= !are_final;
@@ -114,9 +116,9 @@ impl<'m> Parts<'m, '_> {
     }
 }
 
-/// Refuses a part in which the model has an error.
+/// Refuses a part in which the model has an error. Where it only overflows, the tests stay away.
 fn sound(part: Finite<'_>) -> Result<Finite<'_>> {
-    match part.gaps.iter().find(|gap| matches!(gap, Gap::Fault(_))) {
+    match part.gaps.iter().find(|gap| matches!(gap, Gap::Fault(_)) && !gap.is_overflow()) {
         Some(fault) => Err(fault.clone().into_error()),
         None => Ok(part),
     }

@@ -18,6 +18,7 @@ mod large;
 mod limits;
 mod mqtt;
 mod output;
+mod planted;
 mod project;
 mod quoting;
 mod races;

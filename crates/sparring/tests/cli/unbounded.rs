@@ -25,6 +25,9 @@ const STORE: &str = r#"input put(key: str, n: int), get(key: str)  output ok, va
         get?(key) if key in held then value!(held[key])
         get?(key) if key not in held then missing!
     }"#;
+/// It overflows long before the limit on states.
+const BACKOFF: &str = "input fail, succeed  output wait(n: int), long  var delay = 1
+    state S { fail? { delay *= 2 } then wait!(delay)  succeed? if delay > 99 { delay = 1 } then long! }";
 /// The system alone can leave any finite part.
 const CLOCK: &str = "input stop  output tick(n: int), stopped  var ticks = 0
     state Running { tick!(n) if n == ticks { ticks += 1 }  stop? then stopped! -> Stopped }
@@ -39,6 +42,7 @@ fn a_suite_covers_the_model_passes_on_it_and_finds_a_fault() {
         (TICKETS, "serving!(served)", "serving!(served + 1)"),
         (HITS, "many!", "few!"),
         (STACK, "top!(n)", "top!(1 - n)"),
+        (BACKOFF, "long!", "wait!(0)"),
         (STORE, "value!(held[key])", "missing!"),
     ] {
         let folder = Folder::new().with("m.spar", model).with("wrong.spar", model.replace(right, wrong));
