@@ -62,9 +62,24 @@ impl<'a> Admission<'a> {
 
     /// Whether `candidate` has other values than `lines`, and all of those are admitted.
     pub fn admits_change(&self, candidate: &[Line], lines: &[Line]) -> bool {
-        let mut changed = candidate.iter().zip(lines).filter(|(new, old)| new.input != old.input).peekable();
+        let mut changed =
+            candidate.iter().zip(lines).filter(|(new, old)| differs(&new.input, &old.input)).peekable();
         changed.peek().is_some() && changed.all(|(new, _)| self.admits(&new.input))
     }
+}
+
+/// Unlike `!=`, it tells -0.0 from 0.0, as the system can.
+pub fn differs(one: &Action, other: &Action) -> bool {
+    let signs = |input: &Action| {
+        let mut signs = Vec::new();
+        for arg in input.args() {
+            arg.for_each_scalar(&mut |own| {
+                signs.push(matches!(own, Value::Float(x) if x.0.is_sign_negative()))
+            });
+        }
+        signs
+    };
+    one != other || signs(one) != signs(other)
 }
 
 /// False only if `state` is known, and surely does not take `input`.

@@ -108,7 +108,9 @@ impl Subject for Inputs<'_, '_> {
             || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?
             || is_steady && shrinker.remove_pairs()?
-            || varies_values && is_steady && (shrinker.redirect()? || shrinker.end_sooner()?))
+            || varies_values
+                && is_steady
+                && (shrinker.redirect()? || shrinker.absorb()? || shrinker.end_sooner()?))
     }
 
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.

@@ -127,6 +127,30 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
         self.first_of(candidates.into_iter().take(CANDIDATES))
     }
 
+    /// Drops an input, and adds one of its numbers to a neighbour's: `set(3) add(4)` becomes `set(7)`.
+    pub(super) fn absorb(&mut self) -> Result<bool> {
+        let (lines, alphabet) = (self.best.lines.clone(), self.subject.session.judge.model().alphabet());
+        let (admission, mut candidates) = (Admission::of(alphabet, &lines), Vec::new());
+        let numbers = |at: usize| {
+            let args = lines[at].input.args().iter().enumerate();
+            args.filter(|(_, arg)| matches!(arg, Value::Int(_) | Value::Big(_) | Value::Float(_)))
+        };
+        for (gone, kept) in (1..lines.len().min(SMALL)).flat_map(|at| [(at, at - 1), (at - 1, at)]) {
+            for ((_, amount), (index, old)) in
+                numbers(gone).flat_map(|own| numbers(kept).map(move |other| (own, other)))
+            {
+                let is_alike = amount.as_int().is_some() == old.as_int().is_some();
+                let Some(sum) = joined(&[old, amount]).filter(|_| is_alike) else { continue };
+                let mut merged = lines.clone();
+                merged[kept] = changed(&lines[kept], |at, arg| if at == index { &sum } else { arg }.clone());
+                if admission.admits_change(&merged, &lines) {
+                    candidates.push(keeping(&merged, |at| at != gone));
+                }
+            }
+        }
+        self.first_of(candidates.into_iter().take(CANDIDATES))
+    }
+
     /// Looks for one input that shows the fault in place of the last two or three.
     pub(super) fn end_sooner(&mut self) -> Result<bool> {
         let (lines, model) = (self.best.lines.clone(), self.subject.session.judge.model());

@@ -7,7 +7,7 @@ use sparring_engine::strategy::script::{Kinship, Line};
 use sparring_io::{Problem, Result};
 use sparring_model::{Action, Alphabet, Type, Value};
 
-use super::admission::{Admission, is_specified};
+use super::admission::{Admission, differs, is_specified};
 use super::{Inputs, SMALL, Shrinker, values};
 
 /// The most times that the values of one number of inputs are gone over.
@@ -147,7 +147,9 @@ impl Round<'_, '_, '_, '_> {
             return Err(Stop::Over);
         }
         let (subject, mut pairs) = (&self.shrinker.subject, candidate.iter().zip(&self.lines));
-        let Some(first) = pairs.position(|(new, old)| new.input != old.input) else { return Ok(false) };
+        let Some(first) = pairs.position(|(new, old)| differs(&new.input, &old.input)) else {
+            return Ok(false);
+        };
         let state = candidate[first].state.as_ref().filter(|_| first <= self.first_changed);
         if !self.admission.admits_change(&candidate, &self.lines)
             || !is_specified(subject.session.judge.model(), state, &candidate[first].input)

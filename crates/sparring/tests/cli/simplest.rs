@@ -109,3 +109,19 @@ fn no_candidate_has_what_a_bare_hole_would_garble() {
     let result = folder.json("replay m.spar run.log --run 'LC_ALL=C sh s.sh'", 1);
     assert_eq!(strings(&result["trace"]), ["?say(\"z\")", "!fault"]);
 }
+
+#[test]
+fn an_input_is_absorbed_by_another_kind_and_a_needless_sign_goes() {
+    let model = "input set(n: int, scale: float), add(n: -600..=600), read  output ok, is(n: int)  var held: int? = none
+        state S {
+            set?(n, _) { held = n } then ok!
+            add?(n) if held != none { held = held.unwrap() + n } then ok!
+            read? if held != none then is!(held.unwrap())
+        }";
+    let (inputs, _) = shrunk(
+        model,
+        ["is!(held.unwrap())", "is!(min(held.unwrap(), 1000))"],
+        &texts("set(700, -0.0); add(500); read"),
+    );
+    assert_eq!(inputs, ["set(1001, 0.0)", "read"]);
+}

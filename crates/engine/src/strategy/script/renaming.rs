@@ -196,12 +196,12 @@ impl Renaming {
         }
         let twin = latest.iter().filter(|_| is_distinctive(text)).find_map(|(old, new, since)| {
             let kinship = Kinship::between(&Value::str(old), value)?;
-            // Ids with a long prefix, such as those of a counter, are all twins of each other.
-            let is_sure =
-                !matches!(kinship, Kinship::Spliced { ref added, .. } if !added.concat().is_empty());
+            // Short ids, such as those of a counter, are twins of each other by chance.
+            let is_sure = text.len() >= 2 * DISTINCTIVE
+                || !matches!(kinship, Kinship::Spliced { ref added, .. } if !added.concat().is_empty());
             Some(Alias { value: kinship.apply(&Value::str(new))?, is_sure, since: *since })
         });
-        self.word_by_word(text).into_iter().chain(twin).collect()
+        twin.into_iter().chain(self.word_by_word(text)).collect()
     }
 
     fn word_by_word(&self, text: &str) -> Option<Alias> {
@@ -250,6 +250,8 @@ mod tests {
         assert_eq!(again("sid=7f3a9c; Path=/", "sid=00be11; Path=/", "s=7f3a9c").unwrap(), "s=00be11");
         assert_eq!(again("id7f3a9c", "id00be11", "7f3a9c").unwrap(), "00be11");
         assert_eq!(again("7f3a9c", "00be11", "7F3A9C").unwrap(), "00BE11");
+        assert_eq!(again("7f3a9c-123456", "00be11-a0b1c2", "7F3A9C-123456").unwrap(), "00BE11-A0B1C2");
+        assert_eq!(again("7f3a9c-123456", "00be11-a0b1c2", "7f3a9c-12345x").unwrap(), "00be11-a0b1cx");
         assert_eq!(again("7f3a9c", "00be11", "something"), None);
         let counted = [(Value::str("order-12"), Value::str("order-3"))];
         assert_eq!(renamed(&counted, &Value::Int(12)), Some(Value::Int(3)));
