@@ -398,6 +398,13 @@ fn mistakes_are_named() {
         "input a\nvar v = 0\nproc p {\n  v = )\n  var l = 0\n  l = 1\n}\nstate S {\n  a? {\n    v = )\n    var l = 0\n  }\n}",
     );
     assert_eq!(broken.matches("error:").count(), 2, "{broken}");
+    for broken in ["when v > ) {\n    a?\n  }", "a? then if v > ) {\n    x!\n  } else {\n    x!\n  }"] {
+        let found = errors(&format!("input a  output x  var v = 0\nstate S {{\n  {broken}\n  a?\n}}"));
+        assert_eq!(found.matches("error:").count(), 1, "{found}");
+    }
+    let deep =
+        errors(&format!("input a  state S {{\n{}a?{} }}", "when true {\n".repeat(1_000), "}".repeat(1_000)));
+    assert!(deep.starts_with("error: this nests deeper than the limit"), "{deep}");
     let dead =
         program("input a(n: int)  state S { a?(n) if n < 0  a?(n) if n >= 0  otherwise a?(_) }").unwrap();
     assert_eq!(dead.warnings[0].message, "this transition never applies");

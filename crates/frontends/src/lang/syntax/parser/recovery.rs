@@ -29,13 +29,17 @@ impl Parser<'_> {
                 || self.reader == Reader::Editor && is_interruption())
     }
 
-    /// Whether this token is a `var` that is indented further than what begins at `start`.
-    fn is_inner_variable(&self, start: Start, index: usize) -> bool {
+    /// Whether this token is indented further than what begins at `start`.
+    fn is_indented(&self, start: Start, index: usize) -> bool {
         let indentation = |index: usize| {
             let before = self.text[..self.token(index).range.start().into()].bytes().rev();
             before.take(MAX_INDENTATION).take_while(|byte| *byte != b'\n').count()
         };
-        self.token(index).spelling == "var" && indentation(index) > indentation(start.token)
+        indentation(index) > indentation(start.token)
+    }
+
+    fn is_inner_variable(&self, start: Start, index: usize) -> bool {
+        self.token(index).spelling == "var" && self.is_indented(start, index)
     }
 
     /// Skips the broken declaration at `start`, which follows the one at `previous`.
@@ -75,7 +79,10 @@ impl Parser<'_> {
             && (end == start.token || !self.starts_declaration(end) || is_inside(end, depth))
         {
             match self.token(end).spelling {
-                _ if end >= failed && starts(self, end) => break,
+                // The outputs of a branch and the transitions of a group go with it.
+                _ if end >= failed && starts(self, end) && !(depth > 0 && self.is_indented(start, end)) => {
+                    break;
+                }
                 "}" if depth == 0 => break,
                 "}" => depth -= 1,
                 "{" => depth += 1,

@@ -9,6 +9,9 @@ impl Parser<'_> {
         self.expect("{")?;
         let mut previous = self.start();
         while !self.eat("}") {
+            if self.errors.len() >= self.reader.most_errors() {
+                break;
+            }
             if self.is_done() || self.starts_declaration(self.at) {
                 return Err(SyntaxError::new(open, "this `{` is never closed").into());
             }
