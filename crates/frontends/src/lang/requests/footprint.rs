@@ -258,7 +258,10 @@ impl<'a> Footprint<'a> {
                 // Only the first operand of a chain is looked at, which keeps this linear.
                 let decides = !matches!(left.op, Op::Binary(Binary::And | Binary::Or))
                     && self.constant(left, known) == Some(Value::Bool(*own == Binary::Or));
-                return (!decides).then(|| self.read(right, known)).unwrap_or_default();
+                if !decides {
+                    self.read(right, known);
+                }
+                return;
             }
             (Op::Call(function), args) if !self.stack.contains(function) && self.calls < MAX_CALLS => {
                 return self.call(*function, args, known);
