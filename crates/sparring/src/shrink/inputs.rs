@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
-use sparring_model::action::Wire;
-use sparring_model::wire::http::Request;
-use sparring_model::{Action, Model, State, wire};
+use sparring_model::Action;
 
 use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject};
 use crate::runner::{Progress, Session};
@@ -33,6 +31,10 @@ pub struct Inputs<'a, 'm> {
     errors: usize,
     /// A number of inputs, and how often the values of that many have been gone over.
     pub(super) rounds: (usize, usize),
+    /// The number of inputs whose values were last simplified all at once.
+    pub(super) flattened: usize,
+    /// The number of inputs at which the bold cuts last came to nothing.
+    pub(super) sifted: Option<usize>,
 }
 
 impl<'a, 'm> Inputs<'a, 'm> {
@@ -41,7 +43,8 @@ impl<'a, 'm> Inputs<'a, 'm> {
         is_excused: &'a dyn Fn(&Session) -> Result<bool>,
         keeps_values: bool,
     ) -> Inputs<'a, 'm> {
-        Inputs { session, is_excused, keeps_values, guess: Guess::default(), errors: 0, rounds: (0, 0) }
+        let (guess, errors, rounds, flattened, sifted) = Default::default();
+        Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
     /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
@@ -54,32 +57,6 @@ impl<'a, 'm> Inputs<'a, 'm> {
     pub(super) fn has_data(&self) -> bool {
         self.session.judge.model().capabilities().automaton.is_none()
     }
-
-    /// Whether `input` keeps to its types, and the wire can carry it.
-    pub(super) fn can_carry(&self, input: &Action) -> bool {
-        let alphabet = self.session.judge.model().alphabet();
-        let signature = alphabet.signature(input.id);
-        signature.types().zip(input.args()).all(|(ty, arg)| ty.contains(arg))
-            && match signature.wire {
-                Wire::Http(_) => Request::of(alphabet, input).is_ok(),
-                _ => wire::encode(alphabet, input).is_ok(),
-            }
-    }
-
-    /// Whether `candidate` has other values than `lines`, all of which can be sent.
-    pub(super) fn may_send(&self, candidate: &[Line], lines: &[Line]) -> bool {
-        let mut changed = candidate.iter().zip(lines).filter(|(new, old)| new.input != old.input).peekable();
-        changed.peek().is_some() && changed.all(|(new, _)| self.can_carry(&new.input))
-    }
-}
-
-/// False only if `state` is known, and surely does not take `input`.
-pub(super) fn is_specified(model: &dyn Model, state: Option<&State>, input: &Action) -> bool {
-    let mut steps = Vec::new();
-    state.is_none_or(|state| {
-        model.after(state, input, &mut steps).and_then(|()| model.internal(state, &mut steps)).is_ok()
-            && !steps.is_empty()
-    })
 }
 
 impl Subject for Inputs<'_, '_> {
@@ -122,13 +99,13 @@ impl Subject for Inputs<'_, '_> {
         let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
         // The last passes have many candidates and few hits, which is too dear if each needs several tries.
         let is_steady = shrinker.tries == 1;
-        Ok(shrinker.sift()?
-            || shrinker.keep_end()?
+        Ok(shrinker.cut_boldly()?
+            || varies_values && is_steady && shrinker.flatten()?
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
             || varies_values && is_steady && shrinker.merge()?
-            || varies_values && shrinker.simplify()?
+            || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?
             || is_steady && shrinker.remove_pairs()?
             || varies_values && is_steady && (shrinker.redirect()? || shrinker.end_sooner()?))
