@@ -45,6 +45,17 @@ pub fn words_within(text: &str) -> Vec<&str> {
         .collect()
 }
 
+/// What a distinctive text shares with its twins in case, padding or the last character.
+fn stems(text: &str) -> Vec<String> {
+    if !is_distinctive(text) || text.len() > LONGEST {
+        return Vec::new();
+    }
+    let whole = text.trim().to_lowercase();
+    let mut cut = whole.clone();
+    cut.pop();
+    vec![whole, cut]
+}
+
 /// A value of the kind of `like` with this text.
 fn spelled(text: &str, like: &Value) -> Option<Value> {
     match like {
@@ -75,6 +86,8 @@ pub struct Renaming {
     names: FxHashMap<Arc<str>, Vec<Name>>,
     /// Old and new, in the order in which they were learnt.
     changed: Vec<(Value, Value, usize)>,
+    /// Places in `changed`, by the [`stems`] of the old value.
+    stems: FxHashMap<String, usize>,
 }
 
 impl Renaming {
@@ -88,6 +101,8 @@ impl Renaming {
             return self.pairs(old, new).iter().for_each(|(old, new)| self.learn(old, new, source, since));
         };
         if self.name(before.clone(), after.clone(), source, since) {
+            let at = self.changed.len();
+            self.stems.extend(stems(&before).into_iter().map(|stem| (stem, at)));
             self.changed.push((old.clone(), new.clone(), since));
         }
         let [before, after] = [&before, &after].map(|own| words_within(own));
@@ -186,8 +201,10 @@ impl Renaming {
             };
             return latest.take(TWINS[1]).filter_map(neighbour).collect();
         };
-        let latest =
-            latest.take(TWINS[0]).filter_map(|(old, new, since)| Some((word(old)?, word(new)?, *since)));
+        let akin = stems(text).into_iter().filter_map(|stem| self.changed.get(*self.stems.get(&stem)?));
+        let latest = akin
+            .chain(latest.take(TWINS[0]))
+            .filter_map(|(old, new, since)| Some((word(old)?, word(new)?, *since)));
         let latest: Vec<_> = latest.filter(|(old, ..)| is_distinctive(old)).collect();
         let sure = |text: &str, since: usize| Alias { value: Value::str(text), is_sure: true, since };
         let held: Vec<_> = latest.iter().filter(|(old, ..)| text.contains(&**old)).collect();
@@ -255,6 +272,17 @@ mod tests {
         assert_eq!(again("7f3a9c", "00be11", "something"), None);
         let counted = [(Value::str("order-12"), Value::str("order-3"))];
         assert_eq!(renamed(&counted, &Value::Int(12)), Some(Value::Int(3)));
+    }
+
+    #[test]
+    fn a_twin_of_an_early_id_is_found_among_many() {
+        let id = |n: u64, salt: u64| format!("id-{:016x}", (n + salt).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let learnt = Vec::from_iter((0..200).map(|n| (Value::str(&id(n, 1)), Value::str(&id(n, 999)))));
+        let twins: [fn(String) -> String; 3] =
+            [|id| id.to_uppercase(), |id| id + " ", |id| id[..18].to_owned() + "_"];
+        for twin in twins {
+            assert_eq!(renamed(&learnt, &Value::str(&twin(id(0, 1)))), Some(Value::str(&twin(id(0, 999)))));
+        }
     }
 
     #[test]
