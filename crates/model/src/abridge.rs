@@ -38,14 +38,10 @@ pub fn abridge(text: &str, most: usize) -> String {
     if fits(text) && fits(&spelled(text)) {
         return spelled(text);
     }
-    let mut shown = String::new();
-    for ends in [most / 3, most / 6, 3] {
-        shown = spelled(&shortened(text, ends.max(3)));
-        if fits(&shown) {
-            break;
-        }
-    }
-    clip(&shown, most)
+    let shown = |ends: usize| spelled(&shortened(text, ends.max(3)));
+    // Where nothing fits, a few values that can be read say more than many that cannot.
+    let fitting = [most / 3, most / 6, 3].into_iter().map(shown).find(|own| fits(own));
+    fitting.unwrap_or_else(|| clip(&shown(most / 6), most))
 }
 
 impl Alphabet {

@@ -1,13 +1,14 @@
 //! Shrinks the inputs of a run: fewer, calmer, and with smaller values.
 
+use std::collections::HashSet;
 use std::mem::replace;
 use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
-use sparring_model::Action;
+use sparring_model::{Action, Value};
 
-use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject};
+use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values};
 use crate::runner::{Progress, Session};
 
 /// After this many candidates in a row that meet an error, it is not their doing.
@@ -62,10 +63,10 @@ impl<'a, 'm> Inputs<'a, 'm> {
 impl Subject for Inputs<'_, '_> {
     type Line = Line;
     type Detail = Replay;
-    type Gist = Vec<(Action, Cue)>;
+    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>);
 
     fn gist(lines: &[Line]) -> Self::Gist {
-        gist(lines)
+        (gist(lines), quotable(lines))
     }
 
     fn fails(
@@ -154,6 +155,19 @@ fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
         _ => cue,
     };
     lines.iter().map(|line| (line.input.clone(), rough(line.cue))).collect()
+}
+
+/// The outputs that some input may quote, with the places of their lines. Of two equal inputs, it matters which goes
+/// if only one made an id that is used. A long string may derive from any output with one.
+fn quotable(lines: &[Line]) -> Vec<(usize, Action)> {
+    let is_long = |own: &Value| matches!(own, Value::Str(_)) && !values::is_short(own);
+    let has_long =
+        |action: &Action| !action.args().iter().all(|arg| arg.all_scalars(&mut |own| !is_long(own)));
+    let quoted: HashSet<usize> = lines.iter().flat_map(|line| line.sources.iter().copied()).collect();
+    let may_derive = lines.iter().any(|line| line.sources.is_empty() && has_long(&line.input));
+    let heard = lines.iter().enumerate().flat_map(|(at, line)| line.heard.iter().map(move |own| (at, own)));
+    let heard = heard.filter(|(_, own)| quoted.contains(&own.serial) || may_derive && has_long(&own.output));
+    heard.map(|(at, own)| (at, own.output.clone())).collect()
 }
 
 /// Each race after the answers. A stalled system may have read a hasty input just as it was about to speak,

@@ -67,6 +67,15 @@ fn a_failure_with_fresh_ids_shrinks_replays_and_runs_from_a_saved_test() {
 }
 
 #[test]
+fn of_many_equal_inputs_the_one_whose_id_is_used_stays() {
+    let model = NOTES.replace(" if live.len() < 4", "");
+    let log = (1..=30).map(|n| format!("?create\n!created(\"note_0_{n}\")\n")).collect::<String>();
+    let log = log + "?delete(\"note_0_1\")\n!deleted\n?read(\"note_0_1\")\n!found\n";
+    let folder = Folder::new().with("m.spar", model).with("s.sh", KEEPER).with("run.log", log);
+    assert_shrunk(&folder.json("replay m.spar run.log --run 'sh s.sh faulty'", 1), 3);
+}
+
+#[test]
 fn ids_that_the_model_counts_move_up_when_an_earlier_one_goes() {
     let model = "input open, close(n: int), peek(n: int)  output opened(n: int), done, seen(is_open: bool)
         var count = 0  var all: set<int> = {}

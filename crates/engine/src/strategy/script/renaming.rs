@@ -46,7 +46,7 @@ pub fn words_within(text: &str) -> Vec<&str> {
 }
 
 /// What a distinctive text shares with its twins in case, padding or the last character.
-fn stems(text: &str) -> Vec<String> {
+pub fn stems(text: &str) -> Vec<String> {
     if !is_distinctive(text) || text.len() > LONGEST {
         return Vec::new();
     }

@@ -8,7 +8,7 @@ use sparring_model::{Action, Event, Model, Result};
 
 use super::causes::{self, Causes};
 use super::quotes::data;
-use super::renaming::{is_distinctive, word, words_within};
+use super::renaming::{is_distinctive, stems, word, words_within};
 use super::{Cue, Heard, Line};
 use crate::judge::Judge;
 
@@ -19,6 +19,7 @@ fn words(model: &dyn Model, action: &Action) -> FxHashSet<Arc<str>> {
         arg.for_each_scalar(&mut |scalar| {
             let Some(whole) = word(scalar) else { return };
             words.extend(words_within(&whole).into_iter().filter(|own| is_distinctive(own)).map(Arc::from));
+            words.extend(stems(&whole).into_iter().take(1).map(Arc::from));
             words.insert(whole);
         });
     }
