@@ -12,6 +12,8 @@ use super::rehearsal::{Rehearsal, rehearse};
 /// The effort that may go into guards which defeat sampling: at the start, and for each input.
 const FIRST_CREDIT: i64 = 20_000;
 const CREDIT_PER_INPUT: i64 = 8;
+/// What one such guard may always spend on sampling before a solver is ruled out.
+const LEAST_ALLOWANCE: i64 = 5_000;
 /// An input is rehearsed in at most this many of the states that the system may be in.
 const STATES: usize = 4;
 /// The draws for a transition that does one of several things, as a variant says.
@@ -139,7 +141,9 @@ impl Dealer {
         self.chooser.is_wary = self.ledger.is_bold.get();
         let mut drawn = table.inputs.draw(table.state, opening, insists, &mut self.chooser);
         if matches!(drawn, Ok(None)) && !insists && can_afford {
+            self.chooser.allowance = before + (self.earned - self.spent).max(LEAST_ALLOWANCE) as u64;
             drawn = table.inputs.draw(table.state, opening, true, &mut self.chooser);
+            self.chooser.allowance = u64::MAX;
             let (cost, habit) = ((self.chooser.effort - before) as i64, &mut self.habits[at]);
             // A guard that plainly cannot hold costs next to nothing.
             if cost > 2 * CREDIT_PER_INPUT {

@@ -30,7 +30,7 @@ const SOLVER_TRIES: u32 = 6;
 /// Planning lives on credit, in units of [`Chooser::effort`]: this much at first, for each move, and for each transition
 /// that is newly covered. What it overdraws is paid back by wandering.
 const FIRST_CREDIT: i64 = 120_000;
-const CREDIT_PER_MOVE: i64 = 4;
+const CREDIT_PER_MOVE: i64 = 2;
 const CREDIT_PER_GOAL: i64 = 1_000;
 /// What a search may always spend, and what a plan by a solver counts as.
 const LEAST_ALLOWANCE: i64 = 5_000;

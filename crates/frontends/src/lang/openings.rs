@@ -73,6 +73,9 @@ impl Machine {
         let bound = (0..stage.args.len()).filter(|at| matches!(stage.args[*at], Argument::Bind(_)));
         let kinds: SmallVec<[_; 4]> = bound.filter_map(|at| Some(flows?.parameter(id, at))).collect();
         let (before, kinds) = (chooser.effort, flows.map(|flows| (flows, &kinds[..])));
+        let goes_on = |search: &Search, solutions: &Solutions, chooser: &Chooser| {
+            insists && solutions.is_unknown() && chooser.effort + search.env.effort() < chooser.allowance
+        };
         let quick = if chooser.focus.is_some() { FOCUSED_DRAWS } else { QUICK_DRAWS };
         let mut search = Search { env, unknowns: &unknowns, guard: stage.guard.as_ref() };
         let mut solutions = search.sample_kinds(
@@ -80,14 +83,13 @@ impl Machine {
             if is_live || !insists { quick * chooser.samples } else { DRAWS },
             chooser,
         )?;
-        if is_live && insists && solutions.is_unknown() {
+        if is_live && goes_on(&search, &solutions, chooser) {
             solutions = search.backtrack(kinds, chooser)?;
         }
-        if is_live && insists && solutions.is_unknown() {
+        if is_live && goes_on(&search, &solutions, chooser) {
             solutions = search.sample_kinds(kinds, DRAWS, chooser)?;
         }
-        let needs_solver = insists
-            && solutions.is_unknown()
+        let needs_solver = goes_on(&search, &solutions, chooser)
             && chooser.samples > 0
             && !(is_live && chooser.is_wary && reads_much(search.env, search.guard));
         if needs_solver {

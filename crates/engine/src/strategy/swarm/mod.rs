@@ -402,7 +402,10 @@ impl Swarm {
                 target.done += 1;
                 // One key that holds a list is soon read.
                 let is_whole = target.is_pinned
-                    && self.visits.get(target.first).is_some_and(|own| own.opening.keys.count_ones() < 2);
+                    && self
+                        .visits
+                        .get(target.first)
+                        .is_some_and(|own| own.opening.keys.count_ones() == 1 && own.opening.string_keys < 2);
                 if target.first + target.done >= target.end || is_whole && target.done > 16 {
                     self.phase.left = 0;
                 }

@@ -204,9 +204,10 @@ impl Sampler<'_> {
         let longest = longest.min(wanted.repertoire.longest());
         (0..TRIES).find_map(|_| {
             let is_bound = self.chooser.chance(0.12);
+            let stated = if is_bound { self.stated_size(longest) } else { None };
             let value = match wanted.ty {
-                Type::Str if is_bound && let Some(length) = self.stated_size(longest) => {
-                    Value::str(&strings::letters(length, &mut self.chooser.random))
+                Type::Str if is_bound && stated.is_some() => {
+                    Value::str(&strings::letters(stated?, &mut self.chooser.random))
                 }
                 Type::Str => {
                     let [prefix, suffix] = &self.hints.affixes;
