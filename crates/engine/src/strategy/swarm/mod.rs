@@ -229,6 +229,10 @@ impl Swarm {
         if deal.is_some() {
             return Ok(deal);
         }
+        // What was removed last may have been the last of all.
+        if self.phase.work == Work::Drain && self.target.misses == 1 && self.target.done > 0 {
+            self.errands.push_back(Errand::new(Task::Check, self.visits.len().saturating_sub(1)));
+        }
         // Another input may clear the way, as a `begin` does for a `write`.
         if self.target.misses > if self.phase.work == Work::Fill { 12 } else { 3 } {
             self.phase.left = 0;
@@ -289,6 +293,11 @@ impl Swarm {
     }
 
     fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
+        // Only what can shrink can churn.
+        let shrinking =
+            table.openings().iter().filter(|own| dealer.habits[own.transition as usize].shrinks > 0);
+        let will_churn = self.agenda.front().is_some_and(|next| next.work == Work::Churn);
+        let wanted = if will_churn { shrinking.fold(0, |all, own| all | own.variables) } else { u64::MAX };
         for attempt in 0..6 {
             // Nothing can be added under one key, or the input must name something that is there.
             self.target.is_pinned &=
@@ -298,7 +307,10 @@ impl Swarm {
                 self.target.action.and_then(|_| self.focus(self.target.first, keys, Stance::Free, true));
             dealer.chooser.palette =
                 Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
-            let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
+            let bias = |own: &Opening, habit: &Habit| {
+                self.aimed(own, habit.share(habit.grows))
+                    * if own.variables & wanted == 0 { 0.001 } else { 1.0 }
+            };
             if let Some(deal) = dealer.deal(table, 3, bias, |own| own.rehearsal.growth > 0)? {
                 return Ok(Some(deal));
             }
