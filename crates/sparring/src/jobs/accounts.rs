@@ -168,7 +168,7 @@ mod tests {
 
     #[test]
     fn the_warning_names_the_guard_that_sampling_misses() {
-        let text = "input easy(n: int), hard(n: int)\nstate S {\n easy?(n) if n > 0\n hard?(n) if n % 100003 == 70001\n}";
+        let text = "input easy(n: int), hard(n: int)\nstate S {\n easy?(n) if n > 0\n hard?(n) if (n + 12345) % 100003 == 70001\n}";
         let machine = Machine::new(compile("m.spar".as_ref(), text.to_owned()).unwrap().into(), &[]).unwrap();
         machine
             .offers(&machine.initial(), Direction::Input, &mut Chooser::new(1, 1, 1).plain(), &mut Vec::new())

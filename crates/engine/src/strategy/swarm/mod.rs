@@ -28,6 +28,8 @@ const MOST_AHEAD: usize = 10;
 /// The inputs before the first campaign, and those of a run for each step that a reset costs.
 const PRELUDE: usize = 120;
 const SHORTEST_RUN: usize = 200;
+/// The inputs before the first long campaign, which would upset the stated mix of a shorter test.
+const PRELUDE_WITH_WEIGHTS: usize = 3_000;
 /// A run in which this many inputs were ruled out is stuck near a bound of the model.
 const MOST_HELD_BACK: usize = 200;
 const MAX_VISITS: usize = 20_000;
@@ -166,7 +168,8 @@ impl Swarm {
     fn next_phase(&mut self, dealer: &mut Dealer) {
         let chooser = &mut dealer.chooser;
         let share = if self.has_weights { CAMPAIGNING_WITH_WEIGHTS } else { CAMPAIGNING };
-        let is_due = self.sent >= PRELUDE && (self.campaigned as f64) < share * self.sent as f64;
+        let prelude = if self.has_weights && self.rounds > 0 { PRELUDE_WITH_WEIGHTS } else { PRELUDE };
+        let is_due = self.sent >= prelude && (self.campaigned as f64) < share * self.sent as f64;
         if self.agenda.is_empty() && is_due && dealer.habits.iter().any(|habit| habit.changes > 0) {
             self.agenda.extend(phase::campaign(self.rounds, chooser));
             self.rounds += 1;
