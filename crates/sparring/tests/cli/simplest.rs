@@ -94,3 +94,34 @@ fn optionals_floats_wide_ints_and_variants_shrink() {
     let (inputs, _) = shrunk(model, ["(most(tree))", "(min(most(tree), 12345678901234567890))"], &inputs);
     assert_eq!(inputs, ["plant(big(12345678901234567891), 3.0, null)"]);
 }
+
+#[test]
+fn no_candidate_has_what_a_bare_hole_would_garble() {
+    let model = r#"input say(word: str) as "SAY {word} NOW\n"  output ok  state S { say?(_) then ok! }"#;
+    // Its fault is in the letter z. It would also stumble over anything but one word of small letters.
+    let system = r#"while read command word rest; do
+        case "$word $rest" in *z*) echo fault ;; *[!a-y]*" NOW" | "NOW ") echo garbled ;; *) echo ok ;; esac
+    done"#;
+    let folder = Folder::new()
+        .with("m.spar", model)
+        .with("s.sh", system)
+        .with("run.log", "?say(\"quizzes\")\n!fault\n");
+    let result = folder.json("replay m.spar run.log --run 'LC_ALL=C sh s.sh'", 1);
+    assert_eq!(strings(&result["trace"]), ["?say(\"z\")", "!fault"]);
+}
+
+#[test]
+fn an_input_is_absorbed_by_another_kind_and_a_needless_sign_goes() {
+    let model = "input set(n: int, scale: float), add(n: -600..=600), read  output ok, is(n: int)  var held: int? = none
+        state S {
+            set?(n, _) { held = n } then ok!
+            add?(n) if held != none { held = held.unwrap() + n } then ok!
+            read? if held != none then is!(held.unwrap())
+        }";
+    let (inputs, _) = shrunk(
+        model,
+        ["is!(held.unwrap())", "is!(min(held.unwrap(), 1000))"],
+        &texts("set(700, -0.0); add(500); read"),
+    );
+    assert_eq!(inputs, ["set(1001, 0.0)", "read"]);
+}
