@@ -36,11 +36,12 @@ impl Swarm {
     }
 
     pub(super) fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        // Only what can shrink can churn.
+        // What can shrink gives a campaign more to do, and only that can churn.
         let shrinking =
             table.openings().iter().filter(|own| dealer.habits[own.transition as usize].shrinks > 0);
         let will_churn = self.agenda.front().is_some_and(|next| next.work == Work::Churn);
-        let wanted = if will_churn { shrinking.fold(0, |all, own| all | own.variables) } else { u64::MAX };
+        let (wanted, otherwise) =
+            (shrinking.fold(0, |all, own| all | own.variables), if will_churn { 0.001 } else { 0.1 });
         for attempt in 0..6 {
             // Nothing can be added under one key, or the input must name something that is there.
             self.target.is_pinned &=
@@ -52,9 +53,11 @@ impl Swarm {
                 Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
             let bias = |own: &Opening, habit: &Habit| {
                 self.aimed(own, habit.share(habit.grows))
-                    * if own.variables & wanted == 0 { 0.001 } else { 1.0 }
+                    * if own.variables & wanted == 0 { otherwise } else { 1.0 }
             };
-            if let Some(deal) = dealer.deal(table, 3, bias, |own| own.rehearsal.growth > 0)? {
+            // One unlucky draw must not hand the campaign to another action.
+            let most = if self.target.action.is_none() && attempt < 4 { 1 } else { 3 };
+            if let Some(deal) = dealer.deal(table, most, bias, |own| own.rehearsal.growth > 0)? {
                 return Ok(Some(deal));
             }
         }

@@ -54,7 +54,7 @@ pub struct Swarm {
     agenda: VecDeque<Phase>,
     target: Target,
     mix: Mix,
-    /// By action: how the present phase likes it, and the inputs of its longest campaign.
+    /// By action: how the present phase likes it, and the inputs of its longest fill.
     liking: Vec<f64>,
     campaigns: Vec<usize>,
     /// By action, in a model with weights: its inputs in campaigns and errands that roaming has yet to make up for.
@@ -331,7 +331,7 @@ impl Swarm {
                 if growth > 0 || work == Work::Hammer {
                     (target.variables, target.end) = (target.variables | changed, self.visits.len());
                 }
-                if matches!(work, Work::Fill | Work::Hammer) {
+                if work == Work::Fill {
                     self.campaigns[action.0 as usize] = self.campaigns[action.0 as usize].max(target.done);
                 }
                 // The moments just past a power of two are the ones to look at.
