@@ -3,13 +3,14 @@
 //! With one fixed mix, a collection stays near one size. Here *campaigns*, which grow a collection to hundreds of items,
 //! drain it or churn it, take turns with roaming among hard values.
 
+mod campaign;
 mod errand;
 mod phase;
 
 use std::collections::VecDeque;
 
 use rand::Rng;
-use sparring_model::chooser::{Focus, Mix, Palette, Stance};
+use sparring_model::chooser::{Mix, Palette, Stance};
 use sparring_model::model::Opening;
 use sparring_model::{Action, Model, Result};
 
@@ -24,11 +25,11 @@ const CAMPAIGNING: f64 = 0.55;
 const CAMPAIGNING_WITH_WEIGHTS: f64 = 0.2;
 /// With weights, an action that is this many inputs ahead of its share gets no campaign and no errand.
 const MOST_AHEAD: usize = 10;
-/// A transition with less weight is meant to be rare, and has no part in campaigns.
-const RARE: f64 = 0.3;
 /// The inputs before the first campaign, and those of a run for each step that a reset costs.
 const PRELUDE: usize = 120;
 const SHORTEST_RUN: usize = 200;
+/// The inputs before the first long campaign, which would upset the stated mix of a shorter test.
+const PRELUDE_WITH_WEIGHTS: usize = 3_000;
 /// A run in which this many inputs were ruled out is stuck near a bound of the model.
 const MOST_HELD_BACK: usize = 200;
 const MAX_VISITS: usize = 20_000;
@@ -53,7 +54,7 @@ pub struct Swarm {
     agenda: VecDeque<Phase>,
     target: Target,
     mix: Mix,
-    /// By action: how the present phase likes it, and the inputs of its longest campaign.
+    /// By action: how the present phase likes it, and the inputs of its longest fill.
     liking: Vec<f64>,
     campaigns: Vec<usize>,
     /// By action, in a model with weights: its inputs in campaigns and errands that roaming has yet to make up for.
@@ -167,7 +168,8 @@ impl Swarm {
     fn next_phase(&mut self, dealer: &mut Dealer) {
         let chooser = &mut dealer.chooser;
         let share = if self.has_weights { CAMPAIGNING_WITH_WEIGHTS } else { CAMPAIGNING };
-        let is_due = self.sent >= PRELUDE && (self.campaigned as f64) < share * self.sent as f64;
+        let prelude = if self.has_weights && self.rounds > 0 { PRELUDE_WITH_WEIGHTS } else { PRELUDE };
+        let is_due = self.sent >= prelude && (self.campaigned as f64) < share * self.sent as f64;
         if self.agenda.is_empty() && is_due && dealer.habits.iter().any(|habit| habit.changes > 0) {
             self.agenda.extend(phase::campaign(self.rounds, chooser));
             self.rounds += 1;
@@ -229,6 +231,10 @@ impl Swarm {
         if deal.is_some() {
             return Ok(deal);
         }
+        // What was removed last may have been the last of all.
+        if self.phase.work == Work::Drain && self.target.misses == 1 && self.target.done > 0 {
+            self.errands.push_back(Errand::new(Task::Check, self.visits.len().saturating_sub(1)));
+        }
         // Another input may clear the way, as a `begin` does for a `write`.
         if self.target.misses > if self.phase.work == Work::Fill { 12 } else { 3 } {
             self.phase.left = 0;
@@ -264,99 +270,6 @@ impl Swarm {
             }
         }
         dealer.deal(table, 12, |_, _| 1.0, accepts)
-    }
-
-    /// The campaign's action. Where it has none yet, one that does the job and has had no long one.
-    fn aimed(&self, own: &Opening, share: f64) -> f64 {
-        match self.target.action {
-            Some(action) => f64::from(own.action == action) * (share + 0.01),
-            None if self.ahead[own.action.0 as usize] > MOST_AHEAD
-                || self.has_weights && own.weight < RARE =>
-            {
-                0.0
-            }
-            None => share / (1.0 + self.campaigns[own.action.0 as usize] as f64 / 30.0).powi(4),
-        }
-    }
-
-    fn focus(&self, visit: usize, keys: Stance, others: Stance, keeps_variants: bool) -> Option<Focus> {
-        self.visits.get(visit).map(|visit| Focus {
-            actions: visit.actions.clone(),
-            keys,
-            others,
-            keeps_variants,
-        })
-    }
-
-    fn add(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        for attempt in 0..6 {
-            // Nothing can be added under one key, or the input must name something that is there.
-            self.target.is_pinned &=
-                attempt < 2 || self.target.action.is_none() || self.target.end - self.target.first > 3;
-            let keys = if self.target.is_pinned { Stance::FirstSame } else { Stance::Free };
-            dealer.chooser.focus =
-                self.target.action.and_then(|_| self.focus(self.target.first, keys, Stance::Free, true));
-            dealer.chooser.palette =
-                Palette::Mixed(if attempt < 4 { self.mix } else { Mix { reuse: 0.6, ..self.mix } });
-            let bias = |own: &Opening, habit: &Habit| self.aimed(own, habit.share(habit.grows));
-            if let Some(deal) = dealer.deal(table, 3, bias, |own| own.rehearsal.growth > 0)? {
-                return Ok(Some(deal));
-            }
-        }
-        dealer.chooser.focus = None;
-        Ok(None)
-    }
-
-    fn remove(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        let Target { first, end, done, variables, .. } = self.target;
-        let visit = match self.target.is_oldest_first.filter(|_| self.phase.work == Work::Drain) {
-            Some(true) => Some(first + done).filter(|at| *at < end),
-            Some(false) => end.checked_sub(done + 1).filter(|at| *at >= first),
-            None => (first < end)
-                .then(|| dealer.chooser.random.random_range(first.max(end.saturating_sub(40))..end)),
-        };
-        let bias = |own: &Opening, habit: &Habit| {
-            f64::from(own.variables & variables != 0 && (!self.has_weights || own.weight >= RARE))
-                * (habit.share(habit.shrinks)
-                    + if habit.plays < 12 { 0.02 * habit.share(habit.changes) } else { 0.0 })
-        };
-        dealer.chooser.focus = visit.and_then(|at| self.focus(at, Stance::Same, Stance::Same, false));
-        dealer.chooser.palette =
-            Palette::Mixed(Mix { reuse: 0.95, ..Mix { largest: u64::MAX, ..Mix::FRESH } });
-        for _ in 0..4 {
-            let deal = dealer.deal(table, 4, bias, |own| (-3..0).contains(&own.rehearsal.growth));
-            dealer.chooser.focus = None;
-            if let Some(deal) = deal? {
-                return Ok(Some(deal));
-            }
-        }
-        dealer.chooser.palette = Palette::Mixed(self.mix);
-        Ok(None)
-    }
-
-    fn hammer(&self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
-        // What grows has its own campaigns.
-        let bias = |own: &Opening, habit: &Habit| {
-            self.aimed(
-                own,
-                habit.share(habit.changes)
-                    * (1.0 - habit.share(habit.shrinks)).powi(4)
-                    * (1.1 - habit.share(habit.grows)),
-            )
-        };
-        for _ in 0..3 {
-            dealer.chooser.focus = self
-                .target
-                .action
-                .and_then(|_| self.focus(self.target.first, Stance::Same, Stance::Free, true));
-            let deal =
-                dealer.deal(table, 3, bias, |own| own.rehearsal.changed != 0 && own.rehearsal.growth >= 0);
-            dealer.chooser.focus = None;
-            if let Some(deal) = deal? {
-                return Ok(Some(deal));
-            }
-        }
-        Ok(None)
     }
 
     /// Told that its latest deal has been sent.
@@ -402,7 +315,10 @@ impl Swarm {
                 target.done += 1;
                 // One key that holds a list is soon read.
                 let is_whole = target.is_pinned
-                    && self.visits.get(target.first).is_some_and(|own| own.opening.keys.count_ones() < 2);
+                    && self
+                        .visits
+                        .get(target.first)
+                        .is_some_and(|own| own.opening.keys.count_ones() == 1 && own.opening.string_keys < 2);
                 if target.first + target.done >= target.end || is_whole && target.done > 16 {
                     self.phase.left = 0;
                 }
@@ -415,7 +331,7 @@ impl Swarm {
                 if growth > 0 || work == Work::Hammer {
                     (target.variables, target.end) = (target.variables | changed, self.visits.len());
                 }
-                if matches!(work, Work::Fill | Work::Hammer) {
+                if work == Work::Fill {
                     self.campaigns[action.0 as usize] = self.campaigns[action.0 as usize].max(target.done);
                 }
                 // The moments just past a power of two are the ones to look at.
