@@ -1,15 +1,14 @@
 //! Shrinks the inputs of a run: fewer, calmer, and with smaller values.
 
+use std::collections::HashSet;
 use std::mem::replace;
 use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
-use sparring_model::action::Wire;
-use sparring_model::wire::http::Request;
-use sparring_model::{Action, Model, State, wire};
+use sparring_model::{Action, Value};
 
-use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject};
+use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values};
 use crate::runner::{Progress, Session};
 
 /// After this many candidates in a row that meet an error, it is not their doing.
@@ -33,6 +32,10 @@ pub struct Inputs<'a, 'm> {
     errors: usize,
     /// A number of inputs, and how often the values of that many have been gone over.
     pub(super) rounds: (usize, usize),
+    /// The number of inputs whose values were last simplified all at once.
+    pub(super) flattened: usize,
+    /// The number of inputs at which the bold cuts last came to nothing.
+    pub(super) sifted: Option<usize>,
 }
 
 impl<'a, 'm> Inputs<'a, 'm> {
@@ -41,7 +44,8 @@ impl<'a, 'm> Inputs<'a, 'm> {
         is_excused: &'a dyn Fn(&Session) -> Result<bool>,
         keeps_values: bool,
     ) -> Inputs<'a, 'm> {
-        Inputs { session, is_excused, keeps_values, guess: Guess::default(), errors: 0, rounds: (0, 0) }
+        let (guess, errors, rounds, flattened, sifted) = Default::default();
+        Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
     /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
@@ -54,41 +58,15 @@ impl<'a, 'm> Inputs<'a, 'm> {
     pub(super) fn has_data(&self) -> bool {
         self.session.judge.model().capabilities().automaton.is_none()
     }
-
-    /// Whether `input` keeps to its types, and the wire can carry it.
-    pub(super) fn can_carry(&self, input: &Action) -> bool {
-        let alphabet = self.session.judge.model().alphabet();
-        let signature = alphabet.signature(input.id);
-        signature.types().zip(input.args()).all(|(ty, arg)| ty.contains(arg))
-            && match signature.wire {
-                Wire::Http(_) => Request::of(alphabet, input).is_ok(),
-                _ => wire::encode(alphabet, input).is_ok(),
-            }
-    }
-
-    /// Whether `candidate` has other values than `lines`, all of which can be sent.
-    pub(super) fn may_send(&self, candidate: &[Line], lines: &[Line]) -> bool {
-        let mut changed = candidate.iter().zip(lines).filter(|(new, old)| new.input != old.input).peekable();
-        changed.peek().is_some() && changed.all(|(new, _)| self.can_carry(&new.input))
-    }
-}
-
-/// False only if `state` is known, and surely does not take `input`.
-pub(super) fn is_specified(model: &dyn Model, state: Option<&State>, input: &Action) -> bool {
-    let mut steps = Vec::new();
-    state.is_none_or(|state| {
-        model.after(state, input, &mut steps).and_then(|()| model.internal(state, &mut steps)).is_ok()
-            && !steps.is_empty()
-    })
 }
 
 impl Subject for Inputs<'_, '_> {
     type Line = Line;
     type Detail = Replay;
-    type Gist = Vec<(Action, Cue)>;
+    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>);
 
     fn gist(lines: &[Line]) -> Self::Gist {
-        gist(lines)
+        (gist(lines), quotable(lines))
     }
 
     fn fails(
@@ -122,16 +100,18 @@ impl Subject for Inputs<'_, '_> {
         let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
         // The last passes have many candidates and few hits, which is too dear if each needs several tries.
         let is_steady = shrinker.tries == 1;
-        Ok(shrinker.sift()?
-            || shrinker.keep_end()?
+        Ok(shrinker.cut_boldly()?
+            || varies_values && is_steady && shrinker.flatten()?
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
             || varies_values && is_steady && shrinker.merge()?
-            || varies_values && shrinker.simplify()?
+            || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?
             || is_steady && shrinker.remove_pairs()?
-            || varies_values && is_steady && (shrinker.redirect()? || shrinker.end_sooner()?))
+            || varies_values
+                && is_steady
+                && (shrinker.redirect()? || shrinker.absorb()? || shrinker.end_sooner()?))
     }
 
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.
@@ -175,6 +155,19 @@ fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
         _ => cue,
     };
     lines.iter().map(|line| (line.input.clone(), rough(line.cue))).collect()
+}
+
+/// The outputs that some input may quote, with the places of their lines. Of two equal inputs, it matters which goes
+/// if only one made an id that is used. A long string may derive from any output with one.
+fn quotable(lines: &[Line]) -> Vec<(usize, Action)> {
+    let is_long = |own: &Value| matches!(own, Value::Str(_)) && !values::is_short(own);
+    let has_long =
+        |action: &Action| !action.args().iter().all(|arg| arg.all_scalars(&mut |own| !is_long(own)));
+    let quoted: HashSet<usize> = lines.iter().flat_map(|line| line.sources.iter().copied()).collect();
+    let may_derive = lines.iter().any(|line| line.sources.is_empty() && has_long(&line.input));
+    let heard = lines.iter().enumerate().flat_map(|(at, line)| line.heard.iter().map(move |own| (at, own)));
+    let heard = heard.filter(|(_, own)| quoted.contains(&own.serial) || may_derive && has_long(&own.output));
+    heard.map(|(at, own)| (at, own.output.clone())).collect()
 }
 
 /// Each race after the answers. A stalled system may have read a hasty input just as it was about to speak,
