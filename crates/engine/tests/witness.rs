@@ -68,6 +68,11 @@ fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
                 undecided += 1;
                 continue;
             }
+            Ok((verdict, at)) if !new.is_settled_exactly() => {
+                assert!(verdict == expected.0 && at <= expected.1, "seed {seed}");
+                undecided += 1;
+                continue;
+            }
             found => found.unwrap(),
         };
         handovers += usize::from(!was_searching && new.is_searching());

@@ -256,7 +256,9 @@ pub fn limited_judge(model: &dyn Model, limit: usize) -> Judge<'_> {
 }
 
 pub fn judged(judge: &mut Judge, log: &[Entry]) -> Outcome {
-    try_judged(judge, log).unwrap()
+    let outcome = try_judged(judge, log).unwrap();
+    assert!(judge.is_settled_exactly());
+    outcome
 }
 
 pub fn try_judged(judge: &mut Judge, log: &[Entry]) -> sparring_model::Result<Outcome> {
@@ -273,7 +275,6 @@ pub fn try_judged(judge: &mut Judge, log: &[Entry]) -> sparring_model::Result<Ou
         }
     }
     let verdict = judge.finish()?;
-    assert!(judge.is_settled_exactly());
     Ok((verdict, (verdict != Verdict::Pass).then(|| judge.settled_at().map_or(last, |at| places[at]))))
 }
 

@@ -38,8 +38,6 @@ const FIRST_SLICE: u64 = 4_000;
 /// A search that has come no further in this many steps has probably met a wrong reply, and so must be complete.
 const STUCK: u64 = 250_000;
 const STUCK_PER_REPLY: u64 = 30;
-/// The order that is stuck is the less likely one, so its rival gets this many times its steps.
-const RIVAL_SHARE: u64 = 4;
 /// Otherwise, settling may take this many steps for each reply. Coverage needs it, and so gets more.
 const SWEEP_STEPS: u64 = 8;
 const COVERING_SWEEP_STEPS: u64 = 200;
@@ -266,7 +264,7 @@ impl<'m> Clients<'m> {
             let has_hope = group.may_shed() && !is_sweeping && stuck < patience.min(self.max_weight as u64);
             if has_hope {
                 if !is_found && !commutes {
-                    group.compete(&mut rival, RIVAL_SHARE * slice, self.rules)?;
+                    group.compete(&mut rival, slice, self.rules)?;
                 }
                 if is_heavy {
                     group.shed(self.rules);
