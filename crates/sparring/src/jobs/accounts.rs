@@ -34,7 +34,8 @@ pub struct Accounted<'a> {
     span: Option<(Instant, Instant)>,
     choosing: Duration,
     inputs: u32,
-    has_warned: bool,
+    /// Whether slow choices are still worth a warning.
+    pub may_warn: bool,
 }
 
 impl<'a> Accounted<'a> {
@@ -54,7 +55,7 @@ impl<'a> Accounted<'a> {
             span: None,
             choosing,
             inputs: 0,
-            has_warned: false,
+            may_warn: true,
         }
     }
 
@@ -62,10 +63,10 @@ impl<'a> Accounted<'a> {
     pub fn warn_if_slow(&mut self) {
         let elapsed = self.span.map_or(Duration::ZERO, |(start, end)| end - start);
         if let Some(inputs) = self.model.capabilities().inputs
-            && !self.has_warned
+            && self.may_warn
             && self.choosing > SLOW.max(SLOW_INPUT * self.inputs).max(elapsed / 2)
         {
-            self.has_warned = true;
+            self.may_warn = false;
             self.context.warn(&slowness(self.model, inputs.costs(), self.inputs, [self.choosing, elapsed]));
         }
     }

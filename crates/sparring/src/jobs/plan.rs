@@ -102,6 +102,8 @@ impl<'a> Plan<'a> {
             let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
             stops.time.into_iter().for_each(|time| context.limit_planning(time));
             let strategy = &mut Accounted::new(strategy, (self.model, &ledger), context, self.can_restart);
+            // For a goal, planning is the job.
+            strategy.may_warn = self.goal.is_none();
             let tested = test(&Campaign { stops, run_length }, &mut session, strategy);
             strategy.warn_if_slow();
             tested.map(|own| result = Some(own))
