@@ -88,7 +88,7 @@ pub fn connections(setup: &Setup) -> Outcome {
     let mut few = None;
     for clients in [3, 64] {
         bench.write("strings.spar", |file| write!(file, "{before}type Client = 0..{clients}{after}"))?;
-        let run = server.test(setup, &bench, &format!("strings.spar --steps {EVENTS}"))?;
+        let run = server.test(setup, &bench, &format!("strings.spar --steps {EVENTS} --time 10s"))?;
         let (inputs, in_flight) = (run.number("inputs")?, run.number("most_unanswered")?);
         let (rate, thrift) = (inputs / run.elapsed, inputs / run.seconds);
         let ratio = rate / *few.get_or_insert(rate);
