@@ -100,7 +100,11 @@ fn a_wrong_push_among_many_clients_is_shown_with_its_cause() {
     let folder = folder.with("wrong.log", log("!changed(0, 5, 8)\n"));
     assert_eq!(folder.json(&format!("judge {WATCH} right.log"), 0)["events"], 106);
     assert_eq!(folder.json(&format!("judge {WATCH} missing.log"), 1)["event"], "delta");
-    folder.run(&format!("judge {WATCH} wrong.log")).exits(1).says("the last requests on the same data");
+    folder
+        .run(&format!("judge {WATCH} wrong.log"))
+        .exits(1)
+        .says("the last requests on the same data")
+        .says("allowed  !changed(0, 5, 7)");
     let result = folder.json(&format!("judge {WATCH} wrong.log --out out"), 1);
     let shown = result["explanation"]["conflict"]["log"].clone();
     assert_eq!(strings(&shown), ["?watch(0, 5)", "!ok(0)", "?put(1, 5, 7)", "!ok(1)", "!changed(0, 5, 8)"]);

@@ -1,11 +1,11 @@
 //! What is kept of a settled verdict, and how it is told.
 
 use sparring_model::model::Cell;
-use sparring_model::{Action, Direction, Event, Model, Result, State};
+use sparring_model::{Action, Direction, Event, Model, State};
 
 use super::Witness;
 use super::log::{At, Item};
-use super::trial::Mismatch;
+use super::trial::{Goal, Mismatch, Mover};
 use crate::judge::explain::{SHOWN, objections};
 use crate::judge::many::possibility;
 use crate::judge::orders::Settled;
@@ -28,20 +28,27 @@ impl Witness<'_> {
         End { settled, cells: Vec::new(), mismatches: Vec::new(), state, unread }
     }
 
-    pub(super) fn wrong_output(&self, at: At, is_exact: bool) -> Result<End> {
-        let mismatches: Vec<Mismatch> =
+    pub(super) fn wrong_output(&self, at: At, is_exact: bool) -> End {
+        let (place, state) = &self.search.best;
+        let mut mismatches: Vec<Mismatch> =
             self.lessons.mismatches.iter().filter(|own| own.at == at).cloned().collect();
+        // The search does not try an input whose values rule the output out, but what it would say instead is telling.
+        if mismatches.is_empty() {
+            let scope = self.scope(at + 1, Goal::Witness);
+            let heads = place.unread.iter().filter(|own| self.log.head(**own, place) == **own);
+            let trials = heads.filter_map(|own| scope.try_move(Mover::Input(*own), place, state).ok());
+            mismatches.extend(trials.filter_map(|own| own.mismatch).filter(|own| own.at == at));
+        }
         let footprint = |own: &Mismatch| match own.input {
             Some(input) => Some(&self.log.input(input).footprint),
             None => self.footprints.spontaneous(),
         };
         let uses = mismatches.iter().filter_map(footprint).flat_map(|own| &own.uses);
         let cells: indexmap::IndexSet<&Cell> = uses.map(|own| &own.cell).collect();
-        let (place, state) = &self.search.best;
         let is_owed = |input: &&At| {
             matches!(self.log.item(at), Item::Delta) && !self.log.is_orphan(self.log.input(**input), place)
         };
-        Ok(End {
+        End {
             settled: Settled { verdict: Verdict::Fail, moment: self.moment(at), is_exact },
             cells: cells.into_iter().cloned().collect(),
             mismatches,
@@ -52,7 +59,7 @@ impl Witness<'_> {
                 .filter(is_owed)
                 .map(|own| self.log.input(*own).action.clone())
                 .collect(),
-        })
+        }
     }
 }
 

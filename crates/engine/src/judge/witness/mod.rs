@@ -209,7 +209,7 @@ impl<'m> Witness<'m> {
         self.lessons = lessons;
         let wrong = failing - 1;
         if !self.look_for_refusal(wrong)? {
-            self.end = Some(self.wrong_output(wrong, is_exact)?);
+            self.end = Some(self.wrong_output(wrong, is_exact));
         }
         Ok(())
     }

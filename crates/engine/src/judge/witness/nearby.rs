@@ -46,10 +46,14 @@ pub fn nearby(
     }
     let asked = inputs.iter().find(|(at, ..)| ends.get(at) == Some(&wrong));
     // A push names its cause by its values, of which one may be the wrong one.
-    let likeness = |input: &Action| output[0].args().iter().filter(|own| input.args().contains(own)).count();
-    let is_cause = |(_, input, own): &&(_, &Action, Footprint)| own.pushes && likeness(input) > 0;
-    let mut causes: Vec<_> = inputs.iter().rev().take(WINDOW / 40).filter(is_cause).collect();
+    let route =
+        (!output[0].is_foreign()).then(|| alphabet.signature(output[0].id).route.parameter()).flatten();
+    let values = || output[0].args().iter().enumerate().filter(|(at, _)| Some(*at) != route);
+    let likeness = |input: &Action| values().filter(|(_, own)| input.args().contains(own)).count();
     let gives = |input: &Action| output.iter().any(|own| footprints.may_give(Some(input), own));
+    let is_cause =
+        |(_, input, own): &&(_, &Action, Footprint)| own.pushes && (likeness(input) > 0 || gives(input));
+    let mut causes: Vec<_> = inputs.iter().rev().take(WINDOW / 40).filter(is_cause).collect();
     causes.sort_by_key(|(_, input, _)| std::cmp::Reverse((gives(input), likeness(input))));
     let is_exact = causes.first().is_some_and(|(_, input, _)| gives(input));
     causes.retain(|(_, input, _)| !is_exact || gives(input));
