@@ -20,14 +20,10 @@ fn searching(model: &dyn Model) -> Judge<'_> {
     judge
 }
 
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SPARRING_TEST_SEEDS").map_or(usual, |own| own.parse().unwrap())
-}
-
 #[test]
 fn the_search_agrees_with_brute_force() {
     let mut tally: HashMap<(bool, Verdict), usize> = HashMap::new();
-    for seed in seeds(1_200) {
+    for seed in 0..1_200 {
         let random = &mut Random::seed_from_u64(seed);
         let model = random_model(random, seed % 8 != 0);
         for _ in 0..2 {
@@ -44,7 +40,7 @@ fn the_search_agrees_with_brute_force() {
 #[test]
 fn the_search_agrees_with_the_readings_on_long_logs_wherever_it_takes_over() {
     let (mut tally, mut handovers, mut credited, mut undecided) = (HashMap::<Verdict, usize>::new(), 0, 0, 0);
-    for seed in seeds(500) {
+    for seed in 0..500 {
         let random = &mut Random::seed_from_u64(seed);
         let model = random_model(random, seed % 8 != 0);
         let log = random_log(&model, random, 120, 0.01);

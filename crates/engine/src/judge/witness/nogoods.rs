@@ -64,6 +64,8 @@ impl Reason {
     }
 }
 
+/// The sets of cells at one place, each with a number.
+type Sets = SmallVec<[(Option<Cells>, u32); 1]>;
 type Values = SmallVec<[Option<Value>; 2]>;
 
 fn values(cells: &[Cell], state: &State) -> Values {
@@ -72,8 +74,7 @@ fn values(cells: &[Cell], state: &State) -> Values {
 
 #[derive(Default)]
 struct Generation {
-    /// The sets of cells at each place, each with a number.
-    places: FxHashMap<Rc<Place>, SmallVec<[(Option<Cells>, u32); 1]>>,
+    places: FxHashMap<Rc<Place>, Sets>,
     sets: u32,
     known: FxHashMap<(u32, Values), (At, bool)>,
     /// About its memory, in nogoods of one cell.
