@@ -8,8 +8,7 @@ use regex::Regex;
 use sparring_model::diagnostic::{Diagnostic, Place, Result};
 
 use super::flows::{Step, UseCase};
-use super::phrases::{changed, code, name, variables, without_variables};
-use crate::lang::names_in;
+use super::phrases::{changed, code, name, names_in, variables, without_variables};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")

@@ -66,3 +66,16 @@ pub fn code(text: &str, is_condition: bool) -> String {
     });
     respelled.into_owned()
 }
+
+/// The names that `code` reads, if it is an expression in the part of the language that a table may use. The rest
+/// would take prose such as `door is open` for code.
+pub fn names_in(code: &str) -> Option<Vec<String>> {
+    static OTHER: LazyLock<Regex> = LazyLock::new(|| {
+        let allowed = r#""(?:[^"\\]|\\.)*"|&&|\|\|"#;
+        let other =
+            r"\sis\s+[^\s=<>!&|]|\bwith\s*\{|\bmatch\s.*=>|\b\d+(?:\.\d|[eE][-+]?\d)|\b0[xb]|<<|>>|[&|^~]";
+        Regex::new(&format!("{allowed}|({other})")).expect("the pattern is valid")
+    });
+    let is_plain = OTHER.captures_iter(code).all(|found| found.get(1).is_none());
+    crate::lang::names_in(code).filter(|_| is_plain)
+}

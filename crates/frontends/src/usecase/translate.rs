@@ -10,9 +10,8 @@ use regex::{Captures, Regex};
 use sparring_model::diagnostic::{Diagnostic, Error, Place, Result};
 
 use super::flows::{Flow, Kind, Placed, Step, UseCase};
-use super::phrases::{changed, code, name, template, variables};
+use super::phrases::{changed, code, name, names_in, template, variables};
 use super::state::{State, Way};
-use crate::lang::names_in;
 
 const START: &str = "Start";
 const END: &str = "End";

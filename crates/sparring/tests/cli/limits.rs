@@ -72,8 +72,8 @@ fn the_limits_of_one_step_hold() {
 fn the_limits_of_other_files_and_of_logs_hold() {
     let long = "x".repeat(2 << 20);
     let group = each(5_000, |n| format!("n{n} "));
-    let channels =
-        "input a(c: 0..16) on c  output x  var seen: list<int> = []\nstate S { a?(c) { seen.push(c) }  x! }";
+    let channels = "input a(c: 0..16) on c  output x(n: int)  var seen: list<int> = []
+        state S { a?(c) { seen.push(c) }  x!(sum(seen)) }";
     are_refused([
         ("m.dot", format!("digraph {}", "{".repeat(100_000)), "check m.dot", "limit of 64"),
         ("m.dot", format!("digraph {{ {{{group}}} -> {{{group}}} }}"), "check m.dot", "limit of 20000000"),
@@ -81,13 +81,9 @@ fn the_limits_of_other_files_and_of_logs_hold() {
         ("m.kiss2", each(101, |n| format!("{} * s{n} 1\n", "-".repeat(40))), "check m.kiss2", "limit"),
         ("m.log", format!("?{long}"), "judge echo.spar m.log", "1 MiB"),
     ]);
-    let log = each(16, |channel| format!("?a({channel})\n")) + "!x\n";
-    Folder::new()
-        .with("m.spar", channels)
-        .with("m.log", log)
-        .capped("judge m.spar m.log")
-        .exits(2)
-        .says("100000 readings");
+    let calls = each(16, |channel| format!("?a({channel})\n"));
+    let folder = Folder::new().with("m.spar", channels).with("m.log", format!("{calls}!x(-1)\n"));
+    folder.capped("judge m.spar m.log --max-readings 20000").exits(2).says("20000 readings");
 }
 
 #[test]

@@ -176,6 +176,8 @@ fn a_condition_that_looks_like_a_formula_must_be_one() {
         ("<N> = \"red\"", "if new_N == \"red\""),
         ("0 < <N> and <N> < 10", "if 0 < new_N && new_N < 10"),
         ("<N> < limit", "param limit: int"),
+        ("Door is open", "param door_is_open: bool"),
+        ("<N> = \"this is 2.5 & more\"", "if new_N == \"this is 2.5 & more\""),
         ("Drawer 2 is shut", "param drawer_2_is_shut: bool"),
     ] {
         assert_eq!(with(condition).exits(0).says(says).err, "");

@@ -118,7 +118,10 @@ impl Requests for Machine {
             return out.extend(changing.iter().copied().map(Cell::Variable));
         }
         for (cell, _) in self.family(input).into_iter().flat_map(|own| self.cells_of(own, input)) {
-            if !out.contains(&cell) {
+            let is_covered =
+                |own: &Cell| *own == cell || cell.variable().map(Cell::Variable).as_ref() == Some(own);
+            if !out.iter().any(is_covered) {
+                out.retain(|own| !own.overlaps(&cell));
                 out.push(cell);
             }
         }
