@@ -66,11 +66,7 @@ impl Intake {
         let family = |(name, (position, stages)): (_, (_, Vec<_>))| {
             (name, Family { position, has_gap: has_gap(&stages) })
         };
-        let families: IndexMap<String, Family> = families.into_iter().map(family).collect();
-        // A model may have thousands of states that lack the input.
-        if !families.is_empty() || self.states.last().is_none_or(|last| !last.is_empty()) {
-            self.states.push(families);
-        }
+        self.states.push(families.into_iter().map(family).collect());
     }
 
     pub fn is_free(&self) -> bool {

@@ -7,6 +7,7 @@ mod outputs;
 
 use acceptance::Intake;
 use footprint::{Footprint, Use};
+use indexmap::IndexMap;
 use outputs::{Pattern, action, add_variables, always, is_reply, is_request, shaping_variables};
 use sparring_model::model::{self, Acceptance, Cell, Footprints};
 use sparring_model::{Action, ActionId, Direction, State, TransitionId, Value};
@@ -248,13 +249,22 @@ fn analyse(machine: &Machine) -> Analysis {
     inputs.iter_mut().chain(&mut spontaneous).for_each(Family::tidy);
     let asked = || program.alphabet.directed(Direction::Input).map(|(id, _)| id.0 as usize);
     let named = (0..program.main.states.len() as u32).map(State::at);
+    let (mut resting, mut taking) = (0, vec![0; inputs.len()]);
     for state in named.filter(|state| !machine.never_refuses && !machine.must_speak(state)) {
-        let mut positions = vec![Vec::new(); inputs.len()];
-        machine
-            .directed(&state, Direction::Input)
-            .for_each(|(own, _, id)| positions[id.0 as usize].push(own));
-        asked().for_each(|input| inputs[input].intake.add_state(machine, &positions[input]));
+        let mut positions = IndexMap::<usize, Vec<_>>::new();
+        for (position, _, id) in machine.directed(&state, Direction::Input) {
+            positions.entry(id.0 as usize).or_default().push(position);
+        }
+        resting += 1;
+        for (input, own) in positions {
+            taking[input] += 1;
+            inputs[input].intake.add_state(machine, &own);
+        }
     }
+    // One state stands for all that lack an input, of which there may be thousands.
+    asked()
+        .filter(|input| taking[*input] < resting)
+        .for_each(|input| inputs[input].intake.add_state(machine, &[]));
 
     let has_states = program.main.states.len() > 1;
     let is_shared =
