@@ -2,6 +2,7 @@
 
 use crate::action::{Alphabet, Event};
 use crate::diagnostic::clip;
+use crate::value::bytes::{Quoted, unquote};
 use crate::wire::escape;
 
 /// A collection of more items shows only its first and its last.
@@ -71,6 +72,11 @@ fn shortened(mut text: &str, ends: usize) -> String {
     let mut open: Vec<Vec<usize>> = Vec::new();
     let mut has_strings = true;
     while let Some(c) = text.chars().next() {
+        if has_strings && let Some((bytes, rest)) = unquote(text) {
+            shown.push_str(&bytes_in_short(&bytes, ends));
+            text = rest;
+            continue;
+        }
         if c == '"' && has_strings {
             let mut stream = serde_json::Deserializer::from_str(text).into_iter::<String>();
             if let Some(Ok(string)) = stream.next() {
@@ -110,6 +116,19 @@ fn string_in_short(text: &str, ends: usize) -> String {
     }
 }
 
+/// An escape takes four characters, so fewer bytes than characters are kept.
+fn bytes_in_short(bytes: &[u8], ends: usize) -> String {
+    let (whole, length) = (Quoted(bytes).to_string(), bytes.len());
+    let ends = (ends * length / whole.len()).max(2);
+    match bytes {
+        _ if length <= 2 * ends + 4 => whole,
+        [first, rest @ ..] if rest.iter().all(|byte| byte == first) => {
+            format!("{} × {length}", Quoted(&[*first]))
+        }
+        _ => format!("{}…{} ({length} bytes)", Quoted(&bytes[..ends]), Quoted(&bytes[length - ends..])),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,6 +148,16 @@ mod tests {
         );
         assert_eq!(abridge("?sum([1, 2, 3, 4, 5, 6, 7, 8])", 72), "?sum([1, 2, 3, 4, 5, 6, 7, 8])");
         assert_eq!(abridge(&format!("!<odd \"]{long}"), 9), "!<odd \"]a…");
+    }
+
+    #[test]
+    fn long_bytes_keep_their_ends_too() {
+        let event = |bytes: &[u8]| abridge(&format!("?put({}, \"b\", 7)", Quoted(bytes)), 72);
+        assert_eq!(event(&[0xff; 300]), r#"?put(b"\xff" × 300, "b", 7)"#);
+        assert_eq!(
+            event(&Vec::from_iter(0..=255)),
+            r#"?put(b"\x00\x01\x02\x03"…b"\xfc\xfd\xfe\xff" (256 bytes), "b", 7)"#
+        );
     }
 
     #[test]

@@ -121,7 +121,9 @@ impl Chooser {
             arg.for_each_scalar(&mut |value| {
                 let is_new = match value {
                     Value::Int(n) => !self.seen.iter().any(|old| matches!(old, Value::Int(own) if own == n)),
-                    Value::Str(_) | Value::Float(_) | Value::Big(_) => !self.seen.contains(value),
+                    Value::Str(_) | Value::Bytes(_) | Value::Float(_) | Value::Big(_) => {
+                        !self.seen.contains(value)
+                    }
                     _ => false,
                 };
                 if is_new {

@@ -4,6 +4,8 @@
 
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -11,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::diagnostic::clip;
 use crate::types::{Type, UnionType};
-use crate::value::{Float, MAX_NESTING, Tagged, Value, too_deep};
+use crate::value::{Float, MAX_NESTING, Tagged, Value, bytes, too_deep};
 
 /// A value, or why the text is none.
 type Parsed<T> = Result<T, String>;
@@ -156,6 +158,10 @@ impl<'a> Reader<'a> {
             Type::Union(union) => self.tagged(union)?,
             Type::Enum(enumeration) => self.word(|word| enumeration.variant(word).cloned()),
             Type::Str => self.string().map(|text| Value::str(&text)),
+            Type::Bytes => bytes::unquote(self.rest.trim_start()).map(|(bytes, rest)| {
+                self.rest = rest;
+                Value::bytes(&bytes)
+            }),
             Type::List(item) => Some(Value::list(self.sequence(['[', ']'], |r| r.value(item))?)),
             Type::Set(item) => {
                 let brackets = if self.rest.trim_start().starts_with('[') { ['[', ']'] } else { ['{', '}'] };
@@ -194,7 +200,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Enums become strings, sets arrays, and maps and records objects. A float that is not finite is a string.
+/// Enums become strings, bytes strings in base64, sets arrays, and maps and records objects. A float that is not
+/// finite is a string.
 pub fn to_json(value: &Value) -> Json {
     match value {
         Value::Bool(value) => (*value).into(),
@@ -206,11 +213,25 @@ pub fn to_json(value: &Value) -> Json {
         Value::Null => Json::Null,
         Value::Tagged(own) => tagged_to_json(own),
         Value::Enum(_) | Value::Str(_) => value.to_text().into(),
+        Value::Bytes(bytes) => STANDARD.encode(bytes).into(),
         Value::List(items) | Value::Set(items) => items.iter().map(to_json).collect(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| (key.to_text(), to_json(value))).collect(),
+        Value::Map(entries) => entries.iter().map(|(key, value)| (to_key(key), to_json(value))).collect(),
         Value::Record(fields) => {
             fields.iter().map(|(name, value)| (name.to_string(), to_json(value))).collect()
         }
+    }
+}
+
+/// The name of a map's key in a JSON object.
+fn to_key(key: &Value) -> String {
+    if let Value::Bytes(bytes) = key { STANDARD.encode(bytes) } else { key.to_text() }
+}
+
+/// The inverse of [`to_key`].
+pub(crate) fn key_at(name: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
+    match ty.required() {
+        Type::Bytes if *ty == Type::Bytes || name != "null" => json_at(&name.into(), ty, depth),
+        _ => text_at(name, ty, depth),
     }
 }
 
@@ -265,7 +286,7 @@ pub fn parse_json<T: DeserializeOwned>(text: &str) -> Parsed<T> {
         .map_err(|error| error.to_string())
 }
 
-/// The inverse of [`to_json`]. An optional field may be left out.
+/// The inverse of [`to_json`]. An optional field may be left out, and bytes may be an array of numbers.
 pub fn from_json(json: &Json, ty: &Type) -> Parsed<Value> {
     json_at(json, ty, Depth::default())
 }
@@ -286,10 +307,19 @@ fn json_at(json: &Json, ty: &Type, depth: Depth) -> Parsed<Value> {
         (Type::Enum(enumeration), Json::String(name)) => enumeration.variant(name).cloned(),
         (Type::Union(union), _) => tagged_from_json(json, union, depth)?,
         (Type::Str, Json::String(text)) => Some(Value::str(text)),
+        (Type::Bytes, Json::String(text)) => Some(Value::bytes(
+            &STANDARD
+                .decode(text)
+                .map_err(|_| format!("expected bytes in base64, found `{}`", clip(&json.to_string(), 24)))?,
+        )),
+        (Type::Bytes, Json::Array(items)) => {
+            let bytes = items.iter().map(|item| u8::try_from(item.as_u64()?).ok());
+            bytes.collect::<Option<_>>().map(Value::Bytes)
+        }
         (Type::List(item), Json::Array(items)) => Some(Value::list(each(items, item)?)),
         (Type::Set(item), Json::Array(items)) => Some(Value::set(each(items, item)?)),
         (Type::Map(key, value), Json::Object(entries)) => {
-            let entry = |(k, v): (&String, &Json)| Ok((text_at(k, key, depth)?, json_at(v, value, depth)?));
+            let entry = |(k, v): (&String, &Json)| Ok((key_at(k, key, depth)?, json_at(v, value, depth)?));
             Some(Value::map(entries.iter().map(entry).collect::<Parsed<_>>()?))
         }
         (Type::Record(record), _) => {
@@ -344,14 +374,18 @@ fn tagged_from_json(json: &Json, union: &UnionType, depth: Depth) -> Parsed<Opti
     Ok(values.map(|values| case.build(values)))
 }
 
-/// The inverse of [`Value::to_text`], but for the string "null" as a `str?`, which is read as `none`.
+/// The inverse of [`Value::to_text`], but for the string "null" as a `str?`, which is read as `none`, and
+/// for bytes that are not UTF-8.
 pub fn parse_text(text: &str, ty: &Type) -> Parsed<Value> {
     text_at(text, ty, Depth::default())
 }
 
-pub(crate) fn text_at(text: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
-    if *ty.required() == Type::Str && (*ty == Type::Str || text != "null") {
-        return Ok(Value::str(text));
+fn text_at(text: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
+    match ty.required() {
+        inner if inner != ty && text == "null" => {}
+        Type::Str => return Ok(Value::str(text)),
+        Type::Bytes => return Ok(Value::bytes(text.as_bytes())),
+        _ => {}
     }
     let mut reader = Reader { rest: text, depth };
     let value = reader.value(ty)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sparring_model::types::Type;
 use sparring_model::value::{Sequence, Value};
 
+use super::bytewise::Bytewise;
 use super::ir::Binary;
 use super::library::Library;
 use super::numbers::{self, Numeric};
@@ -56,6 +57,7 @@ named!(
     }
     Numeric(Numeric),
     Library(Library),
+    Bytewise(Bytewise),
 );
 
 named!(
@@ -71,6 +73,7 @@ impl Builtin {
         match self {
             Builtin::Numeric(own) => own.name(),
             Builtin::Library(own) => own.name(),
+            Builtin::Bytewise(own) => own.name(),
             _ => self.name(),
         }
     }
@@ -84,17 +87,18 @@ impl Builtin {
             (_, Unknown) => (vec![Unknown; arity - 1], Unknown),
             (Numeric(own), _) => return own.signature(receiver, arity),
             (Library(own), _) => return own.signature(receiver),
+            (Bytewise(own), _) => return own.signature(receiver),
             (Or, _) => (vec![receiver.clone()], receiver.clone()),
             (Unwrap, _) => (vec![], receiver.required().clone()),
             (Get, Map(key, value)) if arity < 3 => (vec![key.widened()], value.optional()),
             (Get, List(value)) if arity < 3 => (vec![Type::INT], value.optional()),
-            (Len, Str | List(_) | Set(_) | Map(..)) => (vec![], Type::INT),
-            (IsEmpty, Str | List(_) | Set(_) | Map(..)) => (vec![], Bool),
+            (Len, Str | Bytes | List(_) | Set(_) | Map(..)) => (vec![], Type::INT),
+            (IsEmpty, Str | Bytes | List(_) | Set(_) | Map(..)) => (vec![], Bool),
             (Contains | StartsWith | EndsWith, Str) => (vec![Str], Bool),
             (Contains, _) => (vec![item?], Bool),
             (Min | Max, Int(..)) => (vec![Type::INT], Type::INT),
-            (First | Last | Min | Max, List(_) | Set(_)) => (vec![], item?),
-            (Take | Drop, Str | List(_)) => (vec![Type::INT], receiver.clone()),
+            (First | Last | Min | Max, Bytes | List(_) | Set(_)) => (vec![], item?),
+            (Take | Drop, Str | Bytes | List(_)) => (vec![Type::INT], receiver.clone()),
             (Keys, Map(key, _)) | (ToSet, List(key) | Set(key)) => (vec![], Set(key.clone())),
             (Values, Map(_, value)) => (vec![], list(value)),
             (Get, Map(key, value)) => (vec![key.widened(), value.widened()], value.widened()),
@@ -103,6 +107,9 @@ impl Builtin {
             (Sum, List(item) | Set(item)) if Type::INT.accepts(item) => (vec![], Type::INT),
             (All | Any, List(item) | Set(item)) if Bool.accepts(item) => (vec![], Bool),
             (Sorted | Reversed | ToList, List(item) | Set(item)) => (vec![], list(item)),
+            (Sum, Bytes) => (vec![], Type::INT),
+            (ToList, Bytes) => (vec![], list(&Type::BYTE)),
+            (Reversed, Bytes) => (vec![], Bytes),
             (Reversed | Upper | Lower, Str) | (ToStr, _) => (vec![], Str),
             _ => return None,
         })
@@ -114,6 +121,7 @@ impl Builtin {
         match (self, receiver) {
             (Len | IsEmpty | First | Last | Get | Or | Unwrap | Library(self::Library::ByteLen), _)
             | (Contains | Min | Max, Set(_) | Map(_)) => 0,
+            (Take | Drop | Bytewise(_), Bytes(bytes)) => bytes.len() / 64,
             _ => size(receiver),
         }
     }
@@ -125,6 +133,7 @@ impl Builtin {
         Ok(match (self, args) {
             (Numeric(own), _) => own.apply(args)?,
             (Library(own), _) => own.apply(args)?,
+            (Bytewise(own), _) => own.apply(args)?,
             (Unwrap, [Null]) => return Err("this is `none`, which cannot be unwrapped".to_owned()),
             (Or, [Null, value]) | (Or | Unwrap, [value, ..]) => value.clone(),
             (Get, [collection, key]) => index(collection, key).map_or(Null, Value::clone),
@@ -135,10 +144,14 @@ impl Builtin {
             (Len, [value]) => Int(size(value) as i64),
             (IsEmpty, [value]) => Bool(size(value) == 0),
             (Contains, [collection, item]) => Bool(contains(collection, item)),
+            (First, [Bytes(bytes)]) => Int((*bytes.first().ok_or_else(empty)?).into()),
+            (Last, [Bytes(bytes)]) => Int((*bytes.last().ok_or_else(empty)?).into()),
             (First, [items]) => items.items().first().ok_or_else(empty)?.clone(),
             (Last, [items]) => items.items().last().ok_or_else(empty)?.clone(),
             (Take, [Str(text), Int(n)]) => Value::str(&text.chars().take(amount(n)?).collect::<String>()),
             (Drop, [Str(text), Int(n)]) => Value::str(&text.chars().skip(amount(n)?).collect::<String>()),
+            (Take, [Bytes(bytes), Int(n)]) => Value::bytes(&bytes[..amount(n)?.min(bytes.len())]),
+            (Drop, [Bytes(bytes), Int(n)]) => Value::bytes(&bytes[amount(n)?.min(bytes.len())..]),
             (Take, [List(items), Int(n)]) => List(items.take(amount(n)?)),
             (Drop, [List(items), Int(n)]) => List(items.skip(amount(n)?)),
             (Keys, [map]) => Set(map.items()),
@@ -163,6 +176,7 @@ impl Builtin {
                 Value::list(items)
             }
             (Reversed, [Str(text)]) => Value::str(&text.chars().rev().collect::<String>()),
+            (Reversed, [Bytes(bytes)]) => Bytes(bytes.iter().rev().copied().collect()),
             (Reversed, [items]) => Value::list(items.items().to_vec().into_iter().rev().collect()),
             (ToList, [items]) => List(items.items()),
             (ToSet, [items]) => Value::set(items.items().to_vec()),
@@ -279,7 +293,8 @@ fn combine_sets(operator: Binary, a: &Sequence<Value>, b: &Sequence<Value>) -> V
 pub fn comparisons(operator: Binary, left: &Value, right: &Value) -> usize {
     match (operator, right) {
         (Binary::In, Value::List(items)) => items.len(),
-        (_, Value::Str(_)) | (Binary::In, _) => 0,
+        (Binary::In, Value::Bytes(bytes)) => bytes.len(),
+        (_, Value::Str(_) | Value::Bytes(_)) | (Binary::In, _) => 0,
         (Binary::Sub | Binary::Mul, _) => size(left),
         _ => size(left).min(size(right)),
     }
@@ -307,6 +322,7 @@ fn bounded(value: Value) -> Outcome {
 pub fn size(value: &Value) -> usize {
     match value {
         Value::Str(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
         Value::List(items) | Value::Set(items) => items.len(),
         Value::Map(entries) => entries.len(),
         _ => 0,
@@ -316,6 +332,7 @@ pub fn size(value: &Value) -> usize {
 fn contains(collection: &Value, item: &Value) -> bool {
     match (collection, item) {
         (Value::Str(text), Value::Str(part)) => text.contains(&**part),
+        (Value::Bytes(bytes), Value::Int(n)) => u8::try_from(*n).is_ok_and(|byte| bytes.contains(&byte)),
         (Value::Set(items), _) => items.search(item).is_ok(),
         (Value::List(items), _) => items.position(item).is_some(),
         _ => index(collection, item).is_some(),
@@ -379,6 +396,7 @@ fn any_binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
         (In, ..) => Bool(contains(right, left)),
         (_, Int(_) | Big(_), _) => numbers::exact(operator, left, right)?,
         (Add, Str(a), Str(b)) => bounded(Value::str(&format!("{a}{b}")))?,
+        (Add, Bytes(a), Bytes(b)) => bounded(Bytes([&a[..], b].concat().into()))?,
         (Add, List(a), List(b)) => bounded(List(a.concat(b)))?,
         (Add | Sub | Mul, Set(a), Set(b)) => bounded(combine_sets(operator, a, b))?,
         _ => return Err(ill_typed()),

@@ -1,6 +1,7 @@
 //! Evaluates expressions and runs updates on concrete values.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use sparring_model::diagnostic::{Diagnostic, clip};
@@ -8,6 +9,7 @@ use sparring_model::types::Type;
 use sparring_model::value::{MAX_NESTING, Value, too_deep};
 
 use super::builtins::{self, Builtin, MAX_SIZE, Mutator, OVERFLOWS};
+use super::bytewise;
 use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
 use super::numbers;
 use super::source::Span;
@@ -305,6 +307,7 @@ impl<'a> Env<'a> {
             }
             (Op::Record(record), _) => self.built(record.build(operands), expr.span)?,
             (Op::Field(index, _), [Value::Record(fields)]) => fields[*index].1.clone(),
+            (Op::Index, [Value::Bytes(bytes), at]) => bytewise::get(bytes, at).map_err(here)?,
             (Op::Index, [collection, key]) => builtins::index(collection, key)
                 .ok_or_else(|| here(builtins::missing(collection, key)))?
                 .clone(),
@@ -497,6 +500,13 @@ impl<'a> Env<'a> {
             // Assigning to a key that a map lacks adds it.
             if how == Mutator::Assign && i + 1 == keys.len() && matches!(target, Value::Map(_)) {
                 return Ok(copied + apply(Mutator::Insert, target, &[key.clone(), args[0].clone()])?);
+            }
+            if let Value::Bytes(bytes) = target {
+                let here = |message: String| fault(span, message);
+                let mut byte = bytewise::get(bytes, key).map_err(here)?;
+                apply(how, &mut byte, args)?;
+                copied += if Arc::strong_count(bytes) > 1 { bytes.len() / ITEMS_PER_OPERATION } else { 0 };
+                return bytewise::set(bytes, key, &byte).map(|()| copied).map_err(here);
             }
             copied += Mutator::Insert.copies(target);
             target = builtins::index_mut(target, key).map_err(|message| fault(span, message))?;

@@ -36,7 +36,7 @@ impl Library {
             (Split, Str) => (vec![Str], list(&Str)),
             (Chars, Str) => (vec![], list(&Str)),
             (Join, List(item) | Set(item)) if Str.accepts(item) => (vec![Str], Str),
-            (Repeat, Str | List(_)) => (vec![Type::INT], receiver.clone()),
+            (Repeat, Str | Bytes | List(_)) => (vec![Type::INT], receiver.clone()),
             (Replace, Str) => (vec![Str, Str], Str),
             (Trim, Str) => (vec![], Str),
             (ByteLen, Str) => (vec![], Type::INT),
@@ -118,6 +118,7 @@ fn repeat(whole: &Value, times: &Value) -> Outcome {
     let length = fitting(size(whole).checked_mul(times))?;
     match whole {
         Value::Str(text) => Ok(Value::str(&text.repeat(times))),
+        Value::Bytes(bytes) => Ok(Value::bytes(&bytes.repeat(times))),
         _ if whole.bulk().saturating_mul(times) > MAX_BULK => {
             Err(format!("a value grows past the limit of {} MiB", MAX_BULK >> 20))
         }

@@ -1,6 +1,7 @@
 //! The `.spar` language: text → tokens → syntax tree → checked program → woven program → running machine.
 
 mod builtins;
+mod bytewise;
 mod check;
 mod choices;
 mod compose;

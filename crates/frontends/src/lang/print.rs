@@ -201,7 +201,7 @@ impl<'a> Printer<'a> {
         };
         match &expr.op {
             Op::Const(Value::Str(text)) => format!("{text:?}"),
-            Op::Const(Value::Bool(value)) => value.to_string(),
+            Op::Const(value @ (Value::Bool(_) | Value::Bytes(_))) => value.to_string(),
             Op::Const(Value::Null) => "none".to_owned(),
             Op::Const(value @ Value::Tagged(own)) => {
                 let union = self.program.unions.iter().find(|union| union.name == own.tag.owner);

@@ -16,6 +16,7 @@ pub fn other_values(old: &str, ty: &Type) -> Vec<String> {
         // A huge float would swallow the one.
         Type::Float => vec![format!("if abs({old}) < 1e15 {{ ({old}) + 1.0 }} else {{ 0.0 }}")],
         Type::Str => vec![format!("({old}) + \"x\"")],
+        Type::Bytes => vec![format!("({old}) + b\"x\"")],
         Type::Enum(kind) => {
             kind.variants.iter().map(ToString::to_string).filter(|variant| variant != old).take(2).collect()
         }

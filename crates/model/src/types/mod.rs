@@ -23,6 +23,7 @@ pub enum Type {
     /// Never directly around another.
     Optional(Arc<Type>),
     Str,
+    Bytes,
     List(Arc<Type>),
     Set(Arc<Type>),
     Map(Arc<Type>, Arc<Type>),
@@ -68,6 +69,7 @@ impl RecordType {
 
 impl Type {
     pub const INT: Type = Type::Int(i64::MIN as i128, i64::MAX as i128);
+    pub const BYTE: Type = Type::Int(0, 255);
     pub const WIDEST: Type = Type::Int(i64::MIN as i128, u64::MAX as i128);
 
     /// `T?`, where `T??` is `T?`.
@@ -124,6 +126,7 @@ impl Type {
     pub fn item(&self) -> Option<Type> {
         match self {
             Type::List(item) | Type::Set(item) | Type::Map(item, _) => Some((**item).clone()),
+            Type::Bytes => Some(Type::BYTE),
             Type::Unknown => Some(Type::Unknown),
             _ => None,
         }
@@ -211,6 +214,7 @@ impl Type {
             Type::Union(own) => of_union(own)?,
             Type::Optional(_) => Value::Null,
             Type::Str => Value::str(""),
+            Type::Bytes => Value::bytes(&[]),
             Type::List(_) => Value::list(Vec::new()),
             Type::Set(_) => Value::set(Vec::new()),
             Type::Map(..) => Value::map(Vec::new()),
@@ -309,7 +313,13 @@ impl Type {
                 let rows = rows(record.fields.iter().map(|(_, ty)| ty), most)?;
                 rows.into_iter().map(|row| record.build(row)).collect()
             }
-            Type::Int(..) | Type::Float | Type::Str | Type::List(_) | Type::Union(_) | Type::Unknown => {
+            Type::Int(..)
+            | Type::Float
+            | Type::Str
+            | Type::Bytes
+            | Type::List(_)
+            | Type::Union(_)
+            | Type::Unknown => {
                 return None;
             }
         };
@@ -345,6 +355,7 @@ impl fmt::Display for Type {
             Type::Int(low, high) => write!(f, "{low}..={high}"),
             Type::Enum(enumeration) => f.write_str(&enumeration.name),
             Type::Str => f.write_str("str"),
+            Type::Bytes => f.write_str("bytes"),
             Type::List(item) => write!(f, "list<{item}>"),
             Type::Set(item) => write!(f, "set<{item}>"),
             Type::Map(key, value) => write!(f, "map<{key}, {value}>"),

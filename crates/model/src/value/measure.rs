@@ -204,7 +204,7 @@ impl Value {
         }
         match self {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Str(_) => Shape::Scalar,
-            Value::Null | Value::Float(_) | Value::Big(_) => Shape::Scalar,
+            Value::Null | Value::Float(_) | Value::Big(_) | Value::Bytes(_) => Shape::Scalar,
             Value::Tagged(own) => Shape::Tagged(own),
             Value::List(items) | Value::Set(items) => of(items),
             Value::Map(map) => of(map.entries()),
@@ -233,6 +233,9 @@ impl Value {
             Value::Str(text) => {
                 (Arc::as_ptr(text).cast(), BLOCK / 2 + 2 * text.len(), Arc::strong_count(text))
             }
+            Value::Bytes(bytes) => {
+                (Arc::as_ptr(bytes).cast(), BLOCK / 2 + 2 * bytes.len(), Arc::strong_count(bytes))
+            }
             Value::List(items) | Value::Set(items) => of_sequence(items),
             Value::Map(map) => of_sequence(map.entries()),
             Value::Record(fields) => of(fields),
@@ -245,6 +248,7 @@ impl Value {
         match self {
             Value::Bool(_) | Value::Int(_) | Value::Null | Value::Float(_) | Value::Enum(_) => 0,
             Value::Str(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
             _ => self.bulk_of_parts(),
         }
     }
@@ -388,6 +392,7 @@ impl Walk {
             Value::Big(value) => (value.hash(&mut self.hasher), 8).1,
             Value::Tagged(own) => (self.hasher.write_u64(own.hash), own.bulk / 8).1,
             Value::Str(text) => (text.hash(&mut self.hasher), text.len() / 8).1,
+            Value::Bytes(bytes) => (bytes.hash(&mut self.hasher), bytes.len() / 8).1,
             Value::List(items) | Value::Set(items) => self.add_all(items),
             Value::Map(map) => self.add_all(map.entries()),
             Value::Record(fields) => fields.iter().map(|(_, value)| self.add(value)).sum(),

@@ -1,5 +1,6 @@
 //! The values of the language. They are immutable, cheap to clone, and print as events have them.
 
+pub mod bytes;
 mod float;
 mod map;
 mod measure;
@@ -45,6 +46,7 @@ pub enum Value {
     Big(Arc<BigInt>),
     /// Any variant of an enum in which some carry values.
     Tagged(Arc<Tagged>),
+    Bytes(Arc<[u8]>),
 }
 
 impl PartialOrd for Value {
@@ -76,6 +78,7 @@ impl Value {
             (Float(a), Float(b)) => a.cmp(b),
             (Big(a), Big(b)) => a.cmp(b),
             (Tagged(a), Tagged(b)) => a.cmp(b),
+            (Bytes(a), Bytes(b)) => a.cmp(b),
             _ => self.rank().cmp(&other.rank()),
         }
     }
@@ -112,6 +115,10 @@ impl Value {
 
     pub fn str(text: &str) -> Value {
         Value::Str(text.into())
+    }
+
+    pub fn bytes(bytes: &[u8]) -> Value {
+        Value::Bytes(bytes.into())
     }
 
     pub fn list(items: Vec<Value>) -> Value {
@@ -162,6 +169,7 @@ impl Value {
             Value::Map(_) => 10,
             Value::Record(_) => 11,
             Value::Tagged(_) => 12,
+            Value::Bytes(_) => 13,
         }
     }
 
@@ -169,24 +177,26 @@ impl Value {
         matches!(self, Value::Bool(true))
     }
 
-    /// What `for` visits: the items of a list or set, or the keys of a map.
+    /// What `for` visits: the items of a list or set, the keys of a map, or bytes as ints.
     pub fn items(&self) -> Sequence<Value> {
         match self {
             Value::List(items) | Value::Set(items) => items.clone(),
             Value::Map(map) => map.iter().map(|(key, _)| key.clone()).collect(),
+            Value::Bytes(bytes) => bytes.iter().map(|byte| Value::Int((*byte).into())).collect(),
             _ => Sequence::default(),
         }
     }
 
-    /// A string's own text, and any other value as it is written.
+    /// The own text of a string or of bytes that are UTF-8, and any other value as it is written.
     pub fn to_text(&self) -> String {
         match self {
             Value::Str(text) => text.to_string(),
+            Value::Bytes(bytes) => str::from_utf8(bytes).map_or_else(|_| self.to_string(), str::to_owned),
             other => other.to_string(),
         }
     }
 
-    /// Calls `visit` on each bool, number, plain variant, string and `none` inside this value.
+    /// Calls `visit` on each bool, number, plain variant, string, string of bytes and `none` inside this value.
     pub fn for_each_scalar(&self, visit: &mut impl FnMut(&Value)) {
         self.all_scalars(&mut |scalar| (visit(scalar), true).1);
     }
@@ -237,6 +247,7 @@ impl fmt::Display for Value {
             }
             Value::Enum(variant) => f.write_str(&variant.name),
             Value::Str(text) => write!(f, "{}", serde_json::Value::from(&**text)),
+            Value::Bytes(bytes) => bytes::Quoted(bytes).fmt(f),
             Value::List(items) => write_list(f, ["[", "]"], items, |f, item| item.fmt(f)),
             Value::Set(items) => write_list(f, ["{", "}"], items, |f, item| item.fmt(f)),
             Value::Map(map) => write_list(f, ["{", "}"], map.iter(), |f, (k, v)| write!(f, "{k}: {v}")),

@@ -54,6 +54,7 @@ fn values(ty: &Type) -> Vec<Value> {
         }
         Type::Enum(enumeration) => enumeration.variants.iter().take(MAX_VARIANTS).cloned().collect(),
         Type::Str => ["200", "", "kW"].map(Value::str).into(),
+        Type::Bytes => [&b"200"[..], b"", b"kW"].map(Value::bytes).into(),
         Type::List(item) => vec![Value::list(Vec::new()), Value::list(ends(item))],
         Type::Set(item) => vec![Value::set(Vec::new()), Value::set(ends(item))],
         Type::Map(key, value) => {

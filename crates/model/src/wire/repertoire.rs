@@ -1,4 +1,4 @@
-//! The strings that a place in a message can carry, so that the other side reads what was meant.
+//! The strings and bytes that a place in a message can carry, so that the other side reads what was meant.
 
 use crate::action::http::{Body, Head};
 use crate::action::{Direction, Signature, Wire};
@@ -27,6 +27,8 @@ const DOTS: u16 = 1 << 7;
 const NULL: u16 = 1 << 8;
 /// Not a feature of strings: no length in bytes travels with them.
 const UNCOUNTED: u16 = 1 << 9;
+/// Bytes of any value, which need not be text.
+const BINARY: u16 = 1 << 10;
 
 /// Past 65,536 bytes; past 4,096 where a line holds the text; and what keeps an escaped request line below 8 KiB.
 const LONGEST: usize = 70_000;
@@ -39,7 +41,7 @@ impl Repertoire {
     pub const WORDS: Repertoire = Repertoire { features: UNCOUNTED, longest: LONGEST_WORD };
     const TOKENS: Repertoire = Repertoire { features: MORE | UNCOUNTED, longest: LONGEST };
 
-    /// For the strings in one parameter of an action.
+    /// For the strings and bytes in one parameter of an action.
     pub fn of(signature: &Signature, param: usize) -> Repertoire {
         let in_template = |template: &Template| {
             let each =
@@ -60,7 +62,8 @@ impl Repertoire {
                     if is_escaped { own } else { own.meet(Repertoire::TOKENS) }
                 });
                 let is_text = |body: &&Body| !matches!(body, Body::Json(_)) && body.carries(param);
-                let in_body = http.body.iter().filter(is_text).map(|_| Repertoire::ANY.without(NULL));
+                let in_body =
+                    http.body.iter().filter(is_text).map(|_| Repertoire::ANY.without(NULL | BINARY));
                 in_head.chain(in_body).fold(Repertoire::ANY, Repertoire::meet)
             }
         };
@@ -74,8 +77,8 @@ impl Repertoire {
     }
 
     fn in_hole(setting: Setting, direction: Direction) -> Repertoire {
-        let raw = Repertoire::ANY.without(ESCAPED_CONTROL | LINE_BREAK | NULL);
-        let escaped = Repertoire::ANY.without(NULL).up_to(LONGEST_IN_HEAD);
+        let raw = Repertoire::ANY.without(ESCAPED_CONTROL | LINE_BREAK | NULL | BINARY);
+        let escaped = Repertoire::ANY.without(NULL | BINARY).up_to(LONGEST_IN_HEAD);
         match (setting, direction) {
             (Setting::Json, _) => Repertoire::ANY.without(RAW_CONTROL),
             (Setting::Query, _) => escaped,
@@ -117,6 +120,18 @@ impl Repertoire {
     /// In bytes.
     pub fn longest(self) -> usize {
         if self.has(ESCAPED_CONTROL | RAW_CONTROL) { self.longest } else { self.longest.min(LONGEST_IN_LINE) }
+    }
+
+    pub fn is_binary(self) -> bool {
+        self.has(BINARY)
+    }
+
+    /// Where they travel as text, they must be a string that it admits.
+    pub fn admits_bytes(self, bytes: &[u8]) -> bool {
+        match self.is_binary() {
+            true => bytes.len() <= self.longest,
+            false => str::from_utf8(bytes).is_ok_and(|text| self.admits(text)),
+        }
     }
 
     pub fn admits(self, text: &str) -> bool {

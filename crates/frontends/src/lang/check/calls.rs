@@ -10,6 +10,7 @@ use super::expr::{Typed, broken};
 use super::globals::Global;
 use crate::lang::ast::{self, Name};
 use crate::lang::builtins::{Builtin, Mutator};
+use crate::lang::bytewise::Bytewise;
 use crate::lang::ir::{Binary, Expr, Op};
 use crate::lang::library::Library;
 use crate::lang::numbers::Numeric;
@@ -54,7 +55,8 @@ impl Checker<'_> {
             self.is_function(name).then(|| self.global(name)).flatten(),
             Builtin::named(&name.text)
                 .or(Numeric::named(&name.text).map(Builtin::Numeric))
-                .or(Library::named(&name.text).map(Builtin::Library)),
+                .or(Library::named(&name.text).map(Builtin::Library))
+                .or(Bytewise::named(&name.text).map(Builtin::Bytewise)),
         ) {
             (Some(Global::Function(index)), _) => {
                 let function = &self.program.functions[index];
@@ -91,6 +93,7 @@ impl Checker<'_> {
                     .chain(Builtin::NAMES)
                     .chain(Numeric::NAMES)
                     .chain(Library::NAMES)
+                    .chain(Bytewise::NAMES)
                     .chain(self.procedures.keys())
                     .chain(self.constructors.keys());
                 let known = known.chain(&["matches", "is_none", "is_some"]).copied();
@@ -119,6 +122,11 @@ impl Checker<'_> {
         {
             return Some(self.on_two_numbers(builtin, own, (receiver, ty), other, span));
         }
+        if let (Builtin::Contains, Type::Bytes, [part]) = (builtin, &ty, rest) {
+            return Some((self.in_bytes(part, receiver, span), Type::Bool));
+        }
+        let bytewise = Bytewise::named(&name.text).filter(|own| own.signature(&ty).is_some());
+        let builtin = bytewise.map_or(builtin, Builtin::Bytewise);
         let applies = |own: &Numeric| own.signature(&ty, args.len()).is_some();
         let builtin = numeric.filter(applies).map_or(builtin, Builtin::Numeric);
         let Some((types, result)) = builtin.signature(&ty, args.len()) else {

@@ -56,7 +56,7 @@ impl Checker<'_> {
     /// Lets inputs try a number or a string that the model compares with.
     pub(super) fn note_literal(&mut self, value: &Value) {
         let literals = &mut self.program.literals;
-        if matches!(value, Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Str(_))
+        if matches!(value, Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Str(_) | Value::Bytes(_))
             && literals.len() < 64
             && !literals.contains(value)
         {
@@ -143,6 +143,7 @@ impl Checker<'_> {
                 Type::INT,
             ),
             ExprKind::Str(text) => (Expr::constant(Value::str(text), span), Type::Str),
+            ExprKind::Bytes(bytes) => (Expr::constant(Value::bytes(bytes), span), Type::Bytes),
             ExprKind::Name(text) => self.name(&Name { text: text.clone(), span }, whole),
             ExprKind::Not(inner) => node(Op::Not, vec![self.typed(inner, &Type::Bool)], Type::Bool),
             ExprKind::Negate(inner) => {
@@ -194,13 +195,14 @@ impl Checker<'_> {
             }
             ExprKind::Index(parts) => {
                 let (collection, ty) = self.expr(&parts[0], None);
-                if let (ExprKind::Range { bounds, inclusive }, Type::List(_) | Type::Str) =
+                if let (ExprKind::Range { bounds, inclusive }, Type::List(_) | Type::Str | Type::Bytes) =
                     (&parts[1].kind, &ty)
                 {
                     return self.slice((collection, ty), bounds.each_ref().map(Some), *inclusive, span);
                 }
                 let (key, value) = match &ty {
                     Type::List(item) => (Type::INT, (**item).clone()),
+                    Type::Bytes => (Type::INT, Type::BYTE),
                     Type::Map(key, value) => ((**key).clone(), (**value).clone()),
                     Type::Unknown => (Type::Unknown, Type::Unknown),
                     _ => {

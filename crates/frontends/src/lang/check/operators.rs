@@ -6,6 +6,8 @@ use sparring_model::value::Value;
 use super::Checker;
 use super::expr::Typed;
 use crate::lang::ast::{self, ExprKind, Name};
+use crate::lang::builtins::Builtin;
+use crate::lang::bytewise::Bytewise;
 use crate::lang::ir::{Binary, Expr, Op};
 use crate::lang::source::Span;
 
@@ -55,7 +57,7 @@ impl Checker<'_> {
         let applies = match ty {
             Type::Int(..) | Type::Unknown => true,
             Type::Float => !operator.is_bitwise(),
-            Type::Str | Type::List(_) => operator == Binary::Add,
+            Type::Str | Type::Bytes | Type::List(_) => operator == Binary::Add,
             Type::Set(_) => matches!(operator, Binary::Add | Binary::Sub | Binary::Mul),
             _ => false,
         };
@@ -84,8 +86,10 @@ impl Checker<'_> {
             Binary::In => return (self.membership(left, right, span), Type::Bool),
             _ if operator.is_comparison() => {
                 let (operands, ty) = self.alike(left, right, None);
-                let is_ordered =
-                    matches!(ty, Type::Int(..) | Type::Float | Type::Str | Type::Enum(_) | Type::Unknown);
+                let is_ordered = matches!(
+                    ty,
+                    Type::Int(..) | Type::Float | Type::Str | Type::Bytes | Type::Enum(_) | Type::Unknown
+                );
                 if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
                     self.refuse(span, format!("values of `{ty}` have no order"), &ty);
                 }
@@ -116,6 +120,9 @@ impl Checker<'_> {
             (_, named) => {
                 let (checked, ty) =
                     if named.is_some() { self.source(collection) } else { self.expr(collection, None) };
+                if named.is_none() && ty == Type::Bytes {
+                    return self.in_bytes(item, checked, span);
+                }
                 let item_type = named.or(ty.item()).unwrap_or_else(|| {
                     if ty != Type::Str {
                         self.error(
@@ -129,6 +136,18 @@ impl Checker<'_> {
             }
         };
         Expr::new(Op::Between, std::iter::once(self.typed(item, &Type::INT)).chain(bounds).collect(), span)
+    }
+
+    /// Whether `whole` holds a byte, or a run of bytes.
+    pub(super) fn in_bytes(&mut self, item: &ast::Expr, whole: Expr, span: Span) -> Expr {
+        let (part, ty) = self.expr(item, None);
+        if Type::INT.accepts(&ty) {
+            return Expr::new(Op::Binary(Binary::In), vec![part, whole], span);
+        }
+        if ty != Type::Bytes {
+            self.mismatch(&Type::Bytes, &ty, item.span);
+        }
+        Expr::new(Op::Builtin(Builtin::Bytewise(Bytewise::Contains)), vec![whole, part], span)
     }
 
     /// `item in low..high`, for an int or a float.

@@ -18,7 +18,7 @@ impl Checker<'_> {
         inclusive: bool,
         span: Span,
     ) -> Typed {
-        if !matches!(ty, Type::List(_) | Type::Str | Type::Unknown) {
+        if !matches!(ty, Type::List(_) | Type::Str | Type::Bytes | Type::Unknown) {
             self.refuse(part.span, format!("only a list or a string has slices, but this is `{ty}`"), &ty);
             return broken(span);
         }

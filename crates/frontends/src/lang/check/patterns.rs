@@ -124,7 +124,7 @@ impl<'a> Checker<'a> {
     fn shape_of(&mut self, value: Value, ty: &Type, span: Span) -> Shape {
         let head = match &value {
             Value::Null => return Shape::Is(Head::Exactly(value), Vec::new()),
-            Value::Bool(_) | Value::Str(_) | Value::Float(_) => Head::Exactly(value),
+            Value::Bool(_) | Value::Str(_) | Value::Bytes(_) | Value::Float(_) => Head::Exactly(value),
             Value::Enum(variant) => Head::Variant(variant.index as usize),
             Value::Tagged(own) if own.values().is_empty() => Head::Variant(own.tag.index as usize),
             _ => {

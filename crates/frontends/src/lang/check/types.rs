@@ -90,6 +90,7 @@ impl Checker<'_> {
         self.program.has_floats |= name == "float";
         Some(match name {
             "float" => Type::Float,
+            "bytes" => Type::Bytes,
             "i8" | "i16" | "i32" | "i64" => signed(name[1..].parse().ok()?),
             "u8" | "u16" | "u32" | "u64" => unsigned(name[1..].parse().ok()?),
             _ => return None,
@@ -147,7 +148,12 @@ impl Checker<'_> {
                     None => self.unknown(
                         "type",
                         name,
-                        self.globals.keys().copied().chain(BUILT_IN).chain(["float"]).collect::<Vec<_>>(),
+                        self.globals
+                            .keys()
+                            .copied()
+                            .chain(BUILT_IN)
+                            .chain(["float", "bytes"])
+                            .collect::<Vec<_>>(),
                     ),
                 }
                 return Type::Unknown;

@@ -42,9 +42,14 @@ pub fn fold(program: &Program, expr: &Expr) -> Expr {
     }
     let folded = Expr::new(expr.op.clone(), args, expr.span);
     match value_of(program, &folded) {
-        Some(value @ (Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Str(_) | Value::Big(_))) => {
-            Expr::constant(value, expr.span)
-        }
+        Some(
+            value @ (Value::Bool(_)
+            | Value::Int(_)
+            | Value::Enum(_)
+            | Value::Str(_)
+            | Value::Bytes(_)
+            | Value::Big(_)),
+        ) => Expr::constant(value, expr.span),
         _ => folded,
     }
 }

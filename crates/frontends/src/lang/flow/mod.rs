@@ -81,7 +81,7 @@ impl Flows {
     fn note(&mut self, program: &Program, action: ActionId, param: usize, kind: Kind) -> Vec<Leaf> {
         let signature = program.alphabet.signature(action);
         let ty = &signature.params[param].1;
-        if ty.any(&mut |part| *part == Type::Str) {
+        if ty.any(&mut |part| matches!(part, Type::Str | Type::Bytes)) {
             self.restrict(kind, Repertoire::of(signature, param));
         }
         let mut leaves = self.leaves(ty, kind);

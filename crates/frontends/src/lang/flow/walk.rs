@@ -5,6 +5,7 @@ use sparring_model::types::Type;
 
 use super::graph::{BY_CHARACTERS, Graph, Kind, LOOKED_UP, Part};
 use crate::lang::builtins::{Builtin, Mutator};
+use crate::lang::bytewise::Bytewise;
 use crate::lang::ir::{
     Access, Argument, Binary, Collection, Expr, MAX_SLOTS, Op, Program, Rule, Statement, Trigger,
 };
@@ -314,7 +315,7 @@ impl<'p> Walk<'p> {
             (Numeric(self::Numeric::Min | self::Numeric::Max | self::Numeric::Abs) | Or | Unwrap, _) => {
                 self.joined(operands.iter().copied())
             }
-            (Numeric(_), _) => self.graph.fresh(),
+            (Numeric(_) | Bytewise(self::Bytewise::IsUtf8), _) => self.graph.fresh(),
             (Take | Drop | Reversed | Upper | Lower | Abs, &[whole, ..]) => {
                 // A set is reversed into a list.
                 if builtin == Reversed {
@@ -324,7 +325,16 @@ impl<'p> Walk<'p> {
                 whole
             }
             (Contains, &[collection, item]) => self.member(collection, item),
-            (StartsWith | EndsWith, &[text, part]) => {
+            (StartsWith | EndsWith, &[text, part])
+            | (
+                Bytewise(
+                    self::Bytewise::StartsWith
+                    | self::Bytewise::EndsWith
+                    | self::Bytewise::Contains
+                    | self::Bytewise::IndexOf,
+                ),
+                &[text, part],
+            ) => {
                 self.graph.join(text, part);
                 self.graph.fresh()
             }

@@ -145,6 +145,7 @@ impl Sampler<'_> {
             Type::Int(low, high) => Value::int(self.int(ty, (*low, *high))),
             Type::Float => Value::float(self.float(FINITE)),
             Type::Str => Value::str(&self.string(kind)),
+            Type::Bytes => Value::bytes(self.string(kind).as_bytes()),
             Type::Enum(enumeration) => enumeration.variants[self.variant(enumeration.variants.len())].clone(),
             Type::Optional(_) if self.chooser.chance(0.4) => Value::Null,
             Type::Optional(inner) => self.any(inner, kind, levels)?,

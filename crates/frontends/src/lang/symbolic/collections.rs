@@ -6,6 +6,7 @@ use sparring_model::value::{FEW, Value};
 use super::execute::Executor;
 use super::{Entry, Sym};
 use crate::lang::builtins::{self, Builtin, Mutator};
+use crate::lang::bytewise::{self, Bytewise};
 use crate::lang::ir::{Binary, Collection, Expr};
 
 fn known(n: i64) -> Sym {
@@ -181,6 +182,11 @@ impl Executor<'_> {
             let mut changed = collection.clone();
             match &mut changed {
                 Value::Map(map) => map.insert(key.clone(), new.clone()),
+                Value::Bytes(bytes) => {
+                    if bytewise::set(bytes, key, new).is_err() {
+                        return Some(self.fault());
+                    }
+                }
                 list => match builtins::index_mut(list, key) {
                     Ok(item) => *item = new.clone(),
                     Err(_) => return Some(self.fault()),
@@ -199,7 +205,8 @@ impl Executor<'_> {
         } else {
             entries.push(Entry { when: TRUE, key: key.clone(), value: Some(new.clone()) });
         }
-        Some(self.collection(kind, entries))
+        let changed = self.collection(kind, entries);
+        if collection.is_bytes() { self.bytewise(Bytewise::ToBytes, &[changed]) } else { Some(changed) }
     }
 
     pub fn same_entries(&mut self, kind: Collection, a: &[Entry], b: &[Entry]) -> Term {
@@ -225,7 +232,11 @@ impl Executor<'_> {
     pub fn combine(&mut self, operator: Binary, left: &Sym, right: &Sym) -> Option<Sym> {
         let ((kind, a), (_, b)) = (self.entries(left)?, self.entries(right)?);
         if operator == Binary::Add {
-            return Some(self.collection(kind, [a, b].concat()));
+            let both = self.collection(kind, [a, b].concat());
+            return Some(self.like(&[left], both));
+        }
+        if kind != Collection::Set {
+            return None;
         }
         let shared = a.iter().map(|entry| self.holds_key(&b, &entry.key)).collect();
         let kept = self.select(&a, shared, operator == Binary::Sub);
@@ -288,6 +299,7 @@ impl Executor<'_> {
                 return Some(self.scalar(is_nan));
             }
             (Numeric(_), _) => return None,
+            (Bytewise(own), _) => return self.bytewise(own, operands),
             _ => {}
         }
         if let (Contains, [Sym::Known(Value::Set(_) | Value::Map(_)), item]) = (builtin, operands)
@@ -340,6 +352,10 @@ impl Executor<'_> {
             }
             (Get, _, [key, default]) => self.lookup(subject, key, Some(default))?,
             (_, Some(_), _) => return None,
+            (Take | Drop | Reversed, None, rest) => {
+                let items = self.on_collection(builtin, subject, rest)?;
+                self.like(&[subject], items)
+            }
             (_, None, rest) => self.on_collection(builtin, subject, rest)?,
         })
     }

@@ -1,6 +1,7 @@
 //! Runs expressions and updates on values that are not known yet, and asks a solver for them.
 
 mod bounds;
+mod bytes;
 mod cases;
 mod collections;
 mod distance;
@@ -46,6 +47,8 @@ enum Sym {
     Cases(Arc<[Alternative]>),
     Record(Arc<[Sym]>),
     Many(super::ir::Collection, Arc<[Entry]>),
+    /// Always around a [`Sym::Many`] that is a list.
+    Bytes(Arc<Sym>),
     /// Nothing is known of it, except that it equals what has the same number.
     Opaque(u32),
 }

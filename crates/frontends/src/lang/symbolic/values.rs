@@ -7,9 +7,11 @@ use sparring_model::solve::terms::{Assignment, FALSE, Function, Sort, TRUE, Term
 use sparring_model::types::Type;
 use sparring_model::value::{Value, fresh_bytes};
 
+use super::bytes::list_of_bytes;
 use super::execute::Executor;
 use super::numbers::float_at;
 use super::{Alternative, Entry, Sym};
+use crate::lang::bytewise::Bytewise;
 use crate::lang::ir::Collection;
 
 /// The terms of an unknown collection double with each level.
@@ -41,6 +43,7 @@ impl Sym {
                 out.push(entry.when);
                 [&entry.key].into_iter().chain(&entry.value).for_each(|part| part.terms(out));
             }),
+            Sym::Bytes(list) => list.terms(out),
             Sym::Known(_) | Sym::Opaque(_) => {}
         }
     }
@@ -56,6 +59,8 @@ impl Sym {
                 new.iter().zip(&old[..]).map(|(new, old)| new.fresh_bytes(Some(old))).sum()
             }
             (Sym::Record(fields), _) => fields.iter().map(|field| field.fresh_bytes(None)).sum(),
+            (Sym::Bytes(new), Some(Sym::Bytes(old))) => new.fresh_bytes(Some(old)),
+            (Sym::Bytes(list), _) => list.fresh_bytes(None),
             (Sym::Maybe(_, inner), _) => inner.fresh_bytes(before.map(Sym::inner)),
             (Sym::Cases(new), Some(Sym::Cases(old))) if Arc::ptr_eq(new, old) => 0,
             (Sym::Cases(all), _) => {
@@ -85,6 +90,8 @@ impl Sym {
             Sym::Known(Value::Map(pairs)) => {
                 Sym::Many(Collection::Map, pairs.iter().map(|(key, value)| entry(key, Some(value))).collect())
             }
+            Sym::Known(bytes @ Value::Bytes(_)) => Sym::Known(Value::List(bytes.items())).opened(),
+            Sym::Bytes(list) => Sym::clone(list),
             other => other.clone(),
         }
     }
@@ -108,6 +115,10 @@ impl Executor<'_> {
             Type::Optional(inner) => {
                 let (is_there, value) = (self.terms.unknown(Sort::Bool), self.fresh_within(inner, size));
                 return self.maybe(is_there, value);
+            }
+            Type::Bytes => {
+                let list = self.fresh_within(&list_of_bytes(), size);
+                return self.bytes_of(list);
             }
             Type::List(item) => (Collection::List, item, None),
             Type::Set(item) => (Collection::Set, item, None),
@@ -282,6 +293,7 @@ impl Executor<'_> {
             let [yes, no] = [yes, no].map(|branch| self.term(branch, sort));
             return Sym::Scalar(self.terms.apply(Function::If, &[condition, yes, no]));
         }
+        let sides = [yes, no];
         match (yes.opened(), no.opened()) {
             (Sym::Record(yes), Sym::Record(no)) => {
                 Sym::Record(yes.iter().zip(&*no).map(|(yes, no)| self.choose(condition, yes, no)).collect())
@@ -309,7 +321,7 @@ impl Executor<'_> {
                             .map(|entry| Entry { when: self.terms.and(side, entry.when), ..entry.clone() }),
                     );
                 }
-                Sym::Many(kind, entries.into())
+                self.like(&sides, Sym::Many(kind, entries.into()))
             }
             _ => self.function("if", &[Sym::Scalar(condition), yes.clone(), no.clone()]),
         }
@@ -346,6 +358,9 @@ impl Executor<'_> {
                     .map(|(field, (_, ty))| self.concrete(field, ty, assignment))
                     .collect::<Option<Vec<_>>>()?,
             ),
+            (Sym::Bytes(list), _) => {
+                Bytewise::ToBytes.apply(&[self.concrete(list, &list_of_bytes(), assignment)?]).ok()?
+            }
             (Sym::Many(_, entries), _) => {
                 let present: Vec<&Entry> = entries
                     .iter()

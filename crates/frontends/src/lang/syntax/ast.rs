@@ -235,6 +235,7 @@ pub enum ExprKind {
     Int(i128),
     Float(f64),
     Str(String),
+    Bytes(Vec<u8>),
     Name(String),
     Not(Box<Expr>),
     Negate(Box<Expr>),

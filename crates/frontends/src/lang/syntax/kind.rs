@@ -23,6 +23,8 @@ kinds! {
     Name, Keyword, Number, String, Mark,
     /// A number with a point or an exponent.
     Float,
+    /// `b"…"`.
+    ByteString,
     /// Follows the last token, and is in no tree.
     End,
 

@@ -2,6 +2,8 @@
 
 use rowan::{TextRange, TextSize};
 
+use sparring_model::value::bytes::escaped;
+
 use super::{Kind, SyntaxError};
 
 /// Longer marks come before their prefixes.
@@ -83,6 +85,11 @@ pub fn string(token: &str) -> String {
     Lexer { text: token, ..Lexer::default() }.string()
 }
 
+/// The content of a [`Kind::ByteString`].
+pub fn bytes(token: &str) -> Vec<u8> {
+    Lexer { text: token, ..Lexer::default() }.bytes()
+}
+
 impl<'a> Lexer<'a> {
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
@@ -159,6 +166,10 @@ impl<'a> Lexer<'a> {
             self.string();
             return Kind::String;
         }
+        if rest.starts_with("b\"") {
+            self.bytes();
+            return Kind::ByteString;
+        }
         if first.is_ascii_digit() {
             return self.number();
         }
@@ -221,6 +232,29 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    fn bytes(&mut self) -> Vec<u8> {
+        let (start, mut bytes) = (self.at, Vec::new());
+        self.at += 2;
+        loop {
+            bytes.extend(self.take_while(|c| !matches!(c, '"' | '\n' | '\\')).bytes());
+            let (at, rest) = (self.at, self.rest());
+            let Some(after) = rest.strip_prefix('\\') else { break };
+            let escape = escaped(after.as_bytes());
+            bytes.extend(escape.map(|(byte, _)| byte));
+            let letter = after.chars().next().filter(|c| *c != '\n').map_or(0, char::len_utf8);
+            self.at += 1 + escape.map_or(letter, |(_, length)| length);
+            if escape.is_none() {
+                let help = "a byte is `\\x` and two hex digits, as in b\"\\x0a\\xff\"";
+                self.report(at, format!("unknown escape `{}`", &self.text[at..self.at]), Some(help));
+            }
+        }
+        match self.rest().starts_with('"') {
+            true => self.at += 1,
+            false => self.report(start, "this string is never closed".to_owned(), None),
+        }
+        bytes
+    }
+
     fn escape(&mut self) -> Option<char> {
         let start = self.at;
         self.at += 1;
@@ -248,7 +282,10 @@ impl<'a> Lexer<'a> {
             _ => None,
         };
         let Some((c, length)) = decoded else {
-            let help = "for a backslash write `\\\\`, or use a raw string such as r\"\\d+\"";
+            let help = match letter == 'x' && escaped(&self.text.as_bytes()[start + 1..]).is_some() {
+                true => "a string holds text; for a byte above 0x7f, write bytes such as b\"\\xff\"",
+                false => "for a backslash write `\\\\`, or use a raw string such as r\"\\d+\"",
+            };
             self.report(start, format!("unknown escape `\\{letter}`"), Some(help));
             return None;
         };

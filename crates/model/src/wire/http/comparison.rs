@@ -271,7 +271,7 @@ fn value(json: &RawValue, ty: &Type, depth: Depth) -> Result<Value, String> {
             let entry = |(key, json): (&String, &&RawValue)| {
                 let no_key = |_| format!("{} has no key of type `{keys}`", step(key));
                 Ok((
-                    notation::text_at(key, keys, depth).map_err(no_key)?,
+                    notation::key_at(key, keys, depth).map_err(no_key)?,
                     field(key, Some(json), values, depth)?,
                 ))
             };

@@ -3,8 +3,8 @@
 use super::patterns::{arms, pattern};
 use super::view::{View, WHOLE};
 use crate::lang::ir::{Binary, Collection};
-use crate::lang::syntax::Kind;
 use crate::lang::syntax::ast::{Clause, Expr, ExprKind};
+use crate::lang::syntax::{Kind, lexer};
 
 pub fn operator(spelling: &str) -> Option<Binary> {
     Some(match spelling {
@@ -61,6 +61,7 @@ pub fn expr(node: View) -> Expr {
         Kind::Group if first.is("(") => return Expr { span, ..expr(node.part(1)) },
         Kind::Group => return expr(node.part(1)),
         Kind::Literal if first.kind == Kind::String => ExprKind::Str(first.to_name().text),
+        Kind::Literal if first.kind == Kind::ByteString => ExprKind::Bytes(lexer::bytes(first.text())),
         Kind::Literal => node.float().map_or_else(|| ExprKind::Int(node.int()), ExprKind::Float),
         Kind::Reference => {
             first.text().parse().map_or_else(|_| ExprKind::Name(first.to_name().text), ExprKind::Bool)

@@ -135,7 +135,7 @@ impl Parser<'_> {
             };
             return Err(SyntaxError::new(token.range, flaw).into());
         }
-        if self.eat_kind(Kind::String) {
+        if self.eat_kind(Kind::String) || self.eat_kind(Kind::ByteString) {
             return Ok(Kind::Literal);
         }
         match self.ahead(0).spelling {

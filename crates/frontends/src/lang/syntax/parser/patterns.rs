@@ -32,7 +32,7 @@ impl Parser<'_> {
         let goes_on =
             |index: &usize| !matches!(spelling(*index), "=" | "," | ";" | "->" | "=>" | "?" | "then");
         let braces = self.level(self.at + 1).take_while(goes_on).filter(|index| spelling(*index) == "{");
-        let is_literal = matches!(next.kind, Kind::Number | Kind::Float | Kind::String);
+        let is_literal = matches!(next.kind, Kind::Number | Kind::Float | Kind::String | Kind::ByteString);
         is_literal || is_name && self.ahead(2).spelling == "{" || braces.take(4).any(has_arms)
     }
 
@@ -82,7 +82,8 @@ impl Parser<'_> {
             });
         }
         let is_literal =
-            matches!(self.ahead(0).kind, Kind::Number | Kind::Float | Kind::String) || self.is("-");
+            matches!(self.ahead(0).kind, Kind::Number | Kind::Float | Kind::String | Kind::ByteString)
+                || self.is("-");
         if is_literal || matches!(self.ahead(1).spelling, ".." | "..=") {
             self.unary()?;
             return if self.eat("..") || self.eat("..=") { self.unary() } else { Ok(()) };
