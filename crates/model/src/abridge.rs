@@ -3,6 +3,7 @@
 use crate::action::{Alphabet, Event};
 use crate::diagnostic::clip;
 use crate::value::bytes::{Quoted, unquote};
+use crate::wire::departure::spaced;
 use crate::wire::escape;
 
 /// A collection of more items shows only its first and its last.
@@ -49,6 +50,19 @@ impl Alphabet {
     /// [`Alphabet::event_text`] for the middle of a sentence.
     pub fn brief(&self, event: &Event) -> String {
         abridge(&self.event_text(event), 200)
+    }
+
+    /// Like [`bytes`], but in hexadecimal where the model has frames and the message is not text.
+    pub fn shown_bytes(&self, message: &[u8], most: usize) -> String {
+        let is_text = |text: &str| text.chars().all(|c| !c.is_control() || "\r\n\t".contains(c));
+        if !self.has_frames() || str::from_utf8(message).is_ok_and(is_text) {
+            return bytes(message, most);
+        }
+        if 3 * message.len() <= most + 1 {
+            return spaced(message);
+        }
+        let (front, back) = (&message[..most / 6], &message[message.len() - most / 12..]);
+        format!("{} … {} ({} bytes)", spaced(front), spaced(back), message.len())
     }
 }
 

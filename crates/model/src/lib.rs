@@ -9,6 +9,7 @@ pub mod chooser;
 pub mod composition;
 pub mod cube;
 pub mod diagnostic;
+pub mod hole;
 pub mod log;
 pub mod model;
 pub mod notation;

@@ -1,29 +1,19 @@
 //! One `as` template: literal text with holes for an action's parameters.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
-
 use crate::diagnostic::nearest;
-use crate::notation;
+use crate::hole::{self, BRACES, Flaw, Format, text_of};
+pub(crate) use crate::hole::{Setting, url_escaped};
 use crate::types::Type;
 use crate::value::Value;
 
 /// Bounds the backtracking over several holes on one line.
 pub(crate) const MAX_SPLITS: u32 = 10_000;
 
-/// All but the unreserved characters of RFC 3986.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-pub(crate) fn url_escaped(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
-}
+/// Its holes hold the index of a parameter. `{_}` takes any text within a line.
+type Part = hole::Part<usize>;
 
 fn is_unreserved(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"-._~%".contains(&byte)
-}
-
-/// Whether the query of a URL is open after `text`. `None` if it neither opens nor ends one.
-fn ends_in_query(text: &str) -> Option<bool> {
-    text.chars().rfind(|c| c.is_whitespace() || "?#>\"".contains(*c)).map(|last| last == '?')
 }
 
 #[derive(Clone, Debug)]
@@ -32,41 +22,6 @@ pub struct Template {
     pub source: String,
     parts: Vec<Part>,
     types: Vec<Type>,
-}
-
-#[derive(Clone, Debug)]
-enum Part {
-    Text(String),
-    /// `{_}`: any text within a line.
-    Skip,
-    Hole(usize, Format),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Format {
-    Text,
-    Json,
-    /// The value's text, percent-encoded.
-    Url,
-    /// The same in the query of a URL, where `+` is read as a space.
-    Query,
-    /// The number of bytes in the value's text.
-    Length,
-}
-
-/// How a hole sets its value apart from the text around it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Setting {
-    Json,
-    Path,
-    Query,
-    /// Plain text whose length the template gives too.
-    Counted,
-    /// Plain text that is a whole line, but not the first.
-    OwnLine,
-    /// Plain text that follows literal text, and is the only value on its line and the end of it.
-    RestOfLine,
-    Amid,
 }
 
 /// How far some bytes fit a template.
@@ -81,7 +36,8 @@ pub(crate) struct Fit {
     gathering: Option<usize>,
     /// For each byte used, whether literal text took it. The greater is the more specific.
     pub literal: Vec<bool>,
-    lengths: Vec<(usize, usize)>,
+    /// The sizes that the bytes state, each with its parameter and what it measures.
+    lengths: Vec<(usize, Format, usize)>,
     /// The bytes that each value with a float in it took, since its spelling is free.
     spelt: Vec<(usize, usize)>,
     splits: u32,
@@ -95,56 +51,23 @@ impl Fit {
 }
 
 impl Template {
-    /// On failure, gives the cause and perhaps a hint.
-    pub fn parse(text: &str, params: &[(String, Type)]) -> Result<Template, (String, Option<String>)> {
-        let brace = || Some("write `{{` and `}}` for the braces themselves".to_owned());
-        let mut parts = Vec::new();
-        let mut literal = String::new();
-        let (mut rest, mut in_query) = (text, false);
-        while let Some(at) = rest.find(['{', '}']) {
-            literal.push_str(&rest[..at]);
-            rest = &rest[at..];
-            if rest.starts_with("{{") || rest.starts_with("}}") {
-                literal.push_str(&rest[..1]);
-                rest = &rest[2..];
-                continue;
-            }
-            let Some((hole, after)) = rest.strip_prefix('{').and_then(|inner| inner.split_once('}')) else {
-                return Err((format!("unmatched `{}` in the template", &rest[..1]), brace()));
-            };
-            rest = after;
-            in_query = ends_in_query(&literal).unwrap_or(in_query);
-            if !literal.is_empty() {
-                parts.push(Part::Text(std::mem::take(&mut literal)));
-            }
-            let (name, format) = hole.split_once(':').unwrap_or((hole, ""));
-            if hole == "_" {
-                parts.push(Part::Skip);
-                continue;
-            }
-            let Some(index) = params.iter().position(|(param, _)| param == name) else {
+    pub fn parse(text: &str, params: &[(String, Type)]) -> Result<Template, Flaw> {
+        let parts = hole::parts(text, |name| {
+            params.iter().position(|(param, _)| param == name).ok_or_else(|| {
                 let near = nearest(name, params.iter().map(|(param, _)| param.as_str()));
-                let hint = near.map(|near| format!("did you mean `{{{near}}}`?")).or_else(brace);
-                return Err((format!("the action has no parameter `{name}`"), hint));
-            };
-            let format = match format {
-                "" => Format::Text,
-                "json" => Format::Json,
-                "url" if in_query => Format::Query,
-                "url" => Format::Url,
-                "len" => Format::Length,
-                _ => {
-                    return Err((
-                        format!("unknown format `{format}`"),
-                        Some("use `json`, `url` or `len`".to_owned()),
-                    ));
-                }
-            };
-            parts.push(Part::Hole(index, format));
-        }
-        literal.push_str(rest);
-        if !literal.is_empty() {
-            parts.push(Part::Text(literal));
+                let hint =
+                    near.map_or_else(|| BRACES.to_owned(), |near| format!("did you mean `{{{near}}}`?"));
+                (format!("the action has no parameter `{name}`"), Some(hint))
+            })
+        })?;
+        for part in &parts {
+            if let Part::Hole(i, Format::Count) = *part
+                && let (name, ty) = &params[i]
+                && ty.item().is_none()
+                && *ty != Type::Str
+            {
+                return Err((format!("`{name}` has no items to count, since it is `{ty}`"), None));
+            }
         }
         Ok(Template {
             source: text.to_owned(),
@@ -172,13 +95,12 @@ impl Template {
     pub fn carries(&self, param: usize) -> bool {
         self.parts
             .iter()
-            .any(|part| matches!(part, Part::Hole(i, format) if *i == param && *format != Format::Length))
+            .any(|part| matches!(part, Part::Hole(i, format) if *i == param && !format.is_size()))
     }
 
     /// One for each hole that gives the value of this parameter.
     pub(crate) fn settings(&self, param: usize) -> impl Iterator<Item = Setting> {
-        let is_counted =
-            self.parts.iter().any(|part| matches!(part, Part::Hole(i, Format::Length) if *i == param));
+        let length = self.length_of(param);
         let text_at = |at: Option<usize>| match self.parts.get(at?) {
             Some(Part::Text(text)) => Some(text.as_str()),
             _ => None,
@@ -187,13 +109,12 @@ impl Template {
             let ends_line = || text_at(Some(at + 1)).is_some_and(|next| next.starts_with(['\r', '\n']));
             let before = text_at(at.checked_sub(1));
             Some(match part {
-                Part::Hole(i, format) if *i == param => match format {
-                    Format::Length => return None,
-                    Format::Json => Setting::Json,
-                    Format::Url => Setting::Path,
-                    Format::Query => Setting::Query,
-                    Format::Text if is_counted => Setting::Counted,
-                    Format::Text => match before.filter(|_| ends_line()) {
+                Part::Hole(i, format) if *i == param && !format.is_size() => match (format.setting(), length)
+                {
+                    (Some(setting), _) => setting,
+                    (_, Some(length)) if length < at => Setting::Framed,
+                    (_, Some(_)) => Setting::Counted,
+                    (None, None) => match before.filter(|_| ends_line()) {
                         Some(text) if text.ends_with('\n') => Setting::OwnLine,
                         Some(text) if at == 1 || text.contains('\n') => Setting::RestOfLine,
                         _ => Setting::Amid,
@@ -202,6 +123,11 @@ impl Template {
                 _ => return None,
             })
         })
+    }
+
+    /// The first part that gives the length of this parameter.
+    fn length_of(&self, param: usize) -> Option<usize> {
+        self.parts.iter().position(|part| matches!(part, Part::Hole(i, Format::Length) if *i == param))
     }
 
     pub fn has_skip(&self) -> bool {
@@ -227,7 +153,7 @@ impl Template {
         let endless = |part: &Part| match *part {
             Part::Hole(i, Format::Text | Format::Url | Format::Query) => match self.types[i].required() {
                 Type::Int(low, high) => (low.to_string().len() != high.to_string().len()).then_some(i),
-                Type::Str | Type::Float => Some(i),
+                Type::Str | Type::Bytes | Type::Float => Some(i),
                 _ => None,
             },
             _ => None,
@@ -242,26 +168,24 @@ impl Template {
 
     /// `{_}` is written as `skipped`.
     pub(crate) fn render_with(&self, args: &[Value], skipped: &str) -> Result<Vec<u8>, String> {
-        let mut text = String::new();
-        for part in &self.parts {
+        let mut bytes = Vec::new();
+        for (at, part) in self.parts.iter().enumerate() {
             match *part {
-                Part::Text(ref literal) => text.push_str(literal),
-                Part::Skip => text.push_str(skipped),
-                Part::Hole(i, Format::Json) => text.push_str(&notation::to_json(&args[i]).to_string()),
-                Part::Hole(i, Format::Url | Format::Query) => text.push_str(&url_escaped(&args[i].to_text())),
-                Part::Hole(i, Format::Length) => text.push_str(&args[i].to_text().len().to_string()),
-                Part::Hole(i, Format::Text) => {
-                    let value = args[i].to_text();
-                    if value.contains('\n') {
+                Part::Text(ref literal) => bytes.extend_from_slice(literal.as_bytes()),
+                Part::Skip => bytes.extend_from_slice(skipped.as_bytes()),
+                Part::Hole(i, format) => {
+                    let text = format.write(&args[i]);
+                    if memchr::memchr(b'\n', &text).is_some() && self.length_of(i).is_none_or(|own| own > at)
+                    {
                         return Err(
                             "a value holds a line break; the format `json` would escape it".to_owned()
                         );
                     }
-                    text.push_str(&value);
+                    bytes.extend_from_slice(&text);
                 }
             }
         }
-        Ok(text.into_bytes())
+        Ok(bytes)
     }
 
     /// Matches the start of `bytes`. `known` holds the arguments that the channel implies.
@@ -345,9 +269,14 @@ impl Template {
     fn fit_from(&self, parts: &[Part], bytes: &[u8], fit: &mut Fit) -> bool {
         let Some((part, later)) = parts.split_first() else {
             let spelt = |i: usize| fit.spelt.iter().find(|(own, _)| *own == i).map(|(_, length)| *length);
-            let length =
-                |i: usize| spelt(i).or_else(|| fit.args[i].as_ref().map(|value| value.to_text().len()));
-            fit.complete = fit.lengths.iter().all(|&(i, stated)| length(i).is_none_or(|real| real == stated));
+            let size = |i: usize, format: Format| match format {
+                Format::Length => spelt(i).or_else(|| fit.args[i].as_ref().map(|value| text_of(value).len())),
+                _ => str::from_utf8(&format.write(fit.args[i].as_ref()?)).ok()?.parse().ok(),
+            };
+            fit.complete = fit
+                .lengths
+                .iter()
+                .all(|&(i, format, stated)| size(i, format).is_none_or(|real| real == stated));
             if fit.complete
                 && fit.gathering == Some(fit.literal.len())
                 && !fit.others.ends_with(std::slice::from_ref(&fit.args))
@@ -368,7 +297,18 @@ impl Template {
                 self.fit_from(later, &bytes[shared..], fit)
             };
         }
-        // A hole takes the shortest text, within its line, that lets the rest fit.
+        if let Part::Hole(i, Format::Text) = *part
+            && matches!(self.types[i].required(), Type::Str | Type::Bytes)
+            && let Some(&(.., end)) = fit.lengths.iter().find(|own| (own.0, own.1) == (i, Format::Length))
+        {
+            let Some(text) = bytes.get(..end) else { return fit.gathering.is_none() };
+            fit.literal.extend(std::iter::repeat_n(false, end));
+            let is_delimited = matches!(later.first(), Some(Part::Text(_)));
+            return is_delimited
+                && self.fill(part, text, fit).is_some()
+                && self.fit_from(later, &bytes[end..], fit);
+        }
+        // Any other hole takes the shortest text, within its line, that lets the rest fit.
         let line_end = memchr::memchr(b'\n', bytes);
         let Some(Part::Text(next)) = later.first() else { return false };
         let (used, lengths, spelt) = (fit.literal.len(), fit.lengths.len(), fit.spelt.len());
@@ -396,20 +336,10 @@ impl Template {
 
     fn fill(&self, hole: &Part, bytes: &[u8], fit: &mut Fit) -> Option<()> {
         let Part::Hole(i, format) = *hole else { return Some(()) };
-        let text = std::str::from_utf8(bytes).ok()?;
-        let value = match format {
-            Format::Text => notation::parse_text(text, &self.types[i]).ok()?,
-            Format::Json => notation::from_json(&notation::parse_json(text).ok()?, &self.types[i]).ok()?,
-            Format::Url => {
-                notation::parse_text(&percent_decode(bytes).decode_utf8().ok()?, &self.types[i]).ok()?
-            }
-            Format::Query => {
-                let spaced = text.replace('+', " ");
-                notation::parse_text(&percent_decode(spaced.as_bytes()).decode_utf8().ok()?, &self.types[i])
-                    .ok()?
-            }
-            Format::Length => return text.parse().ok().map(|length| fit.lengths.push((i, length))),
-        };
+        if format.is_size() {
+            return str::from_utf8(bytes).ok()?.parse().ok().map(|size| fit.lengths.push((i, format, size)));
+        }
+        let value = format.read(bytes, &self.types[i])?;
         if matches!(format, Format::Text | Format::Json)
             && !value.all_scalars(&mut |own| !matches!(own, Value::Float(_)))
         {

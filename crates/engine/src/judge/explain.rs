@@ -84,7 +84,10 @@ impl Judge<'_> {
         };
         if let Some((direction, action)) = culprit.action().filter(|(_, action)| action.is_foreign()) {
             let text = alphabet.text(action);
-            explanation.foreign = alphabet.parse(direction, &text).err().filter(|_| !text.starts_with('<'));
+            explanation.foreign = match text.starts_with('<') {
+                true => sparring_model::wire::departure::explain(alphabet, direction, action),
+                false => alphabet.parse(direction, &text).err(),
+            };
         }
         if let Some(orders) = &self.orders {
             return orders.explain(event, &mut explanation).map(|()| explanation);

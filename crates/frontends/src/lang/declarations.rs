@@ -98,6 +98,7 @@ pub(super) fn declare_action(alphabet: &Alphabet, signature: &Signature) -> Stri
     match &signature.wire {
         Wire::Line => {}
         Wire::Template(template) => line += &format!(" as {:?}", template.source),
+        Wire::Frame(frame) => line += &format!(" as {}", frame.source),
         Wire::Http(http) => line += &format!(" as {}", http.source),
         Wire::Close => line += " as close",
         Wire::Open => line += " as open",

@@ -1,6 +1,7 @@
 //! Actions, the alphabet that declares them, and the events that a tester sees.
 
 mod body;
+pub mod frame;
 pub mod http;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use crate::notation;
 use crate::template::Template;
 use crate::types::Type;
 use crate::value::{Digest, MAX_NESTING, Stamp, Value, too_deep, write_list};
+use frame::Frame;
 use http::Http;
 
 pub const MAX_CHANNELS: usize = 1_024;
@@ -174,6 +176,7 @@ pub enum Wire {
     /// One line in event notation, without the mark.
     Line,
     Template(Template),
+    Frame(Arc<Frame>),
     /// A request or a response. Where no HTTP is spoken, it is a line.
     Http(Arc<Http>),
     Close,
@@ -218,6 +221,16 @@ impl Signature {
         }
     }
 
+    /// The arguments that follow from the channel alone.
+    pub fn implied(&self, channel: Option<ChannelId>) -> Vec<Option<Value>> {
+        let mut args = vec![None; self.params.len()];
+        if let Route::Parameter(index, table) = &self.route {
+            let fits = |each: ChannelId| channel.map_or(table.len() == 1, |channel| each == channel);
+            args[*index] = table.iter().find(|(_, each)| fits(*each)).map(|(value, _)| value.clone());
+        }
+        args
+    }
+
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.params.iter().map(|(_, ty)| ty)
     }
@@ -234,6 +247,7 @@ pub struct Alphabet {
     /// Whether a `-` in the name of an output stands for either bit.
     pub has_cubes: bool,
     has_templates: bool,
+    has_frames: bool,
     has_http: bool,
 }
 
@@ -250,9 +264,14 @@ impl Alphabet {
         self.opaque
     }
 
-    /// Whether some action has a [`Wire::Template`].
+    /// Whether some action has a [`Wire::Template`], or a frame, which may hold one.
     pub fn has_templates(&self) -> bool {
-        self.has_templates
+        self.has_templates || self.has_frames
+    }
+
+    /// Whether some action has a [`Wire::Frame`].
+    pub fn has_frames(&self) -> bool {
+        self.has_frames
     }
 
     /// Whether some action has a [`Wire::Http`].
@@ -266,6 +285,7 @@ impl Alphabet {
         let id = *self.by_name[signature.direction as usize].entry(signature.name.clone()).or_insert(next);
         if id == next {
             self.has_templates |= matches!(signature.wire, Wire::Template(_));
+            self.has_frames |= matches!(signature.wire, Wire::Frame(_));
             self.has_http |= matches!(signature.wire, Wire::Http(_));
             self.signatures.push(signature);
         }

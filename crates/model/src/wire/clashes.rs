@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 
-use super::decoder::implied;
 use super::http::{Comparison, Response};
+use crate::action::frame::{Ending, Progress};
 use crate::action::{Action, ActionId, Alphabet, ChannelId, Direction, Signature, Wire};
 use crate::types::Type;
 use crate::value::Value;
@@ -79,7 +79,7 @@ fn first_channel(signature: &Signature) -> ChannelId {
 fn rows(signature: &Signature, channel: ChannelId) -> Vec<Vec<Value>> {
     let column = |(ty, known): (&Type, Option<Value>)| known.map_or_else(|| values(ty), |known| vec![known]);
     let columns: Vec<Vec<Value>> =
-        signature.types().zip(implied(signature, Some(channel))).map(column).collect();
+        signature.types().zip(signature.implied(Some(channel))).map(column).collect();
     // Each column starts elsewhere, so that two parameters differ.
     let row = |round: usize| {
         let cell = |(at, column): (usize, &Vec<Value>)| column.iter().cycle().nth(round + at).cloned();
@@ -94,7 +94,14 @@ fn samples(alphabet: &Alphabet, id: ActionId, channel: ChannelId) -> Vec<Sample>
         Wire::Line => Some(Sample::Bytes((alphabet.text(&Action::new(id, &args)) + "\n").into(), Vec::new())),
         Wire::Template(template) => {
             let bytes = template.render_with(&args, skipped).ok()?;
-            let literal = template.fit(&bytes, implied(signature, Some(channel)))?.literal;
+            let literal = template.fit(&bytes, signature.implied(Some(channel)))?.literal;
+            Some(Sample::Bytes(bytes, literal))
+        }
+        Wire::Frame(frame) => {
+            let bytes = frame.codec.write(&args).ok()?;
+            let mut reader = frame.codec.reader(signature.implied(Some(channel)));
+            reader.read(&bytes, Ending::Datagram);
+            let literal = (0..bytes.len()).map(|at| at < reader.lead()).collect();
             Some(Sample::Bytes(bytes, literal))
         }
         Wire::Http(http) => http.response(&args, skipped, digit).ok().map(Sample::Response),
@@ -106,7 +113,7 @@ fn samples(alphabet: &Alphabet, id: ActionId, channel: ChannelId) -> Vec<Sample>
 impl Sample {
     /// What the format of `reader` makes of it.
     fn read_by(&self, reader: &Signature, channel: ChannelId) -> Option<Clash> {
-        let known = implied(reader, Some(channel));
+        let known = reader.implied(Some(channel));
         match (self, &reader.wire) {
             (Sample::Response(response), Wire::Http(http)) => {
                 let ways = Comparison::ways(response, http, reader, known).ok()?;
@@ -117,6 +124,18 @@ impl Sample {
                 fit if fit.complete && fit.literal.len() == bytes.len() => Some(Clash::Swallows),
                 fit => (fit.literal >= *literal).then_some(Clash::Overruns),
             },
+            (Sample::Bytes(bytes, literal), Wire::Frame(frame)) => {
+                let mut reader = frame.codec.reader(known);
+                let progress = reader
+                    .read(bytes, if frame.ends_with_datagram { Ending::Datagram } else { Ending::Open });
+                let lead = literal.iter().take_while(|is_literal| **is_literal).count();
+                match progress {
+                    Progress::Whole(length, _) if length == bytes.len() => Some(Clash::Swallows),
+                    Progress::Whole(..) => (reader.lead() > lead).then_some(Clash::Overruns),
+                    Progress::Waits => (reader.lead() >= lead).then_some(Clash::Overruns),
+                    Progress::Departs | Progress::PastLimit(_) => None,
+                }
+            }
             _ => None,
         }
     }
@@ -138,8 +157,9 @@ impl Sample {
 
 /// The clashes among `outputs`, which are in order, by the output that takes and the one that is taken.
 pub fn clashes(alphabet: &Alphabet, outputs: &[ActionId]) -> BTreeMap<(ActionId, ActionId), Clash> {
-    let has_format =
-        |id: &&ActionId| matches!(alphabet.signature(**id).wire, Wire::Template(_) | Wire::Http(_));
+    let has_format = |id: &&ActionId| {
+        matches!(alphabet.signature(**id).wire, Wire::Template(_) | Wire::Frame(_) | Wire::Http(_))
+    };
     let readers: Vec<_> =
         outputs.iter().filter(has_format).map(|id| (*id, alphabet.signature(*id))).collect();
     let (mut found, mut work) = (BTreeMap::new(), 0);
@@ -181,7 +201,7 @@ pub fn ambiguities(signature: &Signature) -> BTreeMap<usize, &str> {
         Wire::Http(http) => http.headers.iter().flat_map(|(_, template)| template.separators()).collect(),
         _ => IndexSet::new(),
     };
-    let known = implied(signature, Some(first_channel(signature)));
+    let known = signature.implied(Some(first_channel(signature)));
     let ways = |separator: &str| {
         // Digits, so that a number can be taken for a piece of text.
         let text = format!("1{separator}1{separator}1");

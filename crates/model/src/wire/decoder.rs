@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::escape;
+use super::frames::{self, Claim, Frames};
+use super::{departure, escape};
+use crate::action::frame::Ending;
 use crate::action::{Action, ActionId, Alphabet, CLOSED, ChannelId, Direction, Route, Signature, Wire};
 use crate::diagnostic::{Error, Result, clip};
 use crate::template::{Fit, MAX_SPLITS};
@@ -16,12 +18,19 @@ pub struct Message {
     pub bytes: Vec<u8>,
 }
 
+/// The length and the meanings of a message. A blank line has no meanings.
+type Cut = (usize, Vec<Action>);
+
+/// Up to this length, a frame with one wrong field is awaited to its end, so that all of it can be shown.
+const MAX_AWAITED: usize = 2_048;
+
 pub struct Decoder<'a> {
     alphabet: &'a Alphabet,
     direction: Direction,
     /// `None` where one stream carries all channels.
     channel: Option<ChannelId>,
     templates: Vec<(ActionId, &'a Signature)>,
+    frames: Frames<'a>,
     /// Whether any action has no template.
     has_lines: bool,
     buffer: Vec<u8>,
@@ -36,13 +45,15 @@ impl<'a> Decoder<'a> {
             .filter(|(_, signature)| channel.is_none_or(|channel| signature.uses(channel)))
             .collect();
         let has_lines = alphabet.directed(direction).any(|(_, signature)| is_line(&signature.wire));
-        Decoder { alphabet, direction, channel, templates, has_lines, buffer: Vec::new(), start: 0 }
+        let frames = Frames::new(alphabet, direction, channel);
+        Decoder { alphabet, direction, channel, templates, frames, has_lines, buffer: Vec::new(), start: 0 }
     }
 
     /// An action that cannot be told from its bytes alone when channels share one stream.
     pub fn needs_own_stream(alphabet: &Alphabet) -> Option<&Signature> {
         let ambiguous = |signature: &&Signature| match (&signature.wire, &signature.route) {
             (Wire::Template(template), Route::Parameter(index, _)) => !template.carries(*index),
+            (Wire::Frame(frame), _) => !frame.tells_channel,
             (Wire::Close | Wire::Open, _) => true,
             _ => false,
         };
@@ -53,6 +64,13 @@ impl<'a> Decoder<'a> {
             .filter(|_| alphabet.channels().len() > 1)
     }
 
+    /// An action of this stream whose end only a datagram can show.
+    pub fn needs_datagrams(&self) -> Option<&'a Signature> {
+        frames::of(self.alphabet, self.direction, self.channel)
+            .find(|own| own.2.ends_with_datagram)
+            .map(|own| own.1)
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.buffer.drain(..self.start);
         self.start = 0;
@@ -61,19 +79,23 @@ impl<'a> Decoder<'a> {
 
     pub fn clear(&mut self) {
         self.buffer.clear();
+        self.frames.restart();
         self.start = 0;
     }
 
     /// How many bytes of a message are waiting for its rest.
     pub fn midway(&self) -> usize {
-        self.buffer[self.start..].trim_ascii_start().len()
+        let rest = &self.buffer[self.start..];
+        if self.frames.is_empty() { rest.trim_ascii_start().len() } else { rest.len() }
     }
 
     /// The next whole message. With `last`, no more bytes are coming, so nothing is held back.
     pub fn next_message(&mut self, last: bool) -> Result<Option<Message>> {
         while self.start < self.buffer.len() {
-            let bytes = &self.buffer[self.start..];
-            let Some((length, actions)) = self.cut(bytes, last)? else {
+            let (bytes, ending) =
+                (&self.buffer[self.start..], if last { Ending::Closed } else { Ending::Open });
+            let claim = self.frames.claim(bytes, ending);
+            let Some((length, actions)) = self.cut(bytes, claim, ending)? else {
                 if bytes.len() > MAX_LINE {
                     let start = escape(&bytes[..40]);
                     return Err(Error::new(format!(
@@ -83,11 +105,39 @@ impl<'a> Decoder<'a> {
                 break;
             };
             self.start += length;
+            self.frames.restart();
             if !actions.is_empty() {
                 return Ok(Some(Message { actions: actions.into(), bytes: bytes[..length].to_vec() }));
             }
         }
         Ok(None)
+    }
+
+    /// Reads `bytes` as exactly one message. Text may lack its line end. Nothing may be [`Decoder::midway`].
+    pub fn datagram(&mut self, bytes: &[u8]) -> Result<Message> {
+        let claim = self.frames.claim(bytes, Ending::Datagram);
+        let mut actions = claim.map(|own| own.actions).unwrap_or_default();
+        let limit = self.frames.limit();
+        self.frames.restart();
+        for end in ["", "\n", "\r\n"].into_iter().filter(|end| end.is_empty() || !bytes.ends_with(b"\n")) {
+            let text = [bytes, end.as_bytes()].concat();
+            let claim = self.text_claim(&text, true)?.filter(|own| own.length == Some(text.len()));
+            actions.extend(claim.into_iter().flat_map(|own| own.actions));
+            if !actions.is_empty() {
+                break;
+            }
+        }
+        if actions.is_empty() {
+            limit.map_or(Ok(()), |cause| Err(Error::new(cause)))?;
+            self.alphabet.check_nesting(bytes).map_err(Error::new)?;
+            let text = match self.nearest_frame(bytes, Ending::Datagram) {
+                Some(nearest) => nearest.text(bytes, Ending::Datagram),
+                None if bytes.trim_ascii().is_empty() => "<empty message>".to_owned(),
+                None => self.foreign_text(bytes),
+            };
+            actions.push(Action::foreign(&text, self.channel.unwrap_or(0)));
+        }
+        Ok(Message { actions: self.on_one_channel(actions).into(), bytes: bytes.to_vec() })
     }
 
     /// What the end of this stream means: the model's `as close` action, or else a foreign one.
@@ -103,17 +153,42 @@ impl<'a> Decoder<'a> {
         let channel = self.channel.unwrap_or(0);
         let actions: Arc<[Action]> = (self.alphabet.directed(self.direction))
             .filter(|(_, signature)| test(&signature.wire) && signature.uses(channel))
-            .filter_map(|(id, signature)| complete(id, &implied(signature, Some(channel))))
+            .filter_map(|(id, signature)| complete(id, &signature.implied(Some(channel))))
             .collect();
         (!actions.is_empty()).then(|| Message { actions, bytes: Vec::new() })
     }
 
-    /// The length and meanings of the first message; no meanings for a blank line.
-    fn cut(&self, bytes: &[u8], last: bool) -> Result<Option<(usize, Vec<Action>)>> {
+    /// The first message, where `framed` is what the frames make of it.
+    fn cut(&self, bytes: &[u8], framed: Option<Claim>, ending: Ending) -> Result<Option<Cut>> {
+        let last = ending != Ending::Open;
+        let claim = match (framed, self.text_claim(bytes, last)?) {
+            (Some(mut frame), Some(text)) if frame.length.is_some() && frame.length == text.length => {
+                let at = if frame.lead < text.lead { 0 } else { frame.actions.len() };
+                frame.actions.splice(at..at, text.actions);
+                Some(frame)
+            }
+            (frame, text) => {
+                frame.into_iter().chain(text).max_by_key(|own| (own.lead, own.length.unwrap_or(usize::MAX)))
+            }
+        };
+        match claim {
+            Some(claim) => Ok(claim.length.map(|length| (length, self.on_one_channel(claim.actions)))),
+            None => self.stray(bytes, ending),
+        }
+    }
+
+    fn on_one_channel(&self, mut actions: Vec<Action>) -> Vec<Action> {
+        let channel = actions.first().map(|first| self.alphabet.channel(first));
+        actions.retain(|action| Some(self.alphabet.channel(action)) == channel);
+        actions
+    }
+
+    /// The best way to read the first message by a template, or as a line.
+    fn text_claim(&self, bytes: &[u8], last: bool) -> Result<Option<Claim>> {
         let mut fits: Vec<(ActionId, Fit)> = Vec::new();
         for (id, signature) in &self.templates {
             if let Wire::Template(template) = &signature.wire {
-                let fit = template.fit(bytes, implied(signature, self.channel));
+                let fit = template.fit(bytes, signature.implied(self.channel));
                 if fit.as_ref().is_some_and(Fit::is_partial) {
                     let message = format!(
                         "a line has more than the limit of {MAX_SPLITS} ways to split for `{}`",
@@ -126,19 +201,15 @@ impl<'a> Decoder<'a> {
         }
         // Literal text beats a hole, and a longer message a shorter one that begins it.
         fits.sort_by(|(_, a), (_, b)| b.literal.cmp(&a.literal).then(a.complete.cmp(&b.complete)));
-        let line_length = memchr::memchr(b'\n', bytes).map(|at| at + 1).or(last.then_some(bytes.len()));
-        let line = line_length.and_then(|length| Some((length, self.parse_line(&bytes[..length])?)));
-        let length = match (fits.first(), &line) {
-            (Some((_, best)), _) if !best.complete => return Ok(None),
-            (Some((_, best)), _) => best.literal.len(),
-            (None, Some((length, _))) => *length,
-            (None, None) => {
-                let Some(length) = line_length else { return Ok(None) };
-                let message = self.foreign(bytes, length);
-                let looked_at = if message.0 > length { bytes } else { &bytes[..length] };
-                self.alphabet.check_nesting(looked_at).map_err(Error::new)?;
-                return Ok(Some(message));
+        let line = self.parse_line(bytes, last);
+        let lead = |fit: &Fit| fit.literal.iter().take_while(|is_literal| **is_literal).count();
+        let (lead, length) = match (fits.first(), &line) {
+            (Some((_, best)), _) if !best.complete => {
+                return Ok(Some(Claim { lead: lead(best), length: None, actions: Vec::new() }));
             }
+            (Some((_, best)), _) => (lead(best), best.literal.len()),
+            (None, Some((length, action))) => (self.alphabet.signature(action.id).name.len(), *length),
+            (None, None) => return Ok(None),
         };
         let by_template = fits.iter().filter(|(_, fit)| fit.complete && fit.literal.len() == length);
         let by_line = line.filter(|(line_length, _)| *line_length == length).map(|(_, action)| action);
@@ -146,57 +217,89 @@ impl<'a> Decoder<'a> {
         for (id, fit) in by_template {
             actions.extend([&fit.args].into_iter().chain(&fit.others).filter_map(|args| complete(*id, args)));
         }
-        let channel = actions.first().map(|first| self.alphabet.channel(first));
-        actions.retain(|action| Some(self.alphabet.channel(action)) == channel);
-        Ok(Some((length, actions)))
+        Ok(Some(Claim { lead, length: Some(length), actions }))
     }
 
-    fn parse_line(&self, line: &[u8]) -> Option<Action> {
-        let line = Some(line).filter(|_| self.has_lines)?;
-        let action = self.alphabet.recognise(self.direction, std::str::from_utf8(line).ok()?)?;
+    /// With its length.
+    fn parse_line(&self, bytes: &[u8], last: bool) -> Option<(usize, Action)> {
+        let length = line_length(Some(bytes).filter(|_| self.has_lines)?, last)?;
+        let action = self.alphabet.recognise(self.direction, std::str::from_utf8(&bytes[..length]).ok()?)?;
         let on_channel = self.channel.is_none_or(|channel| channel == self.alphabet.channel(&action));
-        (on_channel && is_line(&self.alphabet.signature(action.id).wire)).then_some(action)
+        (on_channel && is_line(&self.alphabet.signature(action.id).wire)).then_some((length, action))
     }
 
-    fn foreign(&self, bytes: &[u8], line_length: usize) -> (usize, Vec<Action>) {
+    /// The first message, if nothing claims it.
+    fn stray(&self, bytes: &[u8], ending: Ending) -> Result<Option<Cut>> {
+        if let Some(cause) = self.frames.limit() {
+            return Err(Error::new(format!(
+                "{cause}; it starts {}",
+                departure::spaced(&bytes[..bytes.len().min(16)])
+            )));
+        }
+        if let Some(nearest) = self.nearest_frame(bytes, ending) {
+            let inspection = &nearest.inspection;
+            // The end of the bytes is itself a departure.
+            let is_close = inspection.is_short && inspection.departures.len() <= 2;
+            if is_close && ending == Ending::Open && bytes.len() < MAX_AWAITED {
+                return Ok(None);
+            }
+            // A wrong length says nothing about where the frame ends.
+            let length =
+                inspection.length.filter(|_| inspection.departures.len() == 1).unwrap_or(bytes.len()).max(1);
+            let text = nearest.text(&bytes[..length], ending);
+            return Ok(Some((length, vec![Action::foreign(&text, self.channel.unwrap_or(0))])));
+        }
+        let Some(length) = line_length(bytes, ending != Ending::Open) else { return Ok(None) };
+        let message = self.foreign(bytes, length);
+        let looked_at = if message.0 > length { bytes } else { &bytes[..length] };
+        self.alphabet.check_nesting(looked_at).map_err(Error::new)?;
+        Ok(Some(message))
+    }
+
+    /// `None` if the bytes are better taken for a line of text.
+    fn nearest_frame(&self, bytes: &[u8], ending: Ending) -> Option<departure::Nearest<'a>> {
+        let has_text = self.has_lines || !self.templates.is_empty();
+        let is_text = || bytes.first().is_some_and(|own| own.is_ascii_graphic() || own.is_ascii_whitespace());
+        let nearest = departure::nearest(self.alphabet, (self.direction, self.channel), bytes, ending);
+        nearest.filter(|own| own.first().depth > 0 || !(has_text && is_text()))
+    }
+
+    fn foreign(&self, bytes: &[u8], line_length: usize) -> Cut {
         if bytes[..line_length].trim_ascii().is_empty() {
             return (line_length, Vec::new());
         }
         // Where messages span lines, the first line alone would hide what is wrong.
         let spans_lines = self.templates.iter().any(|(_, signature)| {
             matches!(&signature.wire, Wire::Template(template)
-                if template.fit(&bytes[..line_length], implied(signature, self.channel)).is_some())
+                if template.fit(&bytes[..line_length], signature.implied(self.channel)).is_some())
         });
         let length = if spans_lines { bytes.len().min(line_length + 400) } else { line_length };
-        let message = bytes[..length].trim_ascii();
+        (length, vec![Action::foreign(&self.foreign_text(&bytes[..length]), self.channel.unwrap_or(0))])
+    }
+
+    fn foreign_text(&self, message: &[u8]) -> String {
+        let message = message.trim_ascii();
         let text = match std::str::from_utf8(message) {
             Ok(text) if !text.contains(char::is_control) => clip(text, 400),
             _ => clip(&escape(message), 400),
         };
         // In a saved trace, the text must read back as foreign again.
         let legal = self.alphabet.recognise(self.direction, &text).is_some();
-        let text = match (legal, self.alphabet.is_cut_short(self.direction, &text)) {
+        match (legal, self.alphabet.is_cut_short(self.direction, &text)) {
             (true, _) => format!("<misplaced {text}>"),
             (_, true) => format!("<malformed {text}>"),
             _ => text,
-        };
-        (length, vec![Action::foreign(&text, self.channel.unwrap_or(0))])
+        }
     }
+}
+
+fn line_length(bytes: &[u8], last: bool) -> Option<usize> {
+    memchr::memchr(b'\n', bytes).map(|at| at + 1).or(last.then_some(bytes.len()))
 }
 
 /// On a plain stream, an HTTP action is its default line.
 fn is_line(wire: &Wire) -> bool {
     matches!(wire, Wire::Line | Wire::Http(_))
-}
-
-/// The arguments that follow from the channel alone.
-pub(super) fn implied(signature: &Signature, channel: Option<ChannelId>) -> Vec<Option<Value>> {
-    let mut args = vec![None; signature.params.len()];
-    if let Route::Parameter(index, table) = &signature.route {
-        let fits = |each: ChannelId| channel.map_or(table.len() == 1, |channel| each == channel);
-        args[*index] = table.iter().find(|(_, each)| fits(*each)).map(|(value, _)| value.clone());
-    }
-    args
 }
 
 pub(super) fn complete(id: ActionId, args: &[Option<Value>]) -> Option<Action> {

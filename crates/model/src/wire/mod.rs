@@ -1,7 +1,9 @@
-//! Actions as bytes: the default line, the model's `as` template, or an HTTP message.
+//! Actions as bytes: the default line, the model's `as` template, a frame, or an HTTP message.
 
 pub mod clashes;
 mod decoder;
+pub mod departure;
+mod frames;
 pub mod http;
 mod repertoire;
 
@@ -9,7 +11,7 @@ pub use decoder::{Decoder, Message};
 pub use repertoire::Repertoire;
 
 use crate::action::{Action, Alphabet, Wire};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, clip};
 
 /// The bytes of `action`. Opening and closing a channel have none.
 pub fn encode(alphabet: &Alphabet, action: &Action) -> Result<Vec<u8>> {
@@ -17,13 +19,15 @@ pub fn encode(alphabet: &Alphabet, action: &Action) -> Result<Vec<u8>> {
     if action.is_foreign() {
         return Ok(line());
     }
-    match &alphabet.signature(action.id).wire {
+    let written = match &alphabet.signature(action.id).wire {
         Wire::Line | Wire::Http(_) => Ok(line()),
-        Wire::Template(template) => template.render(action.args()).map_err(|reason| {
-            Error::new(format!("cannot put `{}` on the wire: {reason}", alphabet.text(action)))
-        }),
+        Wire::Template(template) => template.render(action.args()),
+        Wire::Frame(frame) => frame.codec.write(action.args()),
         Wire::Close | Wire::Open => Ok(Vec::new()),
-    }
+    };
+    written.map_err(|reason| {
+        Error::new(format!("cannot put `{}` on the wire: {reason}", clip(&alphabet.text(action), 200)))
+    })
 }
 
 /// Whether this input can be sent at all, as bytes and as a request.
@@ -31,6 +35,7 @@ pub fn can_carry(alphabet: &Alphabet, input: &Action) -> bool {
     match &alphabet.signature(input.id).wire {
         Wire::Http(http) => http.request(input.args()).is_ok(),
         Wire::Template(template) => template.render(input.args()).is_ok(),
+        Wire::Frame(frame) => frame.codec.write(input.args()).is_ok(),
         Wire::Line | Wire::Close | Wire::Open => true,
     }
 }
@@ -39,6 +44,7 @@ pub fn can_carry(alphabet: &Alphabet, input: &Action) -> bool {
 pub fn sentence(alphabet: &Alphabet, action: &Action) -> String {
     let line = encode(alphabet, action)
         .ok()
+        .filter(|_| action.is_foreign() || !matches!(alphabet.signature(action.id).wire, Wire::Frame(_)))
         .and_then(|bytes| String::from_utf8(bytes).ok())
         .map(|text| text.trim_end().to_owned());
     line.filter(|line| !line.is_empty() && !line.contains(char::is_control))

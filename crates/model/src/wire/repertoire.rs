@@ -51,6 +51,9 @@ impl Repertoire {
         let repertoire = match &signature.wire {
             Wire::Line | Wire::Close | Wire::Open => return Repertoire::ANY,
             Wire::Template(template) => in_template(template),
+            Wire::Frame(frame) => (frame.holes.iter().filter(|hole| hole.param == param))
+                .map(|hole| Repertoire::in_hole(hole.setting, signature.direction).up_to(hole.longest))
+                .fold(Repertoire::ANY, Repertoire::meet),
             Wire::Http(http) => {
                 let target = if let Head::Request(_, target) = &http.head { Some(target) } else { None };
                 let head = target.into_iter().chain(http.headers.iter().map(|(_, value)| value));
@@ -83,6 +86,8 @@ impl Repertoire {
             (Setting::Json, _) => Repertoire::ANY.without(RAW_CONTROL),
             (Setting::Query, _) => escaped,
             (Setting::Path, _) => escaped.without(ESCAPED_CONTROL | RAW_CONTROL | LINE_BREAK | EMPTY | DOTS),
+            (Setting::Coded, _) => Repertoire::ANY,
+            (Setting::Framed, _) => Repertoire::ANY.without(ESCAPED_CONTROL | NULL | UNCOUNTED),
             (Setting::Counted, _) => raw.without(UNCOUNTED),
             (_, Direction::Input) => Repertoire::WORDS,
             (Setting::OwnLine, _) => raw,

@@ -12,7 +12,7 @@ use crate::action::http::{Head, Http};
 use crate::action::{Action, ActionId, Alphabet, ChannelId, Direction, Signature, Wire};
 use crate::diagnostic::{Error, Result, clip};
 use crate::value::Value;
-use crate::wire::decoder::{complete, implied};
+use crate::wire::decoder::complete;
 use crate::wire::escape;
 
 /// How many differences from the nearest output are named.
@@ -82,7 +82,7 @@ impl Response {
     pub fn outputs(&self, alphabet: &Alphabet, channel: ChannelId) -> Result<Vec<Action>> {
         let mut outputs = IndexSet::new();
         for (id, signature, http) in declared(alphabet, channel) {
-            let ways = Comparison::ways(self, http, signature, implied(signature, Some(channel)))?;
+            let ways = Comparison::ways(self, http, signature, signature.implied(Some(channel)))?;
             outputs.extend(ways.iter().filter_map(|args| complete(id, args)));
         }
         let mut outputs = Vec::from_iter(outputs);
@@ -93,7 +93,7 @@ impl Response {
     /// For a response that means no output: the one that comes nearest, and how it differs.
     pub fn nearest(&self, alphabet: &Alphabet, channel: ChannelId) -> Option<String> {
         let compared = declared(alphabet, channel).filter_map(|(_, signature, http)| {
-            let comparison = Comparison::of(self, http, signature, implied(signature, Some(channel))).ok()?;
+            let comparison = Comparison::of(self, http, signature, signature.implied(Some(channel))).ok()?;
             let distance = match &http.head {
                 Head::Status(own) => own.replace('x', "0").parse().map_or(0, |own| self.status.abs_diff(own)),
                 _ => 0,

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use sparring_engine::{Judge, Verdict};
-use sparring_model::abridge::{abridge, bytes};
+use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::clip;
 use sparring_model::{Event, Model, Result, State};
 
@@ -154,7 +154,7 @@ impl Story {
                 },
                 lane: lane(record).and_then(|own| lanes.get_index_of(&own)).unwrap_or(0),
                 text: abridge(&alphabet.event_text(&record.event), WIDTH / 2),
-                bytes: bytes(&record.bytes, WIDTH),
+                bytes: alphabet.shown_bytes(&record.bytes, WIDTH),
                 millis: 1e3 * record.at.as_secs_f64(),
                 raced: record.raced,
                 is_wrong: before == Verdict::Pass && verdict == Verdict::Fail,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use sparring_model::Event;
-use sparring_model::abridge::{abridge, bytes};
+use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::count;
 
 use super::Text;
@@ -152,7 +152,7 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
             at,
             channel.to_owned(),
             format!("{indent}{event}"),
-            bytes(&record.bytes, WIDTH),
+            alphabet.shown_bytes(&record.bytes, WIDTH),
         ]);
         let since = index.checked_sub(1).map(|before| records[before].at).unwrap_or_default();
         let mut note = match record.event {
