@@ -391,3 +391,8 @@ fn text_at(text: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
     let value = reader.value(ty)?;
     reader.end().map(|()| value)
 }
+
+/// For text that is no value of `ty`: whether that may only be because it nests past the limit.
+pub fn is_too_deep(text: &[u8], ty: &Type) -> bool {
+    ty.any_outside_unions(&mut |part| matches!(part, Type::Union(_))) && nests_past(text, MAX_NESTING - 1)
+}

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
 use sparring_model::action::{Alphabet, Route, Signature, Wire};
 use sparring_model::diagnostic::Result;
 use sparring_model::types::Type;
@@ -9,9 +10,23 @@ use sparring_model::value::Value;
 
 use super::Options;
 
-/// One declaration for each enum, record and action.
+/// One declaration for each enum, record and action, and for all that its frames use.
 pub fn declare(alphabet: &Alphabet) -> Vec<String> {
-    let mut lines = declare_types(alphabet.signatures().flat_map(|(_, signature)| signature.types()));
+    let types = || alphabet.signatures().flat_map(|(_, signature)| signature.types());
+    let mut lines = declare_types(types());
+    let mut known = FxHashSet::default();
+    for ty in types() {
+        ty.any(&mut |part| {
+            known.extend(part.declaration().map(|_| part.to_string()));
+            false
+        });
+    }
+    for (_, signature) in alphabet.signatures() {
+        let needs = if let Wire::Frame(frame) = &signature.wire { &frame.needs[..] } else { &[] };
+        lines.extend(
+            needs.iter().filter(|(name, _)| known.insert(name.clone())).map(|(_, text)| text.clone()),
+        );
+    }
     lines.extend(alphabet.signatures().map(|(_, signature)| declare_action(alphabet, signature)));
     lines
 }

@@ -12,6 +12,7 @@ mod eval;
 mod explain;
 mod fallback;
 mod flow;
+mod frame;
 mod hard;
 mod hints;
 pub mod ir;

@@ -77,7 +77,7 @@ impl Machine {
             insists && solutions.is_unknown() && chooser.effort + search.env.effort() < chooser.allowance
         };
         let quick = if chooser.focus.is_some() { FOCUSED_DRAWS } else { QUICK_DRAWS };
-        let mut search = Search { env, unknowns: &unknowns, guard: stage.guard.as_ref() };
+        let mut search = Search { env, unknowns: &unknowns, guard: stage.guard.as_ref(), stage: Some(stage) };
         let mut solutions = search.sample_kinds(
             kinds,
             if is_live || !insists { quick * chooser.samples } else { DRAWS },

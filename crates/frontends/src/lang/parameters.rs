@@ -38,8 +38,12 @@ pub fn bind(
             .map_err(failed)?,
         (None, None, None) => return Err(unset()),
         (None, None, Some(chooser)) => {
-            let mut search =
-                Search { env: &mut env, unknowns: &[(0, ty)], guard: parameter.constraint.as_ref() };
+            let mut search = Search {
+                env: &mut env,
+                unknowns: &[(0, ty)],
+                guard: parameter.constraint.as_ref(),
+                stage: None,
+            };
             let values = search.solve(chooser).map_err(failed)?.rows.into_iter().flatten();
             // A small positive number keeps the model small, and yet lets it do something.
             values

@@ -1,6 +1,7 @@
 //! Finds values for the names that an action binds, such that its guard holds.
 
 use rand::seq::SliceRandom;
+use sparring_model::action::{Direction, Wire};
 use sparring_model::chooser::Chooser;
 use sparring_model::solve::Answer;
 use sparring_model::types::Type;
@@ -11,7 +12,7 @@ use super::domain::Domain;
 use super::eval::{Env, Eval};
 use super::flow::{Flows, Kind};
 use super::hints::Hints;
-use super::ir::{Expr, Slot, Slots};
+use super::ir::{Argument, Expr, Slot, Slots, Stage, Trigger};
 use super::narrowing::Narrowing;
 use super::sample::{Row, Sampler};
 use super::symbolic;
@@ -48,6 +49,8 @@ pub struct Search<'a, 'e> {
     pub env: &'a mut Env<'e>,
     pub unknowns: &'a [(Slot, &'a Type)],
     pub guard: Option<&'a Expr>,
+    /// The stage whose arguments are sought. They must fit its frame, if it has one.
+    pub stage: Option<&'a Stage>,
 }
 
 impl<'e> Search<'_, 'e> {
@@ -136,7 +139,15 @@ impl<'e> Search<'_, 'e> {
         chooser.effort += SOLVER_EFFORT + self.env.program.solver.effort() - before;
         match answer {
             Answer::None => return Ok(Solutions { rows, complete: true }),
-            Answer::Found(row) => return Ok(Solutions { rows: vec![row], complete: false }),
+            Answer::Found(row) => {
+                self.unknowns
+                    .iter()
+                    .zip(&row)
+                    .for_each(|((slot, _), value)| self.env.bind(*slot, value.clone()));
+                if self.fits_frame(Direction::Input)? {
+                    return Ok(Solutions { rows: vec![row], complete: false });
+                }
+            }
             Answer::Unknown => {}
         }
         let complete = self.list(0, &mut LAST_RESORT.clone(), &mut rows)?;
@@ -155,8 +166,28 @@ impl<'e> Search<'_, 'e> {
 
     fn row(&mut self) -> Eval<Option<Vec<Value>>> {
         self.env.refuel();
-        let holds = self.env.holds(self.guard)?;
+        let holds = self.env.holds(self.guard)? && self.fits_frame(Direction::Input)?;
         Ok(holds.then(|| self.unknowns.iter().map(|(slot, _)| self.env.locals[*slot].clone()).collect()))
+    }
+
+    /// False if the stage has this direction, and a frame that cannot carry its arguments. An output is only held to
+    /// that where its values are drawn, so that what a state may say never depends on the wire.
+    fn fits_frame(&mut self, direction: Direction) -> Eval<bool> {
+        let program = self.env.program;
+        let (stage, frame) = match self.stage.map(|stage| (stage, &stage.trigger)) {
+            Some((stage, &Trigger::Action(own, id))) if own == direction => {
+                match &program.alphabet.signature(id).wire {
+                    Wire::Frame(frame) => (stage, frame),
+                    _ => return Ok(true),
+                }
+            }
+            _ => return Ok(true),
+        };
+        let value = |arg: &Argument| match arg {
+            Argument::Bind(slot) => Ok(self.env.locals[*slot].clone()),
+            Argument::Equal(expr) => self.env.eval(expr),
+        };
+        Ok(frame.codec.write(&stage.args.iter().map(value).collect::<Eval<Vec<_>>>()?).is_ok())
     }
 
     /// Lists the solutions for the unknowns from `index` on. False if the candidates exceed `budget`.
@@ -211,6 +242,7 @@ impl<'e> Search<'_, 'e> {
             let Some(value) = value.flatten() else { return Ok(None) };
             self.env.bind(slot, value);
         }
-        self.row()
+        let row = self.row()?;
+        Ok(if row.is_some() && self.fits_frame(Direction::Output)? { row } else { None })
     }
 }

@@ -147,8 +147,9 @@ fn a_symbolic_test_keeps_them_without_its_model() {
     let wrong = ECHO.replace("said!(r)", "said!(match r { array([only]) => only, _ => r })");
     let folder = Folder::new().with("m.spar", model).with("wrong.spar", wrong);
     folder.run("generate m.spar --purpose Deep -o t.json").exits(0);
-    folder.run("run t.json --against m.spar").exits(0).says("1 passed");
-    folder.run("run t.json --against wrong.spar").exits(1).says("pair(7, 0.5)");
+    folder.run("run t.json --against m.spar --seed 1").exits(0).says("1 passed");
+    // An input on the way to the purpose may show the fault as well.
+    folder.run("run t.json --against wrong.spar --seed 1").exits(1).says("does not allow !said(pair(");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use sparring_model::value::Value;
 
 use super::Checker;
 use crate::lang::ast::{self, ExprKind, Item, ItemKind, Name};
+use crate::lang::frame::Place;
 use crate::lang::source::Span;
 
 /// The channels for the values of the first few types that name any. Most models have one such type.
@@ -37,7 +38,7 @@ impl Checker<'_> {
                 action.params.iter().map(|(param, ty)| (param.text.clone(), self.ty(ty))).collect();
             signature.route = self.route(name, action.channel.as_ref(), &signature.params, &mut tables);
             if let Some(wire) = &action.wire {
-                signature.wire = self.wire(wire, &signature);
+                signature.wire = self.wire(wire, &mut signature);
             }
             signature.within = action.within.map(|(time, _)| time);
             if let (Some((_, span)), Direction::Input) = (action.within, action.direction) {
@@ -114,12 +115,21 @@ impl Checker<'_> {
         Route::Fixed(0)
     }
 
-    fn wire(&mut self, wire: &ast::Wire, signature: &Signature) -> Wire {
+    fn wire(&mut self, wire: &ast::Wire, signature: &mut Signature) -> Wire {
         let is_output = signature.direction == Direction::Output;
-        let names_channel = |index: usize| signature.route.parameter() == Some(index);
+        let channel = signature.route.parameter();
+        let names_channel = |index: usize| channel == Some(index);
         let text = match wire {
             ast::Wire::Template(text) => text,
             ast::Wire::Http(http) => return self.http(http, signature),
+            ast::Wire::Frame { pieces, is_datagram, span } => {
+                return self.frame(
+                    pieces,
+                    if *is_datagram { Place::Datagram } else { Place::Stream },
+                    *span,
+                    signature,
+                );
+            }
             ast::Wire::Open(span) if is_output => {
                 self.error(*span, "only an input can open a channel");
                 return Wire::Line;

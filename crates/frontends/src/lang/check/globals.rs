@@ -120,7 +120,7 @@ impl<'a> Checker<'a> {
                 self.scope.locals[0].name.clone_from(&name);
                 let constraint = constraint.as_ref().map(|constraint| self.typed(constraint, &Type::Bool));
                 let parameter = Parameter { name, ty: ty.clone(), default, constraint, span: item.name.span };
-                if self.is_composed {
+                if self.is_composed || self.frames.used.contains(item.name.text.as_str()) {
                     return self.bind_now(parameter);
                 }
                 self.program.parameters.push(parameter);

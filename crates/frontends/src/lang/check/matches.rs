@@ -96,7 +96,11 @@ impl Checker<'_> {
     fn subject(&mut self, subject: &ast::Expr, may_change: bool) -> (Option<(Slot, Expr)>, Expr, Type) {
         let (value, ty) = self.expr(subject, None);
         let ty = if self.complete(&ty, subject.span) { ty } else { Type::Unknown };
-        if !may_change && is_short_path(&value) {
+        let mut parts = 0;
+        value.walk(&mut |_| parts += 1);
+        if !may_change && is_short_path(&value)
+            || self.scope.is_in_frame && parts <= super::pieces::MAX_TERM / 10
+        {
             return (None, value, ty);
         }
         let slot = self.declare(&Name { text: String::new(), span: subject.span }, ty.clone());

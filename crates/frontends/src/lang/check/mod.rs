@@ -6,6 +6,8 @@ mod calls;
 mod conversions;
 mod coverage;
 mod expr;
+mod fields;
+mod frames;
 mod globals;
 mod http;
 mod links;
@@ -13,6 +15,7 @@ mod matches;
 mod operators;
 mod parts;
 mod patterns;
+mod pieces;
 mod procedures;
 mod processes;
 mod rules;
@@ -76,6 +79,7 @@ struct Checker<'a> {
     unseen: Vec<ActionId>,
     /// Whether an expression has asked which state a process is in.
     sees_locations: bool,
+    frames: frames::Frames<'a>,
 }
 
 /// The names in reach of the expression being checked.
@@ -95,6 +99,8 @@ struct Scope {
     is_last: bool,
     /// The local names that may be changed.
     changeable: Slots,
+    /// In a frame, the variables are its roots, and never change.
+    is_in_frame: bool,
 }
 
 struct Local {
@@ -137,8 +143,11 @@ pub fn check(
         links: Vec::new(),
         unseen: Vec::new(),
         sees_locations: false,
+        frames: Default::default(),
     };
+    checker.survey_frames(items);
     checker.check_globals(items);
+    checker.check_formats();
     checker.check_actions(items);
     let name = items.iter().find(|item| matches!(item.kind, ItemKind::Model) && item.name.span.file == 0);
     checker.program.name = name.map(|item| item.name.text.clone());

@@ -183,7 +183,12 @@ impl Checker<'_> {
             guards.into_iter().reduce(|outer, inner| node(Op::Binary(Binary::And), [outer, inner]));
         let when = guard.take_if(|guard| is_then && guard.reads & binds == 0);
         let demands = std::mem::take(&mut self.scope.demands);
-        let guard = with_demands(&demands, guard);
+        let asked = match trigger {
+            Trigger::Action(_, id) if role != Role::Purpose => self.frame_demand(id, &args),
+            _ => None,
+        };
+        let guard = asked.into_iter().chain(with_demands(&demands, guard));
+        let guard = guard.reduce(|first, rest| node(Op::Binary(Binary::And), [first, rest]));
         let place = |slot| args.iter().position(|arg| matches!(arg, Argument::Bind(own) if *own == slot));
         let patterns = demands.iter().filter_map(|own| Some((place(own.slot)?, own.span))).collect();
         self.scope.calls = if role == Role::Purpose { Calls::Reading } else { Calls::Any };

@@ -144,7 +144,8 @@ impl<'a> Steering<'a> {
             .filter_map(|(arg, ty)| if let Argument::Bind(slot) = arg { Some((*slot, ty)) } else { None })
             .collect();
         let mut env = machine.env(state);
-        let mut search = Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref() };
+        let mut search =
+            Search { env: &mut env, unknowns: &unknowns, guard: stage.guard.as_ref(), stage: Some(stage) };
         let mut solutions = search.sample(chooser)?;
         if solutions.is_unknown() && self.solver_budget > 0 {
             solutions = search.decide(chooser)?;

@@ -47,6 +47,10 @@ pub enum ItemKind {
         result: Option<Type>,
         body: Vec<Statement>,
     },
+    Format {
+        params: Vec<(Name, Type)>,
+        body: Vec<Piece>,
+    },
     Action(Action),
     Var {
         ty: Option<Type>,
@@ -104,6 +108,31 @@ pub enum Wire {
     Close(Span),
     Open(Span),
     Http(Box<Http>),
+    Frame { pieces: Vec<Piece>, is_datagram: bool, span: Span },
+}
+
+#[derive(Debug)]
+pub struct Piece {
+    pub kind: PieceKind,
+    /// Without its content.
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum PieceKind {
+    Template(String),
+    Bytes(Vec<u8>),
+    /// A piece that is built in, or a format.
+    Named {
+        name: Name,
+        args: Vec<Expr>,
+        body: Option<Vec<Piece>>,
+    },
+    /// The number, and each field's width and value.
+    Bits(Vec<Expr>, Vec<[Expr; 2]>),
+    If(Expr, Vec<Piece>, Vec<Piece>),
+    For(Name, Expr, Vec<Piece>),
+    Match(Match<Vec<Piece>>),
 }
 
 #[derive(Debug)]

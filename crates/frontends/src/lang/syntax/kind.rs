@@ -34,7 +34,7 @@ kinds! {
 
     // Declarations.
     Model, Import, Const, Param, Type, Enum, Record, Function, Input, Output, Var, State, Purpose, Interrupt,
-    Process, Rendezvous, Queue, Hide, Invariant, Procedure,
+    Process, Rendezvous, Queue, Hide, Invariant, Procedure, Format,
 
     // Their parts.
     /// One of the actions that `input`, `output` or `rendezvous` declares.
@@ -51,6 +51,13 @@ kinds! {
     Http,
     /// A body, or a part of one.
     Shape,
+    /// The pieces of a frame, in braces or after `=>`.
+    Pieces,
+    /// A string, or a name with perhaps arguments and content.
+    Piece,
+    /// `width: value`, in `bits`.
+    BitField,
+    IfPiece, ForPiece, MatchPiece,
     /// `name: value`, in a shape or a record.
     Entry,
     /// `Idle` or `Feature.Idle`, after `at`.

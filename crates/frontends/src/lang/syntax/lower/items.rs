@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::expr::expr;
+use super::frames::pieces;
 use super::rules::{procedure_body, rules, state_names};
 use super::view::{View, WHOLE};
 use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Variant, Wire};
@@ -14,7 +15,18 @@ pub fn is_global(kind: Kind) -> bool {
     use Kind::*;
     matches!(
         kind,
-        Const | Param | Type | Enum | Record | Function | Procedure | Input | Output | Rendezvous | Queue
+        Const
+            | Param
+            | Type
+            | Enum
+            | Record
+            | Function
+            | Procedure
+            | Format
+            | Input
+            | Output
+            | Rendezvous
+            | Queue
     )
 }
 
@@ -58,6 +70,7 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
             result: node.after("->").map(ty),
             body: procedure_body(node.last_node()),
         },
+        Kind::Format => ItemKind::Format { params: typed_names(node), body: pieces(node.last_node()) },
         Kind::State if node.part(0).is("extend") => ItemKind::Extension(rules(node)),
         Kind::State => {
             items.extend(node.part(0).is("final").then(|| Item { name: node.name(), kind: ItemKind::Final }));
@@ -126,6 +139,11 @@ fn action(node: View, direction: Direction) -> Action {
 fn wire(node: View) -> Wire {
     match node.part(1) {
         form if form.kind == Kind::Http => Wire::Http(http(form).into()),
+        form if form.is("bytes") || form.is("datagram") => Wire::Frame {
+            pieces: pieces(node.last_node()),
+            is_datagram: form.is("datagram"),
+            span: form.span.to(node.span),
+        },
         form if form.is("close") => Wire::Close(node.span),
         form if form.is("open") => Wire::Open(node.span),
         template => Wire::Template(template.to_name()),

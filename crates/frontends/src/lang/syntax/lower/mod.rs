@@ -1,6 +1,7 @@
 //! From the tree to the checker's `ast`. Error nodes are left out, so every node that is read is whole.
 
 mod expr;
+mod frames;
 mod items;
 mod patterns;
 mod rules;

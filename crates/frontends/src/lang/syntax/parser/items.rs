@@ -35,6 +35,7 @@ pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
     ("final", Kind::State),
     ("extend", Kind::State),
     ("proc", Kind::Procedure),
+    ("format", Kind::Format),
 ];
 
 /// `None` unless it is more than nothing and at most a day.
@@ -115,6 +116,10 @@ impl Parser<'_> {
                 self.parameters()?;
                 self.after("->", Self::ty)?;
                 self.procedure_body()
+            }
+            Kind::Format => {
+                self.parameters()?;
+                self.pieces()
             }
             Kind::State => {
                 if self.is("within") && !is_extension {
@@ -202,8 +207,15 @@ impl Parser<'_> {
         self.take();
         match self.ahead(0).spelling {
             "http" => return self.node(Kind::Http, Self::http),
+            "bytes" | "datagram" => {
+                self.take();
+                self.pieces()?
+            }
             "close" | "open" => self.take(),
-            _ => self.expect_kind(Kind::String, "a template in quotes, `http`, `close` or `open`")?,
+            _ => self.expect_kind(
+                Kind::String,
+                "a template in quotes, `bytes`, `datagram`, `http`, `close` or `open`",
+            )?,
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The grammar, by recursive descent. It goes on after an error, at the next transition or declaration.
 
 mod expr;
+mod frames;
 mod http;
 mod items;
 mod patterns;

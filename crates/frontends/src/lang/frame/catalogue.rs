@@ -1,0 +1,83 @@
+//! The CRCs of Greg Cook's catalogue by name, up to 64 bits. `crc-catalog` has their parameters.
+
+use crc::Algorithm;
+
+macro_rules! catalogue {
+    ($($name:ident)*) => {
+        pub const CRCS: &[(&str, Algorithm<u64>)] = &[$((stringify!($name), {
+            let own = crc_catalog::$name;
+            Algorithm {
+                width: own.width,
+                poly: own.poly as u64,
+                init: own.init as u64,
+                refin: own.refin,
+                refout: own.refout,
+                xorout: own.xorout as u64,
+                check: own.check as u64,
+                residue: own.residue as u64,
+            }
+        })),*];
+    };
+}
+
+catalogue! {
+    CRC_3_GSM CRC_3_ROHC CRC_4_G_704 CRC_4_INTERLAKEN CRC_5_EPC_C1G2 CRC_5_G_704 CRC_5_USB CRC_6_CDMA2000_A
+    CRC_6_CDMA2000_B CRC_6_DARC CRC_6_G_704 CRC_6_GSM CRC_7_MMC CRC_7_ROHC CRC_7_UMTS CRC_8_AUTOSAR
+    CRC_8_BLUETOOTH CRC_8_CDMA2000 CRC_8_DARC CRC_8_DVB_S2 CRC_8_GSM_A CRC_8_GSM_B CRC_8_HITAG CRC_8_I_432_1
+    CRC_8_I_CODE CRC_8_LTE CRC_8_MAXIM_DOW CRC_8_MIFARE_MAD CRC_8_NRSC_5 CRC_8_OPENSAFETY CRC_8_ROHC
+    CRC_8_SAE_J1850 CRC_8_SMBUS CRC_8_TECH_3250 CRC_8_WCDMA CRC_10_ATM CRC_10_CDMA2000 CRC_10_GSM
+    CRC_11_FLEXRAY CRC_11_UMTS CRC_12_CDMA2000 CRC_12_DECT CRC_12_GSM CRC_12_UMTS CRC_13_BBC CRC_14_DARC
+    CRC_14_GSM CRC_15_CAN CRC_15_MPT1327 CRC_16_ARC CRC_16_CDMA2000 CRC_16_CMS CRC_16_DDS_110 CRC_16_DECT_R
+    CRC_16_DECT_X CRC_16_DNP CRC_16_EN_13757 CRC_16_GENIBUS CRC_16_GSM CRC_16_IBM_3740 CRC_16_IBM_SDLC
+    CRC_16_ISO_IEC_14443_3_A CRC_16_KERMIT CRC_16_LJ1200 CRC_16_M17 CRC_16_MAXIM_DOW CRC_16_MCRF4XX
+    CRC_16_MODBUS CRC_16_NRSC_5 CRC_16_OPENSAFETY_A CRC_16_OPENSAFETY_B CRC_16_PROFIBUS CRC_16_RIELLO
+    CRC_16_SPI_FUJITSU CRC_16_T10_DIF CRC_16_TELEDISK CRC_16_TMS37157 CRC_16_UMTS CRC_16_USB CRC_16_XMODEM
+    CRC_17_CAN_FD CRC_21_CAN_FD CRC_24_BLE CRC_24_FLEXRAY_A CRC_24_FLEXRAY_B CRC_24_INTERLAKEN CRC_24_LTE_A
+    CRC_24_LTE_B CRC_24_OPENPGP CRC_24_OS_9 CRC_30_CDMA CRC_31_PHILIPS CRC_32_AIXM CRC_32_AUTOSAR
+    CRC_32_BASE91_D CRC_32_BZIP2 CRC_32_CD_ROM_EDC CRC_32_CKSUM CRC_32_ISCSI CRC_32_ISO_HDLC CRC_32_JAMCRC
+    CRC_32_MEF CRC_32_MPEG_2 CRC_32_XFER CRC_40_GSM CRC_64_ECMA_182 CRC_64_GO_ISO CRC_64_MS CRC_64_NVME
+    CRC_64_REDIS CRC_64_WE CRC_64_XZ
+}
+
+/// Other names that the catalogue gives.
+pub const ALIASES: &[(&str, &str)] = &[
+    ("CRC-4/ITU", "CRC_4_G_704"),
+    ("CRC-5/EPC", "CRC_5_EPC_C1G2"),
+    ("CRC-5/ITU", "CRC_5_G_704"),
+    ("CRC-6/ITU", "CRC_6_G_704"),
+    ("CRC-7", "CRC_7_MMC"),
+    ("CRC-8", "CRC_8_SMBUS"),
+    ("CRC-8/AES", "CRC_8_TECH_3250"),
+    ("CRC-8/EBU", "CRC_8_TECH_3250"),
+    ("CRC-8/ITU", "CRC_8_I_432_1"),
+    ("CRC-8/MAXIM", "CRC_8_MAXIM_DOW"),
+    ("CRC-10", "CRC_10_ATM"),
+    ("CRC-11", "CRC_11_FLEXRAY"),
+    ("CRC-15", "CRC_15_CAN"),
+    ("CRC-16", "CRC_16_ARC"),
+    ("CRC-16/ACORN", "CRC_16_XMODEM"),
+    ("CRC-16/AUG-CCITT", "CRC_16_SPI_FUJITSU"),
+    ("CRC-16/AUTOSAR", "CRC_16_IBM_3740"),
+    ("CRC-16/BUYPASS", "CRC_16_UMTS"),
+    ("CRC-16/CCITT", "CRC_16_KERMIT"),
+    ("CRC-16/CCITT-FALSE", "CRC_16_IBM_3740"),
+    ("CRC-16/CCITT-TRUE", "CRC_16_KERMIT"),
+    ("CRC-16/ISO-HDLC", "CRC_16_IBM_SDLC"),
+    ("CRC-16/LTE", "CRC_16_XMODEM"),
+    ("CRC-16/MAXIM", "CRC_16_MAXIM_DOW"),
+    ("CRC-16/X-25", "CRC_16_IBM_SDLC"),
+    ("CRC-A", "CRC_16_ISO_IEC_14443_3_A"),
+    ("CRC-B", "CRC_16_IBM_SDLC"),
+    ("KERMIT", "CRC_16_KERMIT"),
+    ("MODBUS", "CRC_16_MODBUS"),
+    ("X-25", "CRC_16_IBM_SDLC"),
+    ("XMODEM", "CRC_16_XMODEM"),
+    ("CRC-24", "CRC_24_OPENPGP"),
+    ("CRC-32", "CRC_32_ISO_HDLC"),
+    ("CRC-32/CASTAGNOLI", "CRC_32_ISCSI"),
+    ("CRC-32/POSIX", "CRC_32_CKSUM"),
+    ("CRC-32C", "CRC_32_ISCSI"),
+    ("CRC-32D", "CRC_32_BASE91_D"),
+    ("CRC-32Q", "CRC_32_AIXM"),
+    ("CRC-64", "CRC_64_ECMA_182"),
+];
