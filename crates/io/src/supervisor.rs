@@ -37,6 +37,7 @@ pub struct Supervisor {
     reset_command: Option<String>,
     start_timeout: Duration,
     process: Option<Process>,
+    /// Of the address that is being opened.
     pub phase: Phase,
     pub cancel: Cancel,
 }
@@ -77,6 +78,24 @@ impl Supervisor {
         let exit = self.process.as_ref().and_then(|process| process.exit(Duration::from_millis(1)));
         exit.inspect(|_| std::thread::sleep(Duration::from_millis(1)))
             .is_some_and(|exit| exit != Exit::Status(0))
+    }
+
+    /// Repeats an `attempt` to reach the system for as long as that may still be starting or recovering.
+    pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let deadline = Instant::now()
+            + match self.phase {
+                Phase::Started => self.start_timeout,
+                Phase::Reached => RECONNECT,
+                Phase::Unknown => Duration::ZERO,
+            };
+        loop {
+            self.cancel.check()?;
+            match attempt() {
+                Err(_) if Instant::now() < deadline && !self.has_failed() => {}
+                done => return done,
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 
     /// Whether there is a server to start: for the first time, or because it has been stopped or has died.

@@ -41,7 +41,7 @@ fn a_reset_starts_a_command_afresh() {
 #[test]
 fn a_server_is_reached_and_its_absence_is_a_refusal() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let tcp = |listener: &TcpListener| Tcp(vec![vec![listener.local_addr().unwrap()]]);
+    let tcp = |listener: &TcpListener| Tcp(vec![listener.local_addr().unwrap()]);
     let [mut first, mut second] = [(); 2].map(|()| endpoint(tcp(&listener), Cancel::default()));
     let mut streams = [first.open(0).unwrap()];
     streams[0].write(b"ping");

@@ -116,6 +116,7 @@ pub(super) fn declare_action(alphabet: &Alphabet, signature: &Signature) -> Stri
         Wire::Frame(frame) => line += &format!(" as {}", frame.source),
         Wire::Http(http) => line += &format!(" as {}", http.source),
         Wire::Close => line += " as close",
+        Wire::Open if signature.starts_closed => line += " as open starts closed",
         Wire::Open => line += " as open",
     }
     line.extend(signature.within.map(|time| format!(" within {}us", time.as_micros())));

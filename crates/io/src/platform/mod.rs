@@ -3,6 +3,8 @@
 mod files;
 mod pipes;
 mod processes;
+mod sockets;
+mod terminals;
 mod watchdog;
 
 pub use files::{find_program, is_same_file, new_file_permissions, replaceable};
@@ -11,4 +13,8 @@ pub use pipes::{
     unread_bytes, write,
 };
 pub use processes::{Exit, kill_group, peek_exit, shell, terminate_group};
+pub use sockets::{accept_socket, bind_socket, connect_socket, report_undelivered, undelivered, widen};
+pub use terminals::{
+    LineSettings, create_terminal, has_hung_up, is_link_to_terminal, is_stale_link, open_port, purge,
+};
 pub use watchdog::{Mark, Watchdog};

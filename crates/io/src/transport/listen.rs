@@ -1,13 +1,15 @@
 //! A client that connects once for each channel, in their order.
 
-use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::io::{self, ErrorKind};
+use std::net::{TcpListener, UdpSocket};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Transport, resolve};
-use crate::cancel::Cancel;
-use crate::platform::Interest;
+use super::{Nature, Transport, resolve, udp};
+use crate::platform::{self, Handle, Interest};
 use crate::problem::{Problem, Result};
+use crate::stream::datagrams::{Datagrams, Peering};
 use crate::stream::{self, Stream};
 use crate::supervisor::{Phase, Supervisor};
 
@@ -15,48 +17,124 @@ use crate::supervisor::{Phase, Supervisor};
 const BY_HAND: Duration = Duration::from_secs(60);
 /// How often it looks whether the system has died.
 const GLANCE: Duration = Duration::from_millis(50);
+/// The most visitors that are turned away at once, since they may keep coming.
+const MAX_TURNED_AWAY: usize = 10_000;
 
-pub struct Listen(pub TcpListener);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    Tcp,
+    Udp,
+    Unix,
+}
+
+enum Socket {
+    Tcp(TcpListener),
+    Udp(UdpSocket),
+    Unix(PathBuf),
+}
+
+pub struct Listen {
+    socket: Socket,
+    handle: Arc<Handle>,
+    /// With its port, which may have been left open.
+    pub address: String,
+    serves: bool,
+}
+
+impl Listen {
+    /// One that `serves` waits for ever, and takes each new sender of datagrams for a new client.
+    pub fn bind(door: Door, address: &str, serves: bool) -> Result<Listen> {
+        let mut addresses = if door == Door::Unix { Vec::new() } else { resolve(address)? };
+        addresses.truncate(1);
+        let bind = || {
+            let (handle, address, socket): (Handle, _, _) = match door {
+                Door::Tcp => {
+                    let own = TcpListener::bind(&*addresses)?;
+                    (own.try_clone()?.into(), own.local_addr()?.to_string(), Socket::Tcp(own))
+                }
+                Door::Udp => {
+                    let own = UdpSocket::bind(&*addresses)?;
+                    platform::widen(&own);
+                    (own.try_clone()?.into(), own.local_addr()?.to_string(), Socket::Udp(own))
+                }
+                Door::Unix => (
+                    platform::bind_socket(Path::new(address))?,
+                    address.to_owned(),
+                    Socket::Unix(address.into()),
+                ),
+            };
+            platform::set_nonblocking(&handle)?;
+            Ok(Listen { socket, handle: handle.into(), address, serves })
+        };
+        bind()
+            .map_err(|error: io::Error| Problem::unreachable(format!("cannot listen on {address}: {error}")))
+    }
+
+    fn take(&self) -> io::Result<Stream> {
+        match &self.socket {
+            Socket::Tcp(listener) => Stream::over_tcp(listener.accept()?.0),
+            Socket::Unix(_) => Stream::over_socket(platform::accept_socket(&self.handle)?),
+            Socket::Udp(socket) => {
+                let (_, sender) = socket.peek_from(&mut [])?;
+                let peering = if self.serves { Peering::Exclusive } else { Peering::Anyone };
+                Datagrams::new(socket.try_clone()?, sender, peering).map(Stream::over_datagrams)
+            }
+        }
+    }
+}
 
 impl Transport for Listen {
-    fn open(&mut self, _: usize, system: &mut Supervisor) -> Result<Stream> {
+    fn open(&mut self, system: &mut Supervisor) -> Result<Stream> {
         let least = if system.phase == Phase::Unknown { BY_HAND } else { Duration::ZERO };
-        accept(&self.0, Some(system.start_timeout().max(least)), &system.cancel, || system.has_failed())
+        let deadline = Instant::now() + system.start_timeout().max(least);
+        loop {
+            if let Some(stream) = self.accept()? {
+                return Ok(stream);
+            }
+            if !self.serves && Instant::now() >= deadline || system.has_failed() {
+                return Err(Problem::unreachable(format!("nothing connected to {}", self.address)));
+            }
+            stream::poll(
+                &mut smallvec::smallvec![(&*self.handle, Interest::Read, ())],
+                GLANCE,
+                &system.cancel,
+            )?;
+        }
     }
 
-    /// The client may have connected again before it ended.
-    fn discard(&mut self, system: &Supervisor) {
-        while accept(&self.0, Some(Duration::ZERO), &system.cancel, || false).is_ok() {}
+    fn nature(&self) -> Nature {
+        if matches!(self.socket, Socket::Udp(_)) { udp::NATURE } else { Nature::default() }
+    }
+
+    fn door(&self) -> Option<Arc<Handle>> {
+        Some(self.handle.clone())
+    }
+
+    fn accept(&mut self) -> Result<Option<Stream>> {
+        match self.take() {
+            Ok(stream) => Ok(Some(stream)),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => {
+                Ok(None)
+            }
+            Err(error) => Err(Problem::unreachable(format!("cannot accept a connection: {error}"))),
+        }
+    }
+
+    fn discard(&mut self, _: &Supervisor) -> Result<()> {
+        let turn_away = || match &self.socket {
+            Socket::Udp(socket) => socket.recv(&mut []).is_ok(),
+            _ => self.take().is_ok(),
+        };
+        (0..MAX_TURNED_AWAY).find(|_| !turn_away());
+        Ok(())
     }
 }
 
-/// Also gives the address with its port, which `address` may leave open.
-pub fn bind(address: &str) -> Result<(TcpListener, SocketAddr)> {
-    let failed = |error: io::Error| Problem::unreachable(format!("cannot listen on {address}: {error}"));
-    let first: Vec<SocketAddr> = resolve(address)?.into_iter().take(1).collect();
-    let listener = TcpListener::bind(&*first).map_err(failed)?;
-    listener.local_addr().map(|bound| (listener, bound)).map_err(failed)
-}
-
-pub fn accept(
-    listener: &TcpListener,
-    timeout: Option<Duration>,
-    cancel: &Cancel,
-    give_up: impl Fn() -> bool,
-) -> Result<Stream> {
-    let start = Instant::now();
-    let failed = |error: io::Error| Problem::unreachable(format!("cannot accept a connection: {error}"));
-    listener.set_nonblocking(true).map_err(failed)?;
-    let handle = listener.try_clone().map_err(failed)?.into();
-    loop {
-        match listener.accept() {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            result => return result.and_then(|(socket, _)| Stream::over_tcp(socket)).map_err(failed),
+impl Drop for Listen {
+    fn drop(&mut self) {
+        if let Socket::Unix(path) = &self.socket {
+            // The next one takes the place of a file that is left.
+            let _ = std::fs::remove_file(path);
         }
-        if timeout.is_some_and(|timeout| start.elapsed() >= timeout) || give_up() {
-            let address = listener.local_addr().map_err(failed)?;
-            return Err(Problem::unreachable(format!("nothing connected to {address}")));
-        }
-        stream::poll(&mut smallvec::smallvec![(&handle, Interest::Read, ())], GLANCE, cancel)?;
     }
 }

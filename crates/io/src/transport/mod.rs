@@ -1,31 +1,78 @@
-//! Ways to open a stream of bytes to a system.
+//! Ways to open a stream to a system.
 
+mod certificates;
+mod layered;
 mod listen;
 mod pipe;
+mod serial;
 mod tcp;
+mod udp;
+mod unix;
+mod websocket;
 
-pub use listen::{Listen, accept, bind};
-pub use pipe::Pipe;
-pub use tcp::{Tcp, connect, resolve};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
-use crate::problem::Result;
+use sparring_model::Error;
+
+pub use self::certificates::Certificates;
+pub use self::listen::{Door, Listen};
+pub use self::pipe::{Pipe, StandardStreams};
+pub use self::serial::Serial;
+pub use self::tcp::{Tcp, resolve};
+pub use self::udp::Udp;
+pub use self::unix::Unix;
+pub use self::websocket::{Upgrade, Url};
+use crate::platform::Handle;
+pub use crate::platform::LineSettings;
+use crate::problem::{Problem, Result};
 use crate::stream::Stream;
+pub use crate::stream::websocket::Framing;
 use crate::supervisor::Supervisor;
 
-pub trait Transport {
-    /// A new stream for `channel`. `system` tells how long to try, and whether the system has died meanwhile.
-    fn open(&mut self, channel: usize, system: &mut Supervisor) -> Result<Stream>;
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Nature {
+    /// Whether opening starts the system.
+    pub is_child: bool,
+    /// Whether it has one stream only, for all channels.
+    pub is_shared: bool,
+    pub is_udp: bool,
+    pub framing: Framing,
+}
 
-    /// Whether opening starts the system, whose standard streams then carry all channels.
-    fn is_child(&self) -> bool {
-        false
+pub trait Transport {
+    /// A new stream, whose handshakes may be under way. `system` tells how long to try.
+    fn open(&mut self, system: &mut Supervisor) -> Result<Stream>;
+
+    fn nature(&self) -> Nature {
+        Nature::default()
     }
 
-    /// Drops what a system that has just been ended has left behind.
-    fn discard(&mut self, _system: &Supervisor) {}
+    /// Where the other side connects to this one, if it does.
+    fn door(&self) -> Option<Arc<Handle>> {
+        None
+    }
+
+    /// Whoever is at the door, without waiting.
+    fn accept(&mut self) -> Result<Option<Stream>> {
+        Ok(None)
+    }
+
+    /// Drops what the last run has left behind.
+    fn discard(&mut self, _system: &Supervisor) -> Result<()> {
+        Ok(())
+    }
 
     /// Waits until a server that has just been started serves, if that can be told without taking a stream from it.
     fn await_server(&mut self, _system: &mut Supervisor) -> Result<()> {
         Ok(())
+    }
+}
+
+fn cannot_connect(place: impl std::fmt::Display, cause: &io::Error) -> Problem {
+    let error = Error::new(format!("cannot connect to {place}: {cause}"));
+    match cause.kind() {
+        ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => Problem::Refused(error),
+        _ => Problem::Unreachable(error),
     }
 }

@@ -192,13 +192,23 @@ pub struct Signature {
     pub wire: Wire,
     /// How long this output may take, where that differs from `--quiet-after`.
     pub within: Option<Duration>,
+    /// Whether its channels have no connection until an action opens them.
+    pub starts_closed: bool,
 }
 
 impl Signature {
     /// An action without data, on the first channel.
     pub fn plain(name: &str, direction: Direction) -> Signature {
         let (params, route) = (Vec::new(), Route::Fixed(0));
-        Signature { name: name.to_owned(), direction, params, route, wire: Wire::Line, within: None }
+        Signature {
+            name: name.to_owned(),
+            direction,
+            params,
+            route,
+            wire: Wire::Line,
+            within: None,
+            starts_closed: false,
+        }
     }
 
     pub fn channels(&self) -> impl Iterator<Item = ChannelId> {

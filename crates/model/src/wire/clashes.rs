@@ -110,6 +110,12 @@ fn samples(alphabet: &Alphabet, id: ActionId, channel: ChannelId) -> Vec<Sample>
     rows(signature, channel).into_iter().zip(FILLERS.into_iter().cycle()).filter_map(sample).collect()
 }
 
+/// Some messages of an action, as bytes.
+pub fn examples(alphabet: &Alphabet, id: ActionId) -> impl Iterator<Item = Vec<u8>> {
+    let all = samples(alphabet, id, first_channel(alphabet.signature(id))).into_iter();
+    all.filter_map(|sample| if let Sample::Bytes(bytes, _) = sample { Some(bytes) } else { None })
+}
+
 impl Sample {
     /// What the format of `reader` makes of it.
     fn read_by(&self, reader: &Signature, channel: ChannelId) -> Option<Clash> {

@@ -73,6 +73,7 @@ impl<'m> JsonLines<'m> {
             return Err(Problem::usage("the adapter sent a line that is longer than the limit of 1 MiB"));
         }
         if stream.has_ended() {
+            stream.check()?;
             self.endpoint.check_started(stream)?;
             return Err(self.blame("the adapter has stopped"));
         }

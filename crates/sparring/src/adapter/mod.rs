@@ -5,9 +5,12 @@ mod against;
 pub mod http;
 mod in_process;
 mod json_lines;
+mod links;
 mod manual;
 mod probe;
+mod reset_line;
 pub mod scheduler;
+mod splitter;
 mod wired;
 
 use std::time::Duration;
@@ -20,8 +23,11 @@ use sparring_model::wire::Message;
 pub use self::against::Against;
 pub use self::in_process::{InProcess, Input, Outputs, Start, System};
 pub use self::json_lines::JsonLines;
+pub use self::links::{Links, decoders};
 pub use self::manual::Manual;
-pub use self::wired::{ResetLine, Wired, decoders};
+pub use self::reset_line::ResetLine;
+pub use self::splitter::Splitter;
+pub use self::wired::Wired;
 use crate::trace::Record;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +88,12 @@ pub trait Adapter {
     /// A simulated system makes its choices from here on as it would have from the start.
     fn reseed(&mut self, _seed: u64) {}
 
-    /// Never blocks. Gives the bytes for the trace.
+    /// Whether `input` could cut off outputs that are owed, or get lost before one, so that those must come first.
+    fn must_wait(&self, _input: &Action) -> bool {
+        false
+    }
+
+    /// Never waits for the system to answer. Gives the bytes for the trace.
     fn send(&mut self, input: &Action) -> Result<Vec<u8>>;
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival>;

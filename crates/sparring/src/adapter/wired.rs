@@ -1,41 +1,30 @@
-//! A system that speaks the model's wire format itself, over pipes or TCP.
+//! A system that speaks the model's wire format itself, over any transports.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use sparring_io::endpoint::Endpoint;
 use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
-use sparring_model::text::MAX_LINE;
-use sparring_model::wire::{self, Decoder, Message};
+use sparring_model::wire;
 use sparring_model::{Action, Alphabet, Direction};
 
+use super::links::Links;
+use super::reset_line::ResetLine;
+use super::splitter::Splitter;
 use super::{Adapter, Arrival, Readiness, Signs, Wait};
 
 /// Inputs and looks that follow a message this closely belong to its burst, and share system calls.
 const BURST: Duration = Duration::from_micros(20);
-
-/// A reset that keeps the connections.
-pub struct ResetLine {
-    pub line: String,
-    /// The line that confirms it. Without one, the tester waits for `settle` of silence before it sends its own.
-    pub reply: Option<String>,
-    pub settle: Duration,
-    /// Without a reply, how long the other channels wait for the line to take effect.
-    pub patience: Duration,
-}
+/// How long a piece of a write waits for the last one to be read, where that can be seen.
+const UNREAD_PIECE: Duration = Duration::from_millis(200);
 
 pub struct Wired<'m> {
-    alphabet: &'m Alphabet,
-    endpoint: Endpoint,
+    links: Links<'m>,
     reset_line: Option<ResetLine>,
-    /// One for each channel, or one for all.
-    streams: Vec<Stream>,
-    decoders: Vec<Decoder<'m>>,
-    /// By stream: whether its end has been passed on.
-    reported: Vec<bool>,
-    arrived: VecDeque<Message>,
+    splitter: Option<Splitter>,
+    /// By lane: whether this run has had an input on it.
+    is_used: Vec<bool>,
     epoch: Instant,
     allows_bursts: bool,
     /// Until when the burst of the last read lasts.
@@ -48,112 +37,122 @@ impl<'m> Wired<'m> {
         alphabet: &'m Alphabet,
         endpoint: Endpoint,
         reset_line: Option<ResetLine>,
+        splitter: Option<Splitter>,
         allows_bursts: bool,
     ) -> Result<Wired<'m>> {
-        let decoders = decoders(alphabet, Direction::Output, endpoint.is_child())
-            .map_err(|problem| problem.help("use --tcp, or an adapter program with --protocol jsonl"))?;
-        let (streams, reported, arrived) = Default::default();
+        let help = "use --tcp, or an adapter program with --protocol jsonl";
+        let links = Links::new(alphabet, Direction::Output, endpoint, help)?;
+        if let Some((channel, signature)) = links.unheard_opening() {
+            let (name, channel) = (&signature.name, &alphabet.channels()[channel]);
+            return Err(Problem::usage(format!(
+                "`{name}` means that the system connects, and nothing listens for it"
+            ))
+            .help(format!("pass --listen {channel}=HOST:PORT")));
+        }
+        if splitter.is_some() && links.lanes.iter().all(|lane| lane.nature.is_udp) {
+            return Err(Problem::usage("--split-writes cannot cut a datagram"));
+        }
+        let is_used = vec![false; links.lanes.len()];
         Ok(Wired {
-            alphabet,
-            endpoint,
+            links,
             reset_line,
-            streams,
-            decoders,
-            reported,
-            arrived,
+            splitter,
+            is_used,
             epoch: Instant::now(),
             allows_bursts,
             burst_end: None,
         })
     }
 
-    /// Decodes what stream `index` has read.
-    fn collect(&mut self, index: usize) -> Result<()> {
-        let (stream, decoder) = (&mut self.streams[index], &mut self.decoders[index]);
-        if stream.inbox.is_empty() && !stream.has_ended() {
+    /// Waits for the system to connect only where nothing that the tester does can be its cause.
+    fn open(&mut self, index: usize) -> Result<()> {
+        let links = &mut self.links;
+        if links.endpoint.door(index).is_some()
+            && (links.endpoint.has_both_roles() || links.lanes[index].starts_closed)
+        {
+            links.expect(index);
             return Ok(());
         }
-        decoder.push(&stream.inbox);
-        stream.inbox.clear();
-        while let Some(message) = decoder.next_message(stream.has_ended())? {
-            self.arrived.push_back(message);
-        }
-        if stream.has_ended() && !std::mem::replace(&mut self.reported[index], true) {
-            self.endpoint.check_started(stream)?;
-            let closing = decoder.closing();
-            // Closing in answer to the tester's own closing is only an event if the model has one for it.
-            if !(stream.is_closed() && closing.actions[0].is_foreign()) {
-                self.arrived.push_back(closing);
-            }
-        }
-        Ok(())
+        links.open(index)
     }
 
-    /// The old connection ends first, so that a channel stays in order across the two.
-    fn reopen(&mut self, index: usize) -> Result<()> {
-        self.streams[index].close();
-        self.endpoint.drain(&mut self.streams[index..=index], Duration::ZERO, |stream| {
-            stream.inbox.truncate(16 * MAX_LINE)
-        })?;
-        self.collect(index)?;
-        self.decoders[index].clear();
-        self.streams[index] = self.endpoint.open(index)?;
-        self.reported[index] = false;
-        Ok(())
+    /// Listens before it connects, since a proxy may connect as soon as its client has.
+    fn connect(&mut self) -> Result<()> {
+        self.links.vacate();
+        let mut open: Vec<usize> =
+            (0..self.links.lanes.len()).filter(|at| !self.links.lanes[*at].starts_closed).collect();
+        open.sort_by_key(|index| self.links.endpoint.door(*index).is_none());
+        open.into_iter().try_for_each(|index| self.open(index))
     }
 
-    /// Discards output for `least`, and until there has been none for `settle`.
-    fn settle(&mut self, least: Duration, settle: Duration) -> Result<()> {
-        let earliest = Instant::now() + least;
-        let deadline = earliest + self.endpoint.supervisor.start_timeout().max(2 * settle);
-        while self.endpoint.pump(&mut self.streams, earliest.max(Instant::now() + settle))?
-            && !self.streams.iter().any(Stream::has_ended)
-        {
-            self.streams.iter_mut().for_each(|stream| stream.inbox.clear());
-            if Instant::now() >= deadline {
-                return Err(Problem::unreachable("the system does not fall silent before its reset")
-                    .help("pass --reset-reply"));
-            }
-        }
-        Ok(())
-    }
-
-    /// Discards output up to and including the line `reply`.
-    fn await_reply(&mut self, reply: &str) -> Result<()> {
-        let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
-        loop {
-            self.streams[1..].iter_mut().for_each(|stream| stream.inbox.clear());
-            let inbox = &mut self.streams[0].inbox;
-            while let Some(end) = inbox.iter().position(|byte| *byte == b'\n') {
-                if inbox.drain(..=end).as_slice().trim_ascii() == reply.trim().as_bytes() {
-                    return Ok(());
+    fn write_in_pieces(&mut self, index: usize, bytes: &[u8], ends: &[usize], pause: Duration) -> Result<()> {
+        let (links, mut start, mut has_patience) = (&mut self.links, 0, true);
+        for &end in ends {
+            links.streams[index].queue_piece(&bytes[start..end], end == bytes.len());
+            links.streams[index].flush();
+            let is_starting =
+                links.endpoint.is_child() && !links.streams[0].has_spoken() && links.streams[0].is_unread();
+            let patience = if is_starting { links.endpoint.supervisor.start_timeout() } else { UNREAD_PIECE };
+            let given_up = Instant::now() + patience;
+            while end < bytes.len() && !links.streams[index].has_ended() {
+                let due = Instant::now() + pause;
+                while links.pump(due)? && Instant::now() < due {}
+                has_patience &= Instant::now() < given_up;
+                if !has_patience || links.streams[index].backlog().1 == 0 {
+                    break;
                 }
             }
-            inbox.truncate(MAX_LINE);
-            if self.streams[0].has_ended() || Instant::now() >= deadline {
-                self.endpoint.check_started(&self.streams[0])?;
-                let problem =
-                    Problem::unreachable(format!("the system did not confirm its reset with `{reply}`"));
-                return Err(self.endpoint.supervisor.blame(problem));
-            }
-            self.endpoint.pump(&mut self.streams, deadline)?;
+            start = end;
         }
+        Ok(())
     }
-}
 
-/// One decoder for each channel, or one for all if they share a stream.
-pub fn decoders(alphabet: &Alphabet, direction: Direction, shared: bool) -> Result<Vec<Decoder<'_>>> {
-    if !shared {
-        return Ok((0..alphabet.channels().len())
-            .map(|channel| Decoder::new(alphabet, direction, Some(channel)))
-            .collect());
+    fn write(&mut self, index: usize, input: &Action, bytes: &[u8]) -> Result<()> {
+        if self.links.lanes[index].nature.is_udp {
+            return self.links.write(index, bytes);
+        }
+        let payload = self.links.payload(index, bytes)?;
+        match &mut self.splitter {
+            Some(splitter) => {
+                let (ends, pause) = (splitter.ends(input.id, payload.len()), splitter.pause);
+                self.write_in_pieces(index, payload, &ends, pause)?;
+            }
+            None if self.burst_end.is_some_and(|end| Instant::now() < end) => {
+                self.links.streams[index].queue(payload)
+            }
+            None => self.links.streams[index].write(payload),
+        }
+        Ok(())
     }
-    match Decoder::needs_own_stream(alphabet) {
-        Some(signature) => Err(Problem::usage(format!(
-            "the channels cannot share one pipe, since the bytes of `{}` do not tell its channel",
-            signature.name
-        ))),
-        None => Ok(vec![Decoder::new(alphabet, direction, None)]),
+
+    fn remark_on(&self, index: usize) -> Option<String> {
+        let (links, stream, lane) = (&self.links, &self.links.streams[index], &self.links.lanes[index]);
+        let is_own_opening = |(_, own): (_, &sparring_model::action::Signature)| {
+            matches!(own.wire, Wire::Open) && own.uses(index)
+        };
+        let may_be_early = links.endpoint.supervisor.server().is_some_and(|server| server.ready.is_none());
+        let remark = match &stream.remark {
+            Some(remark) => remark,
+            None if stream.is_vacant() && stream.door().is_some() => "nothing has connected",
+            None if stream.has_spoken()
+                && !self.is_used[index]
+                && !lane.starts_closed
+                && links.alphabet.directed(Direction::Input).any(is_own_opening) =>
+            {
+                "it was connected before any input; `as open starts closed` in the model waits for that input"
+            }
+            None if !stream.has_spoken() && lane.nature.is_shared && !lane.nature.is_child => {
+                match may_be_early {
+                    true => "the device has said nothing; if it opens its own end late, pass --ready",
+                    false => "the device has said nothing; are --baud and --parity right?",
+                }
+            }
+            None => return None,
+        };
+        Some(match links.lanes.len() {
+            1 => remark.to_owned(),
+            _ => format!("channel {}: {remark}", links.alphabet.channels()[index]),
+        })
     }
 }
 
@@ -165,76 +164,79 @@ impl Adapter for Wired<'_> {
     fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
         let mut readiness = Readiness::Ready;
         self.burst_end = None;
-        self.streams.iter_mut().for_each(Stream::flush);
-        let (line, reply, settle) = match &self.reset_line {
-            Some(reset) => (Some(format!("{}\n", reset.line)), reset.reply.clone(), reset.settle),
-            None => (None, None, Duration::ZERO),
-        };
-        // Only the first channel confirms the reset, so the others could still deliver something old.
-        if line.is_some() && !self.streams.is_empty() && (reply.is_none() || self.streams.len() > 1) {
-            self.settle(under_way, settle)?;
+        self.is_used.fill(false);
+        self.splitter.iter_mut().for_each(Splitter::begin_run);
+        self.links.streams.iter_mut().for_each(Stream::flush);
+        if let Some(line) = &self.reset_line {
+            line.prepare(&mut self.links, under_way)?;
         }
-        if line.is_none()
-            || self.streams.is_empty()
-            || self.streams.iter().any(|stream| stream.has_ended() || stream.is_closed())
-        {
-            readiness = self.endpoint.reset(&mut self.streams, self.decoders.len(), under_way)?;
-            // A process that has just been started needs no line, and might greet twice.
-            if self.endpoint.is_child() {
-                return self.forget().map(|()| readiness);
-            }
+        let Links { streams, lanes, endpoint, .. } = &mut self.links;
+        let is_kept = self.reset_line.is_some()
+            && !streams.is_empty()
+            && !streams.iter().any(|stream| stream.has_ended() || stream.is_closed())
+            && !lanes.iter().any(|lane| lane.starts_closed);
+        if is_kept {
+            self.links.forget();
+        } else {
+            readiness = endpoint.restore(streams, under_way)?;
+            self.connect()?;
         }
-        if let Some(line) = line {
-            self.streams[0].write(line.as_bytes());
-            match (reply, &self.reset_line) {
-                (Some(reply), _) => self.await_reply(&reply)?,
-                (None, Some(reset)) if self.streams.len() > 1 => {
-                    let end = Instant::now() + reset.patience;
-                    while Instant::now() < end && self.streams.iter().all(|own| own.inbox.len() < MAX_LINE) {
-                        self.endpoint.pump(&mut self.streams, end)?;
-                    }
-                }
-                (None, _) => {}
-            }
+        // A process that has just been started needs no line, and might greet twice.
+        if let Some(line) = self.reset_line.as_ref().filter(|_| is_kept || !self.links.endpoint.is_child()) {
+            line.send(&mut self.links)?;
         }
-        self.forget().map(|()| readiness)
+        self.links.collect_all().map(|()| readiness)
+    }
+
+    fn must_wait(&self, input: &Action) -> bool {
+        let index = self.links.lane_of(input);
+        let stream = &self.links.streams[index];
+        match self.links.alphabet.signature(input.id).wire {
+            Wire::Open | Wire::Close => !stream.half_closes(),
+            _ => stream.follows() || stream.is_closed() && self.links.lanes[index].opening.is_some(),
+        }
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
-        let index = self.alphabet.channel(input).min(self.streams.len() - 1);
-        let bytes = wire::encode(self.alphabet, input)?;
+        let (index, alphabet) = (self.links.lane_of(input), self.links.alphabet);
+        let bytes = wire::encode(alphabet, input)?;
+        self.is_used[index] = true;
         // Inputs leave in the order in which they were sent, also on different channels.
-        self.streams
-            .iter_mut()
-            .enumerate()
-            .filter(|(at, _)| *at != index)
-            .for_each(|(_, other)| other.flush());
-        match self.alphabet.signature(input.id).wire {
-            Wire::Open => self.reopen(index)?,
-            Wire::Close => self.streams[index].close(),
-            _ if self.streams[index].is_closed() => {
-                let message = format!(
-                    "the model allows `?{}` on a channel that the tester has closed",
-                    self.alphabet.text(input)
-                );
+        let others = self.links.streams.iter_mut().enumerate().filter(|(at, _)| *at != index);
+        others.for_each(|(_, other)| other.flush());
+        match alphabet.signature(input.id).wire {
+            Wire::Open => self.links.hang_up(index).and_then(|()| self.open(index))?,
+            Wire::Close => self.links.streams[index].close(),
+            _ if self.links.streams[index].is_closed() => {
+                let state = if self.links.streams[index].is_vacant() {
+                    "starts closed"
+                } else {
+                    "the tester has closed"
+                };
+                let message =
+                    format!("the model allows `?{}` on a channel that {state}", alphabet.text(input));
                 return Err(
                     Problem::usage(message).help("allow it only after an input that is declared `as open`")
                 );
             }
-            _ if self.burst_end.is_some_and(|end| Instant::now() < end) => self.streams[index].queue(&bytes),
-            _ => self.streams[index].write(&bytes),
+            _ => self.write(index, input, &bytes)?,
+        }
+        if self.splitter.is_some() || self.links.lanes[index].nature.is_udp || bytes.is_empty() {
+            // It has listened meanwhile.
+            self.links.collect_all()?;
         }
         Ok(bytes)
     }
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
-        if let Some(message) = self.arrived.pop_front() {
+        let links = &mut self.links;
+        if let Some(message) = links.arrived.pop_front() {
             return Ok(Arrival::Message(message));
         }
         let Some(timeout) = wait.timeout() else {
             let stalled =
-                self.decoders.iter_mut().find(|decoder| wait == Wait::Silence && decoder.midway() > 0);
-            let message = stalled.map(|decoder| decoder.next_message(true)).transpose()?.flatten();
+                links.lanes.iter_mut().find(|lane| wait == Wait::Silence && lane.decoder.midway() > 0);
+            let message = stalled.map(|lane| lane.decoder.next_message(true)).transpose()?.flatten();
             return Ok(message.map_or(Arrival::Nothing, Arrival::Message));
         };
         let mut now = Instant::now();
@@ -242,42 +244,34 @@ impl Adapter for Wired<'_> {
             return Ok(Arrival::Nothing);
         }
         let deadline = now + timeout;
-        while self.arrived.is_empty() {
-            let has_read = self.endpoint.pump(&mut self.streams, deadline)?;
+        while links.arrived.is_empty() {
+            let has_read = links.pump(deadline)?;
             // It may have said its last words since the look just now.
             if !has_read
                 && !timeout.is_zero()
-                && self.endpoint.child_has_exited()
-                && !self.endpoint.pump(&mut self.streams, deadline)?
+                && links.endpoint.child_has_exited()
+                && !links.pump(deadline)?
             {
-                self.streams[0].end();
+                links.streams[0].end();
             }
-            (0..self.streams.len()).try_for_each(|index| self.collect(index))?;
+            links.collect_all()?;
+            links.admit_all()?;
             now = Instant::now();
             if now >= deadline {
                 break;
             }
         }
-        self.burst_end = (self.allows_bursts && !self.arrived.is_empty()).then(|| now + BURST);
-        Ok(self.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
+        self.burst_end = (self.allows_bursts && !links.arrived.is_empty()).then(|| now + BURST);
+        Ok(links.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
     }
 
     fn signs(&self) -> Signs {
-        let midway = self.decoders.iter().map(Decoder::midway).sum();
-        Signs { activity: self.endpoint.activity(&self.streams), midway }
+        let midway = self.links.lanes.iter().map(|lane| lane.decoder.midway()).sum();
+        Signs { activity: self.links.endpoint.activity(&self.links.streams), midway }
     }
 
     fn remarks(&mut self) -> Vec<String> {
-        self.endpoint.supervisor.remarks()
-    }
-}
-
-impl Wired<'_> {
-    /// Drops what is left of the last run, and decodes what has come of the new one.
-    fn forget(&mut self) -> Result<()> {
-        self.arrived.clear();
-        self.decoders.iter_mut().for_each(Decoder::clear);
-        self.reported = vec![false; self.streams.len()];
-        (0..self.streams.len()).try_for_each(|index| self.collect(index))
+        let own = (0..self.links.streams.len()).filter_map(|index| self.remark_on(index));
+        self.links.endpoint.supervisor.remarks().into_iter().chain(own.take(3)).collect()
     }
 }

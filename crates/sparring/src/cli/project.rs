@@ -15,8 +15,8 @@ use toml::{Spanned, Value};
 
 pub const FILE: &str = "sparring.toml";
 const MAX_FILE: usize = 1 << 20;
-/// The options under this heading describe one system together, so the command line replaces them all or none.
-const SYSTEM: &str = "The system";
+/// The options under these headings describe one system together, so the command line replaces them all or none.
+const SYSTEM: [&str; 2] = ["The system", "Its transport"];
 
 fn option<'c>(command: &'c Command, name: &str) -> Option<&'c Arg> {
     command.get_arguments().find(|arg| arg.get_long() == Some(name))
@@ -134,7 +134,7 @@ pub fn complete(path: &Path, mut root: Command, arguments: &[OsString]) -> Resul
                 || command.get_arg_conflicts_with(other).contains(&arg)
         };
         if is_given(&arg) && name != "set"
-            || has_system && arg.get_help_heading() == Some(SYSTEM)
+            || has_system && arg.get_help_heading().is_some_and(|heading| SYSTEM.contains(&heading))
             || command.get_arguments().filter(is_given).any(clashes)
         {
             continue;

@@ -2,6 +2,7 @@
 //!
 //! A field that is `None`, false or empty has its default. Its comment is its help on the command line.
 
+pub(crate) mod addresses;
 mod common;
 pub(crate) mod destination;
 mod goal;
@@ -9,6 +10,7 @@ pub(crate) mod parse;
 pub(crate) mod rules;
 mod strategy;
 mod system;
+mod transport;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,6 +21,7 @@ pub use self::common::CommonOptions;
 pub use self::goal::GoalOptions;
 pub use self::strategy::{StrategyOptions, Values};
 pub use self::system::{Protocol, Reset, SystemOptions};
+pub use self::transport::{Parity, TransportOptions, WsFraming};
 pub use crate::strategies::Criterion;
 
 /// All options of `sparring test`.

@@ -10,8 +10,10 @@ use super::{Config, parse};
 
 const GOALS: &[&str] = &["purpose", "goal", "when", "transition"];
 
-/// The options that name a system. On the command line they are the group `system`.
-const SYSTEMS: &[&str] = &["run", "tcp", "http", "listen", "against", "manual"];
+/// The options that name a system together, channel by channel, and those that name one alone. On the command line
+/// they are the group `system`.
+const WIRES: &[&str] = &["tcp", "udp", "unix", "serial", "tls", "ws", "listen"];
+const SYSTEMS: &[&str] = &["run", "http", "against", "manual"];
 
 /// An option, and those that it rules out.
 pub const CONFLICTS: &[(&str, &[&str])] = &[
@@ -25,18 +27,31 @@ pub const CONFLICTS: &[(&str, &[&str])] = &[
     ("faults", &["strategy"]),
     ("tests", GOALS),
     ("tests", &["strategy", "cover"]),
-    ("http", &["protocol", "reset-line"]),
+    ("run", WIRES),
+    ("run", &["http", "against", "manual"]),
+    ("http", WIRES),
+    ("http", &["against", "manual", "protocol", "reset-line"]),
+    ("against", WIRES),
+    ("against", &["manual"]),
+    ("manual", WIRES),
+    ("split-writes", &["http", "against", "manual"]),
     ("against", &["protocol", "reset-line", "reset-command", "start"]),
     ("manual", &["protocol", "reset-line", "reset-command", "start", "jobs"]),
     ("start", &["run"]),
     ("reset-line", &["reset", "reset-command"]),
-    ("reset-request", &["run", "tcp", "listen", "against", "manual"]),
+    ("reset-request", &["run", "against", "manual"]),
+    ("reset-request", WIRES),
     ("jobs", &["shard"]),
 ];
 
 /// An option, and the one without which it means nothing.
-pub const REQUIREMENTS: &[(&str, &str)] =
-    &[("times", "tests"), ("ready", "start"), ("reset-reply", "reset-line")];
+pub const REQUIREMENTS: &[(&str, &str)] = &[
+    ("times", "tests"),
+    ("ready", "start"),
+    ("reset-reply", "reset-line"),
+    ("key", "cert"),
+    ("split-pause", "split-writes"),
+];
 
 /// Those of `options` that are not at their default, as the command line writes them. A flag has no value.
 pub fn given(options: &impl Serialize) -> Vec<(String, Option<String>)> {
@@ -52,7 +67,8 @@ pub fn given(options: &impl Serialize) -> Vec<(String, Option<String>)> {
             (Json::String(text), _) => Some(text.clone()),
             (Json::Number(number), _) => Some(number.to_string()),
         };
-        given.push((name.to_owned(), text));
+        // A field of that name holds the repeats of an option.
+        given.push((name.trim_end_matches("-each").to_owned(), text));
     }
     let mut given = Vec::new();
     collect("", &serde_json::to_value(options).unwrap_or_default(), &mut given);
@@ -63,7 +79,8 @@ pub fn given(options: &impl Serialize) -> Vec<(String, Option<String>)> {
 pub fn check(config: &Config, has_value: bool) -> Result<()> {
     let given = given(config);
     let has = |name: &str| given.iter().any(|(own, _)| own == name);
-    if SYSTEMS.iter().filter(|name| has(name)).count() + usize::from(has_value) > 1 {
+    let is_wired = WIRES.iter().any(|name| has(name));
+    if SYSTEMS.iter().filter(|name| has(name)).count() + usize::from(is_wired) + usize::from(has_value) > 1 {
         return Err(Problem::usage("a test needs exactly one system, and several are named"));
     }
     for (name, others) in CONFLICTS.iter().filter(|(name, _)| has(name)) {

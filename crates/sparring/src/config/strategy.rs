@@ -30,7 +30,7 @@ pub struct StrategyOptions {
     /// Play each of those tests this often, for a system that has choices [default: 1]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
     pub times: Option<u32>,
-    /// The most inputs that may be unanswered at once; 1 is lockstep [default: 4, and up to 64 for a model of many clients]
+    /// The most inputs that may be unanswered at once; 1 is lockstep [default: 4; up to 64 for a model of many clients; 1 on a serial line]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..)))]
     pub max_unanswered: Option<u16>,
     /// How many steps a reset is worth, for planning [default: 1]

@@ -5,27 +5,50 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::TransportOptions;
+use super::addresses::{self, Address, Way};
 use crate::text::quote;
 
 /// Where the system is, how it is reset, and how long to wait for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", default)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
-#[cfg_attr(feature = "cli", command(next_help_heading = "The system", group(clap::ArgGroup::new("system").required(true))))]
+#[cfg_attr(feature = "cli", command(next_help_heading = "The system", group(clap::ArgGroup::new("system").required(true).multiple(true))))]
 #[non_exhaustive]
 pub struct SystemOptions {
     /// Run this shell command, and talk over its standard input and output
     #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND", group = "system"))]
     pub run: Option<String>,
-    /// Connect to a server, once for each channel; repeat as CHANNEL=HOST:PORT for channels elsewhere
+    /// Connect to a server, once for each channel. This and the options up to --listen may be repeated and mixed as CHANNEL=ADDRESS
     #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", group = "system"))]
     pub tcp: Vec<String>,
-    /// Send the model's requests to this HTTP server, with one client for each channel
-    #[cfg_attr(feature = "cli", arg(long, value_name = "URL", group = "system"))]
-    pub http: Option<String>,
-    /// Wait for the system to connect, once for each channel
+    /// Send each input as a datagram, from one socket for each channel
     #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", group = "system"))]
+    pub udp: Vec<String>,
+    /// Connect to a Unix socket, once for each channel
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", group = "system"))]
+    pub unix: Vec<String>,
+    /// Talk over a serial port or a pseudo-terminal, in raw mode
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", group = "system"))]
+    pub serial: Vec<String>,
+    /// Connect over TLS, once for each channel
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOST:PORT", group = "system"))]
+    pub tls: Vec<String>,
+    /// Connect to a WebSocket at ws://… or wss://…, once for each channel
+    #[cfg_attr(feature = "cli", arg(long, value_name = "URL", group = "system"))]
+    pub ws: Vec<String>,
+    /// One more entry of `listen_each`.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub listen: Option<String>,
+    /// Wait for the system to connect, once for each channel: at HOST:PORT, udp://…, tls://…, ws://…, wss://…, unix:PATH or serial:PATH
+    #[cfg_attr(feature = "cli", arg(long = "listen", value_name = "ADDRESS", group = "system"))]
+    pub listen_each: Vec<String>,
+    /// One more entry of `http_each`.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub http: Option<String>,
+    /// Send the model's requests to this HTTP server, with one client for each channel; repeat as CHANNEL=URL for channels elsewhere
+    #[cfg_attr(feature = "cli", arg(long = "http", value_name = "URL", group = "system"))]
+    pub http_each: Vec<String>,
     /// Play a second model as the system, in this process
     #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL", group = "system"))]
     pub against: Option<PathBuf>,
@@ -35,7 +58,7 @@ pub struct SystemOptions {
     /// What the other side speaks [default: wire]
     #[cfg_attr(feature = "cli", arg(long, value_enum))]
     pub protocol: Option<Protocol>,
-    /// With --tcp, --http or --listen: start this command first, and end it afterwards
+    /// With an address: start this command first, and end it afterwards
     #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
     pub start: Option<String>,
     /// The started command is ready once it prints this [default: once it accepts a connection]
@@ -65,6 +88,15 @@ pub struct SystemOptions {
     /// The silence that may fail a run [default: ten times --quiet-after, at least 500ms]
     #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
     pub patience: Option<Duration>,
+    /// Cut each input at random bytes, and write the pieces apart
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub split_writes: bool,
+    /// The pause between those pieces [default: 1ms]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
+    pub split_pause: Option<Duration>,
+    /// The options of single transports.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub transport: TransportOptions,
 }
 
 /// What the other side speaks.
@@ -94,6 +126,25 @@ pub enum Reset {
 }
 
 impl SystemOptions {
+    pub(crate) fn addresses(&self) -> Vec<Address<'_>> {
+        let SystemOptions { tcp, udp, unix, serial, tls, ws, listen_each, .. } = self;
+        let mut all = addresses::wired([tcp, udp, unix, serial, tls, ws, listen_each].map(Vec::as_slice));
+        all.extend(self.listen.iter().map(|text| Address { way: Way::Listen, text }));
+        all.extend(self.http.iter().chain(&self.http_each).map(|text| Address { way: Way::Http, text }));
+        all
+    }
+
+    pub(crate) fn is_http(&self) -> bool {
+        self.http.is_some() || !self.http_each.is_empty()
+    }
+
+    /// Whether a channel goes over a serial line, where most devices take one request at a time.
+    pub(crate) fn is_serial(&self) -> bool {
+        self.addresses()
+            .iter()
+            .any(|own| own.way == Way::Serial || own.way == Way::Listen && own.text.contains("serial:"))
+    }
+
     pub(crate) fn can_reset(&self) -> bool {
         self.reset != Some(Reset::None)
     }

@@ -1,20 +1,21 @@
 //! Builds the adapter that the options ask for. The system is not started yet.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use regex::bytes::Regex;
 use sparring_engine::Assumption;
 use sparring_io::endpoint::Endpoint;
 use sparring_io::supervisor::{Server, Supervisor};
-use sparring_io::transport::{self, Listen, Pipe, Tcp, Transport, resolve};
+use sparring_io::transport::{Framing, Pipe};
 use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::wire::http::Request;
-use sparring_model::{Alphabet, Diagnostic, Model};
+use sparring_model::{Alphabet, Model};
 
+use super::routes::Router;
 use crate::adapter::http::{Client, Site};
-use crate::adapter::{Adapter, Against, JsonLines, Manual, ResetLine, Wired};
+use crate::adapter::{Adapter, Against, JsonLines, Manual, ResetLine, Splitter, Wired};
+use crate::config::addresses::{Way, by_channel};
 use crate::config::{Protocol, Reset, SystemOptions};
 use crate::context::{Context, Loaded};
 use crate::host::ProgressLine;
@@ -22,28 +23,9 @@ use crate::runner::{Session, Waits};
 
 const QUIET_AFTER: Duration = Duration::from_millis(50);
 const START_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Also tells the host the address, whose port may have been left open.
-pub fn listen(address: &str, context: &Context) -> Result<std::net::TcpListener> {
-    let (listener, bound) = transport::bind(address)?;
-    context.host.note(&format!("listening on {bound}"));
-    Ok(listener)
-}
+const SPLIT_PAUSE: Duration = Duration::from_millis(1);
 
 impl SystemOptions {
-    /// `None` if they name none.
-    fn transport(&self, alphabet: &Alphabet, context: &Context) -> Result<Option<Box<dyn Transport>>> {
-        Ok(Some(match self {
-            SystemOptions { run: Some(command), .. } => Box::new(Pipe(command.clone())),
-            SystemOptions { tcp, .. } if !tcp.is_empty() => Box::new(Tcp(self.addresses(alphabet)?)),
-            SystemOptions { listen: Some(address), .. } => Box::new(Listen(listen(address, context)?)),
-            SystemOptions { http: Some(url), .. } => {
-                Box::new(Tcp(vec![resolve(&Site::parse(url)?.address)?]))
-            }
-            _ => return Ok(None),
-        }))
-    }
-
     /// Loads the model of `--against` by itself, for a job that has no other.
     pub(crate) fn load_against(&self, context: &Context) -> Result<Option<Loaded>> {
         self.against.as_deref().map(|path| context.load(path)).transpose()
@@ -83,28 +65,39 @@ impl SystemOptions {
         context.host.before_system()?;
         let endpoint = || self.endpoint(alphabet, context);
         let is_http = || alphabet.signatures().any(|(_, each)| matches!(each.wire, Wire::Http(_)));
-        Ok(match (against, &self.http, self.protocol) {
+        Ok(match (against, self.is_http(), self.protocol) {
             (Some(system), ..) => {
                 Box::new(Against::new(alphabet, system, context.assumption(), context.seed()))
             }
-            (_, Some(url), _) => {
+            (_, true, _) => {
+                let urls = self.urls(alphabet)?;
                 let reset = self.reset_request.as_deref().map(Request::plain).transpose();
                 let reset = reset.map_err(|cause| Problem::usage(format!("--reset-request: {cause}")))?;
-                Box::new(Client::new(alphabet, endpoint()?, Site::parse(url)?, reset)?)
+                Box::new(Client::new(alphabet, endpoint()?, Site::parse(urls[0])?, reset)?)
             }
             (.., Some(Protocol::Jsonl)) if self.reset_line.is_some() => {
                 return Err(Problem::usage(
                     "--reset-line does not go with --protocol jsonl, which has a reset of its own",
                 ));
             }
+            (.., Some(Protocol::Jsonl)) if self.split_writes => {
+                return Err(Problem::usage(
+                    "--split-writes does not go with --protocol jsonl, whose program is not the system",
+                ));
+            }
             (.., Some(Protocol::Jsonl)) => {
                 let restarts = self.reset.is_some() || self.reset_command.is_some();
-                Box::new(JsonLines::new(alphabet, endpoint()?, restarts)?)
+                let endpoint = endpoint()?;
+                if endpoint.nature(0).framing != Framing::Stream {
+                    return Err(Problem::usage("--protocol jsonl needs a stream of bytes, and not messages"));
+                }
+                Box::new(JsonLines::new(alphabet, endpoint, restarts)?)
             }
-            (.., None) if !self.tcp.is_empty() && is_http() => {
-                return Err(Problem::usage(
-                    "the model's actions are HTTP messages, and --tcp would send lines",
-                )
+            (.., None) if is_http() && self.addresses().iter().any(|own| own.way != Way::Listen) => {
+                let option = self.addresses()[0].way.option();
+                return Err(Problem::usage(format!(
+                    "the model's actions are HTTP messages, and {option} would send lines"
+                ))
                 .help("pass --http URL, or --protocol wire if lines are meant"));
             }
             _ => {
@@ -115,7 +108,15 @@ impl SystemOptions {
                     settle: waits.quiet,
                     patience: waits.patience(waits.quiet),
                 });
-                Box::new(Wired::new(alphabet, endpoint()?, line, context.assumption() == Assumption::Queued)?)
+                let pause = self.split_pause.unwrap_or(SPLIT_PAUSE);
+                let splitter = self.split_writes.then(|| Splitter::new(context.seed(), pause));
+                Box::new(Wired::new(
+                    alphabet,
+                    endpoint()?,
+                    line,
+                    splitter,
+                    context.assumption() == Assumption::Queued,
+                )?)
             }
         })
     }
@@ -128,7 +129,7 @@ impl SystemOptions {
                 );
             }
             Some(Reset::Reconnect) if self.run.is_some() => {
-                return Err(Problem::usage("--reset reconnect needs --tcp or --listen"));
+                return Err(Problem::usage("--reset reconnect needs an address, as of --tcp or --listen"));
             }
             _ => {}
         }
@@ -140,32 +141,17 @@ impl SystemOptions {
         let server = self.start.clone().map(|command| Server { command, ready, restarts });
         let (reset, cancel) = (self.reset_command.clone(), context.cancel.clone());
         let supervisor = Supervisor::new(context.launcher(), server, reset, self.waits().start, cancel);
-        let transport = self
-            .transport(alphabet, context)?
-            .ok_or_else(|| Problem::usage("a test needs exactly one system, and none is named"))?;
-        Ok(Endpoint::new(transport, supervisor))
+        let router =
+            Router { options: &self.transport, alphabet, context, quiet: self.waits().quiet, serves: false };
+        match (&self.run, &self.addresses()[..]) {
+            (Some(command), _) => Ok(Endpoint::new(Box::new(Pipe(command.clone())), supervisor)),
+            (_, []) => Err(Problem::usage("a test needs exactly one system, and none is named")),
+            (_, addresses) => router.endpoint(addresses, supervisor),
+        }
     }
 
-    fn addresses(&self, alphabet: &Alphabet) -> Result<Vec<Vec<SocketAddr>>> {
-        let channels = alphabet.channels();
-        let named: Vec<(&str, &str)> = self.tcp.iter().filter_map(|entry| entry.split_once('=')).collect();
-        if let Some((name, _)) = named.iter().find(|(name, _)| alphabet.channel_named(name).is_none()) {
-            let error = Diagnostic::error(format!("--tcp {name}=…: the model has no such channel"));
-            return Err(error.help(format!("it has {}", channels.join(", "))).into());
-        }
-        let mut general = self.tcp.iter().filter(|entry| !entry.contains('='));
-        let (first, None) = (general.next(), general.next()) else {
-            return Err(
-                Problem::usage("--tcp is given twice").help("write CHANNEL=HOST:PORT for all but one")
-            );
-        };
-        let address = |channel: &String| {
-            let own = named.iter().find(|(name, _)| name == channel).map(|(_, address)| *address);
-            resolve(
-                own.or(first.map(String::as_str))
-                    .ok_or_else(|| Problem::usage(format!("--tcp gives no address for channel {channel}")))?,
-            )
-        };
-        channels.iter().map(address).collect()
+    /// By channel.
+    fn urls(&self, alphabet: &Alphabet) -> Result<Vec<&str>> {
+        Ok(by_channel(&self.addresses(), alphabet)?.into_iter().map(|address| address.text).collect())
     }
 }

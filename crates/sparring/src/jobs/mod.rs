@@ -14,6 +14,7 @@ pub mod judge;
 pub mod mutate;
 pub mod recheck;
 pub mod replay;
+mod routes;
 pub mod run;
 pub mod sequence;
 pub mod simulate;

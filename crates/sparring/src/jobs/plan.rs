@@ -172,7 +172,10 @@ impl<'a> Plan<'a> {
         GameSettings {
             assumption,
             max_unanswered: if can_pipeline {
-                self.options.max_unanswered.unwrap_or(MAX_UNANSWERED).into()
+                self.options
+                    .max_unanswered
+                    .unwrap_or(if self.system.is_serial() { 1 } else { MAX_UNANSWERED })
+                    .into()
             } else {
                 1
             },

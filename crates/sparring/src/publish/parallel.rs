@@ -101,8 +101,8 @@ impl Jobs<'_> {
     }
 
     fn check(&self, out: Option<&Path>) -> Result<()> {
-        let SystemOptions { tcp, listen, http, .. } = self.system;
-        let mut addresses = tcp.iter().chain(listen).chain(http).filter(|_| self.count > 1);
+        let mut addresses =
+            self.system.addresses().into_iter().map(|own| own.text).filter(|_| self.count > 1);
         if let Some(shared) = addresses.find(|address| !address.contains(PLACEHOLDER)) {
             let help = format!("write {PLACEHOLDER} for the job's number, as in 127.0.0.1:700{PLACEHOLDER}");
             return Err(Problem::usage(format!("all jobs would share the system at {shared}")).help(help));

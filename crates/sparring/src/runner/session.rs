@@ -348,6 +348,12 @@ impl<'m> Session<'m> {
     }
 
     fn send(&mut self, input: Action, timing: Timing, strategy: &mut dyn Strategy) -> Result<Progress> {
+        if self.adapter.must_wait(&input)
+            && !self.is_silent()
+            && (self.judge.unanswered()? > 0 || !self.judge.allows_silence()?)
+        {
+            return self.observe(1, strategy);
+        }
         let pause = match timing {
             Timing::Now => Duration::ZERO,
             Timing::AtOutput => {

@@ -8,6 +8,7 @@ use sparring_io::{Result, file};
 use sparring_model::Event;
 
 use super::trace::write;
+use crate::config::addresses::Way;
 use crate::config::{Config, SystemOptions};
 use crate::context::Context;
 use crate::trace::{self, Header, Trace};
@@ -33,8 +34,12 @@ fn digest(text: &str) -> String {
 
 /// What names the system, as opposed to how it is reset and waited for.
 fn identity(system: &SystemOptions) -> String {
-    let SystemOptions { run, tcp, http, listen, against, start, .. } = system;
-    format!("{:?}", (run, tcp, http, listen, against, start))
+    let (SystemOptions { run, tcp, against, start, .. }, mut others) = (system, system.addresses());
+    others.retain(|own| own.way != Way::Tcp);
+    let mut first = |way| others.iter().position(|own| own.way == way).map(|at| others.remove(at).text);
+    // Stored failures are found by this text.
+    let named = format!("{:?}", (run, tcp, first(Way::Http), first(Way::Listen), against, start));
+    others.iter().fold(named, |all, own| format!("{all} {} {}", own.way.option(), own.text))
 }
 
 /// Without the numbers that may be ports, which often change from one test to the next.

@@ -5,14 +5,7 @@ use std::net::TcpListener;
 
 use crate::harness::*;
 
-const COUNTER: &str = "input up  output at(n: int)  var n: int = 0  state S { up? { n += 1 } then at!(n) }";
-const SHORT_RUNS: &str = "--steps 100 --run-length 20";
 const PUBSUB: &str = "examples/redis-pubsub/pubsub.spar";
-
-fn passes_with_resets(folder: &Folder, arguments: &str) {
-    let result = folder.json(&format!("test {arguments} {SHORT_RUNS}"), 0);
-    assert!(number(&result["resets"]) >= 3 && number(&result["outputs"]) > 30, "{result}");
-}
 
 #[test]
 fn a_simulated_model_passes_over_pipes_with_delays() {

@@ -55,6 +55,28 @@ impl Folder {
         self
     }
 
+    /// `ca.pem` signs `server.pem`, for loopback, and `client.pem`. `stranger.pem` signs itself, as a root does.
+    /// Each but the first has its `.key`.
+    pub fn with_certificates(mut self) -> Folder {
+        use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+        let params = |name: &str, is_root: bool| {
+            let mut own = CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+            own.distinguished_name.push(DnType::CommonName, name);
+            own.is_ca = if is_root { IsCa::Ca(BasicConstraints::Unconstrained) } else { IsCa::NoCa };
+            (own, KeyPair::generate().unwrap())
+        };
+        let (root, key) = params("ca", true);
+        self = self.with("ca.pem", root.self_signed(&key).unwrap().pem());
+        let issuer = Issuer::new(root, key);
+        for (name, is_root) in [("server", false), ("client", false), ("stranger", true)] {
+            let (own, key) = params(name, is_root);
+            let certificate = if is_root { own.self_signed(&key) } else { own.signed_by(&key, &issuer) };
+            self = self.with(&format!("{name}.pem"), certificate.unwrap().pem());
+            self = self.with(&format!("{name}.key"), key.serialize_pem());
+        }
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -96,8 +118,12 @@ impl Folder {
 
     /// Starts a command that listens, and gives its address.
     pub fn serve(&self, arguments: &str) -> (Running, String) {
+        self.serve_at(arguments, "127.0.0.1:0")
+    }
+
+    pub fn serve_at(&self, arguments: &str, address: &str) -> (Running, String) {
         let mut child =
-            self.command(&format!("exec sparring {arguments} --listen 127.0.0.1:0")).spawn().unwrap();
+            self.command(&format!("exec sparring {arguments} --listen {address}")).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
         let address =
@@ -138,6 +164,16 @@ impl Outcome {
         );
         self
     }
+}
+
+pub const COUNTER: &str =
+    "input up  output at(n: int)  var n: int = 0  state S { up? { n += 1 } then at!(n) }";
+pub const SHORT_RUNS: &str = "--steps 100 --run-length 20";
+
+#[track_caller]
+pub fn passes_with_resets(folder: &Folder, arguments: &str) {
+    let result = folder.json(&format!("test {arguments} {SHORT_RUNS}"), 0);
+    assert!(number(&result["resets"]) >= 3 && number(&result["outputs"]) > 30, "{result}");
 }
 
 pub fn strings(list: &Value) -> Vec<&str> {

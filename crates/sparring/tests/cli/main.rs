@@ -2,6 +2,7 @@
 
 mod adapters;
 mod browser;
+mod channels;
 mod clients;
 mod concurrency;
 mod corpus;
@@ -35,6 +36,7 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod transports;
 mod types;
 mod unbounded;
 mod usecases;

@@ -39,6 +39,7 @@ impl Checker<'_> {
             signature.route = self.route(name, action.channel.as_ref(), &signature.params, &mut tables);
             if let Some(wire) = &action.wire {
                 signature.wire = self.wire(wire, &mut signature);
+                signature.starts_closed = matches!(wire, ast::Wire::Open(_, says) if *says || action.direction == Direction::Output);
             }
             signature.within = action.within.map(|(time, _)| time);
             if let (Some((_, span)), Direction::Input) = (action.within, action.direction) {
@@ -130,11 +131,7 @@ impl Checker<'_> {
                     signature,
                 );
             }
-            ast::Wire::Open(span) if is_output => {
-                self.error(*span, "only an input can open a channel");
-                return Wire::Line;
-            }
-            ast::Wire::Close(span) | ast::Wire::Open(span) => {
+            ast::Wire::Close(span) | ast::Wire::Open(span, _) => {
                 if !(0..signature.params.len()).all(names_channel) {
                     self.error(
                         *span,

@@ -106,9 +106,14 @@ pub struct Action {
 pub enum Wire {
     Template(Name),
     Close(Span),
-    Open(Span),
+    /// With whether it says `starts closed`.
+    Open(Span, bool),
     Http(Box<Http>),
-    Frame { pieces: Vec<Piece>, is_datagram: bool, span: Span },
+    Frame {
+        pieces: Vec<Piece>,
+        is_datagram: bool,
+        span: Span,
+    },
 }
 
 #[derive(Debug)]

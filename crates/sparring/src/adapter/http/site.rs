@@ -20,6 +20,7 @@ pub struct Outgoing {
 pub struct Site {
     /// `HOST:PORT`, or a port on the loopback address.
     pub address: String,
+    pub is_tls: bool,
     host: String,
     /// Comes before each path.
     prefix: String,
@@ -48,7 +49,7 @@ impl Site {
             Err(_) if host.ends_with(']') || !host.contains(':') => (format!("{host}:80"), host.to_owned()),
             Err(_) => (host.to_owned(), host.to_owned()),
         };
-        Ok(Site { address, host, prefix: prefix.trim_end_matches('/').to_owned() })
+        Ok(Site { address, is_tls: false, host, prefix: prefix.trim_end_matches('/').to_owned() })
     }
 
     /// The model's own headers replace those that a client sends unasked.

@@ -145,7 +145,7 @@ fn wire(node: View) -> Wire {
             span: form.span.to(node.span),
         },
         form if form.is("close") => Wire::Close(node.span),
-        form if form.is("open") => Wire::Open(node.span),
+        form if form.is("open") => Wire::Open(node.span, node.has("starts")),
         template => Wire::Template(template.to_name()),
     }
 }

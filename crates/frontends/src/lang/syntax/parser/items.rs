@@ -211,6 +211,11 @@ impl Parser<'_> {
                 self.take();
                 self.pieces()?
             }
+            "open" if self.ahead(1).spelling == "starts" => {
+                self.take();
+                self.take();
+                self.expect("closed")?;
+            }
             "close" | "open" => self.take(),
             _ => self.expect_kind(
                 Kind::String,
