@@ -1,5 +1,6 @@
 """The adapter's side of the JSON Lines protocol."""
 
+import base64
 import inspect
 import json
 import sys
@@ -13,7 +14,7 @@ from typing import Any, TextIO
 
 @dataclass(frozen=True)
 class Input:
-    """An input of the model. Enums are strings, sets are lists, and maps and records are dicts.
+    """An input of the model. Enums are strings, bytes are `bytes`, sets are lists, and maps and records are dicts.
 
     A variant with values is a dict of one entry, such as `{"pair": [1, 2]}`, and `none` is `None`.
     """
@@ -58,10 +59,36 @@ class Adapter:
             self._tell({"type": "output", "name": name, "args": args})
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, set | frozenset):
-        return list(value)
+def plain(value: object) -> object:
+    """`value` with lists for its sets, and its bytes in base64."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return base64.b64encode(value).decode()
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    return value
+
+
+def _refuse(value: object) -> object:
     raise _Misuse(f"an output has the value {value!r}, which JSON cannot hold")
+
+
+def _arguments(message: dict[str, Any]) -> tuple[Any, ...]:
+    """Those of an input, with `bytes` at the places that it names."""
+
+    def change(path: list[Any], convert: Callable[[Any], object]) -> None:
+        holder = message["args"]
+        for step in path[:-1]:
+            holder = holder[step]
+        holder[path[-1]] = convert(holder[path[-1]])
+
+    for path in message.get("bytes", []):
+        change(path, base64.b64decode)
+    # Inner maps come first, since their paths hold the keys of outer ones.
+    for path in reversed(message.get("byte_keys", [])):
+        change(path, lambda entries: {base64.b64decode(key): item for key, item in entries.items()})
+    return tuple(message["args"])
 
 
 class Conversation:
@@ -76,7 +103,7 @@ class Conversation:
         """The traceback of the latest exception that counted as a crash."""
 
     def tell(self, message: dict[str, object], speaker: Adapter | None = None) -> None:
-        line = json.dumps(message, default=_plain)
+        line = json.dumps(plain(message), default=_refuse)
         with self.lock:
             if speaker is None or speaker is self.adapter:
                 try:
@@ -119,7 +146,7 @@ class Conversation:
         if self.adapter is None:
             return
         try:
-            self.adapter.input(Input(message["name"], tuple(message["args"]), message["channel"]))
+            self.adapter.input(Input(message["name"], _arguments(message), message["channel"]))
         except _Misuse:
             raise
         except Exception:  # noqa: BLE001 - any crash of the system closes its channel

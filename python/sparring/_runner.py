@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sparring._adapter import Adapter, Conversation
+from sparring._adapter import Adapter, Conversation, plain
 from sparring._places import failure_folder, near
 
 _SHOWN = 40
@@ -80,7 +80,7 @@ def _flags(options: Mapping[str, object]) -> list[str]:
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
         if isinstance(value, Mapping):
-            flags += [f"{flag}={key}={v if isinstance(v, str) else json.dumps(v)}" for key, v in value.items()]
+            flags += [f"{flag}={key}={v if isinstance(v, str) else json.dumps(plain(v))}" for key, v in value.items()]
         elif isinstance(value, list | tuple):
             flags += [f"{flag}={item}" for item in value]
         elif value is True:

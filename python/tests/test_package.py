@@ -132,3 +132,25 @@ def test_a_class_serves_as_a_program_and_init_then_test_passes(model, tmp_path):
 
 if __name__ == "__main__":
     sparring.serve(Counter)
+
+
+def test_bytes_are_bytes_wherever_they_stand(tmp_path):
+    path = tmp_path / "echo.spar"
+    path.write_text(
+        """
+        param mark: bytes = b""
+        input say(data: bytes, parts: map<bytes, map<bytes, list<bytes?>>>)
+        output heard(data: bytes, parts: map<bytes, map<bytes, list<bytes?>>>)
+        state S { say?(data, parts) then heard!(mark + data, parts) }
+        """
+    )
+    kinds = set()
+
+    class Echo(sparring.Adapter):
+        def on_say(self, data, parts):
+            for key, inner in parts.items():
+                kinds.update(map(type, [key, *inner, *(item for items in inner.values() for item in items)]))
+            self.output("heard", b"\xff" + data, parts)
+
+    sparring.check(path, Echo, steps=200, seed=1, set={"mark": b"\xff"})
+    assert kinds == {bytes, type(None)}

@@ -203,6 +203,12 @@ impl<'a> Reader<'a> {
 /// Enums become strings, bytes strings in base64, sets arrays, and maps and records objects. A float that is not
 /// finite is a string.
 pub fn to_json(value: &Value) -> Json {
+    to_json_with(value, &|bytes| STANDARD.encode(bytes).into())
+}
+
+/// The same with another form for the bytes that are not keys.
+pub fn to_json_with(value: &Value, of_bytes: &dyn Fn(&[u8]) -> Json) -> Json {
+    let to_json = |value: &Value| to_json_with(value, of_bytes);
     match value {
         Value::Bool(value) => (*value).into(),
         Value::Int(value) => (*value).into(),
@@ -211,13 +217,65 @@ pub fn to_json(value: &Value) -> Json {
         Value::Float(Float(x)) if x.is_nan() => "NaN".into(),
         Value::Float(Float(x)) => if *x > 0.0 { "Infinity" } else { "-Infinity" }.into(),
         Value::Null => Json::Null,
-        Value::Tagged(own) => tagged_to_json(own),
+        Value::Tagged(own) => tagged_to_json(own, to_json),
         Value::Enum(_) | Value::Str(_) => value.to_text().into(),
-        Value::Bytes(bytes) => STANDARD.encode(bytes).into(),
+        Value::Bytes(bytes) => of_bytes(bytes),
         Value::List(items) | Value::Set(items) => items.iter().map(to_json).collect(),
         Value::Map(entries) => entries.iter().map(|(key, value)| (to_key(key), to_json(value))).collect(),
         Value::Record(fields) => {
             fields.iter().map(|(name, value)| (name.to_string(), to_json(value))).collect()
+        }
+    }
+}
+
+/// Where the JSON of some values has bytes. A place is a path of positions and names.
+#[derive(Default)]
+pub struct BytePlaces {
+    pub values: Vec<Vec<Json>>,
+    /// The objects whose keys are bytes.
+    pub keys: Vec<Vec<Json>>,
+}
+
+impl BytePlaces {
+    pub fn of(values: &[Value]) -> BytePlaces {
+        let mut places = BytePlaces::default();
+        places.each(&mut Vec::new(), (0..).map(Json::from).zip(values));
+        places
+    }
+
+    fn each<'a>(&mut self, path: &mut Vec<Json>, parts: impl Iterator<Item = (Json, &'a Value)>) {
+        for (step, part) in parts {
+            path.push(step);
+            self.within(path, part);
+            path.pop();
+        }
+    }
+
+    fn within(&mut self, path: &mut Vec<Json>, value: &Value) {
+        let positions = || (0..).map(Json::from);
+        match value {
+            Value::Bytes(_) => self.values.push(path.clone()),
+            Value::List(items) | Value::Set(items) => self.each(path, positions().zip(items)),
+            Value::Map(map) => {
+                self.keys
+                    .extend(map.iter().any(|(key, _)| matches!(key, Value::Bytes(_))).then(|| path.clone()));
+                self.each(path, map.iter().map(|(key, value)| (to_key(key).into(), value)));
+            }
+            Value::Record(fields) => {
+                self.each(path, fields.iter().map(|(name, own)| (Json::from(&**name), own)))
+            }
+            Value::Tagged(own) => {
+                path.push(own.tag.name.clone().into());
+                match (own.values(), &own.tag.fields[..]) {
+                    ([only], []) => self.within(path, only),
+                    (values, []) => self.each(path, positions().zip(values)),
+                    (values, names) => {
+                        self.each(path, names.iter().map(|name| Json::from(&**name)).zip(values))
+                    }
+                }
+                path.pop();
+            }
+            _ => {}
         }
     }
 }
@@ -236,7 +294,7 @@ pub(crate) fn key_at(name: &str, ty: &Type, depth: Depth) -> Parsed<Value> {
 }
 
 /// `"nil"`, `{"bulk": "a"}`, `{"pair": [1, 2]}`, or with names `{"error": {"code": 1}}`, as serde has it.
-fn tagged_to_json(own: &Tagged) -> Json {
+fn tagged_to_json(own: &Tagged, to_json: impl Fn(&Value) -> Json) -> Json {
     let content = match (own.values(), &own.tag.fields[..]) {
         ([], _) => return own.tag.name.clone().into(),
         ([only], []) => to_json(only),

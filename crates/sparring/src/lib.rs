@@ -61,7 +61,7 @@ mod strategies;
 mod text;
 mod trace;
 
-pub use adapter::{Input, Outputs, System};
+pub use adapter::{Input, Outputs, System, bytes};
 pub use api::{Error, Judgement, Report, Test, Verdict};
 #[cfg(all(fuzzing, feature = "cli"))]
 #[doc(hidden)]

@@ -240,3 +240,18 @@ fn an_enum_with_values_is_read_as_a_serde_enum() {
     let report = test.run(|outputs| Calculator { outputs, values: Vec::new() }).unwrap();
     assert_eq!(report.verdict, Verdict::Pass, "{report}");
 }
+
+#[test]
+fn bytes_come_as_a_vector_and_go_back() {
+    struct Echo(Outputs);
+    impl System for Echo {
+        fn input(&mut self, input: &Input) {
+            self.0.send(format_args!("heard({})", sparring::bytes(&input.arg::<Vec<u8>>(0))));
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("echo.spar");
+    std::fs::write(&path, "input say(p: bytes) output heard(p: bytes) state S { say?(p) then heard!(p) }")
+        .unwrap();
+    Test::new(path).synchronous().steps(400).seed(1).run(Echo).unwrap().assert_passed();
+}

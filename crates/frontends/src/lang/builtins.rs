@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sparring_model::types::Type;
 use sparring_model::value::{Sequence, Value};
 
-use super::bytewise::Bytewise;
+use super::bytewise::{self, Bytewise};
 use super::ir::Binary;
 use super::library::Library;
 use super::numbers::{self, Numeric};
@@ -92,6 +92,8 @@ impl Builtin {
             (Unwrap, _) => (vec![], receiver.required().clone()),
             (Get, Map(key, value)) if arity < 3 => (vec![key.widened()], value.optional()),
             (Get, List(value)) if arity < 3 => (vec![Type::INT], value.optional()),
+            (Get, Bytes) if arity < 3 => (vec![Type::INT], Type::BYTE.optional()),
+            (Get, Bytes) => (vec![Type::INT, Type::INT], Type::INT),
             (Len, Str | Bytes | List(_) | Set(_) | Map(..)) => (vec![], Type::INT),
             (IsEmpty, Str | Bytes | List(_) | Set(_) | Map(..)) => (vec![], Bool),
             (Contains | StartsWith | EndsWith, Str) => (vec![Str], Bool),
@@ -136,6 +138,9 @@ impl Builtin {
             (Bytewise(own), _) => own.apply(args)?,
             (Unwrap, [Null]) => return Err("this is `none`, which cannot be unwrapped".to_owned()),
             (Or, [Null, value]) | (Or | Unwrap, [value, ..]) => value.clone(),
+            (Get, [Bytes(bytes), at, default @ ..]) => {
+                bytewise::get(bytes, at).unwrap_or_else(|_| default.first().cloned().unwrap_or(Null))
+            }
             (Get, [collection, key]) => index(collection, key).map_or(Null, Value::clone),
             (Take | Drop, [whole, count @ Big(_)]) if *count > Int(0) => {
                 self.apply(&[whole.clone(), Int(i64::MAX)])?

@@ -1,4 +1,4 @@
-//! The functions that search bytes, and that turn them into text and back.
+//! The functions that search and join bytes, and that turn them into text and back.
 
 use std::sync::Arc;
 
@@ -8,13 +8,13 @@ use sparring_model::diagnostic::count;
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
-use super::builtins::{Outcome, named, refused};
+use super::builtins::{MAX_SIZE, Outcome, named, refused, too_large};
 
 named!(
     /// What bytes share with lists of ints, such as `len` and `take`, is not among these.
     Bytewise {
         Contains "contains", StartsWith "starts_with", EndsWith "ends_with", IndexOf "index_of",
-        ToBytes "to_bytes", ToStr "to_str", IsUtf8 "is_utf8"
+        ToBytes "to_bytes", ToStr "to_str", IsUtf8 "is_utf8", Join "join"
     }
 );
 
@@ -27,6 +27,7 @@ impl Bytewise {
             (IndexOf, Bytes) => (vec![Bytes], Type::INT.optional()),
             (ToBytes, Str | Bytes) => (vec![], Bytes),
             (ToBytes, List(item)) if Type::INT.accepts(item) => (vec![], Bytes),
+            (Join, List(item) | Set(item)) if **item == Bytes => (vec![Bytes], Bytes),
             (ToStr, Bytes) => (vec![], Str),
             (IsUtf8, Bytes) => (vec![], Bool),
             _ => return None,
@@ -48,6 +49,16 @@ impl Bytewise {
             (ToStr, [value @ Bytes(bytes)]) => Value::str(str::from_utf8(bytes).map_err(|_| {
                 format!("{} is not UTF-8; `is_utf8` tests for that", abridge(&value.to_string(), 60))
             })?),
+            (Join, [items, Bytes(separator)]) => {
+                let items = items.items();
+                let parts =
+                    Vec::from_iter(items.iter().map(|own| if let Bytes(own) = own { &own[..] } else { &[] }));
+                let length = parts.iter().map(|own| own.len() + separator.len()).sum::<usize>();
+                if length > MAX_SIZE + separator.len() {
+                    return Err(too_large());
+                }
+                Value::bytes(&parts.join(&separator[..]))
+            }
             (IsUtf8, [Bytes(bytes)]) => Bool(str::from_utf8(bytes).is_ok()),
             _ => return Err(refused(args)),
         })

@@ -6,6 +6,7 @@ use sparring_model::pattern::Pattern;
 use sparring_model::value::{FEW, Value};
 
 use super::builtins::Builtin;
+use super::domain::Domain;
 use super::ir::{Choice, Expr, Op};
 use super::narrowing::Narrowing;
 
@@ -25,6 +26,8 @@ pub struct Hints<'a> {
     pub variants: Vec<&'a Choice>,
     /// What the guard wants at the start of a string, and at its end.
     pub affixes: [String; 2],
+    /// For bytes or a collection whose length the guard bounds.
+    pub lengths: Option<Domain>,
 }
 
 impl<'a> Hints<'a> {
@@ -45,6 +48,7 @@ impl<'a> Hints<'a> {
         }
         if let Some(guard) = guard {
             hints.read(narrowing, guard, chooser);
+            hints.lengths = narrowing.lengths(guard);
         }
         hints
     }

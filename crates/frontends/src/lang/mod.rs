@@ -18,6 +18,7 @@ mod hints;
 pub mod ir;
 mod library;
 mod machine;
+mod mend;
 mod narrowing;
 mod numbers;
 mod openings;

@@ -5,7 +5,7 @@
 use sparring_model::types::Type;
 use sparring_model::value::Value;
 
-use super::builtins::Builtin;
+use super::builtins::{Builtin, MAX_SIZE};
 use super::domain::{Domain, FINITE, float_at};
 use super::eval::Env;
 use super::ir::{Binary, Expr, Op, Slot, Slots};
@@ -14,6 +14,15 @@ use super::sieve::rank;
 /// One operation on a float: with this operand, and whether that stands on the right.
 type Link = (Binary, f64, bool);
 
+/// Whether `expr` is the name in `slot`, or what that holds if it is optional.
+pub fn is_local(expr: &Expr, slot: Slot) -> bool {
+    match expr.op {
+        Op::Builtin(Builtin::Unwrap) => is_local(&expr.args[0], slot),
+        Op::Local(own) => own == slot,
+        _ => false,
+    }
+}
+
 /// Looks at a guard from the side of one name.
 pub struct Narrowing<'a, 'e> {
     pub env: &'a mut Env<'e>,
@@ -21,6 +30,8 @@ pub struct Narrowing<'a, 'e> {
     pub ty: &'a Type,
     /// The names without a value yet, `slot` among them.
     pub open: Slots,
+    /// Whether the subject is the length of the name's value, and not that value.
+    pub is_length: bool,
 }
 
 impl Narrowing<'_, '_> {
@@ -49,7 +60,19 @@ impl Narrowing<'_, '_> {
     }
 
     pub fn is_subject(&self, expr: &Expr) -> bool {
-        matches!(expr.op, Op::Local(slot) if slot == self.slot)
+        match (&expr.op, self.is_length) {
+            (Op::Local(slot), false) => *slot == self.slot,
+            (Op::Builtin(Builtin::Len), true) => is_local(&expr.args[0], self.slot),
+            _ => false,
+        }
+    }
+
+    /// The lengths that bytes or a collection may have. `None` if the guard does not bound them.
+    pub fn lengths(&mut self, guard: &Expr) -> Option<Domain> {
+        self.ty.required().item().filter(|_| guard.reads & 1 << self.slot != 0)?;
+        let (slot, open, all) = (self.slot, self.open, Domain::between(0, MAX_SIZE as i128));
+        let mut own = Narrowing { env: self.env, slot, ty: &Type::INT, open, is_length: true };
+        Some(own.allowed(guard, true).listed().and(all.clone())).filter(|own| *own != all)
     }
 
     /// The values for which `expr` may come out as `wanted`.
@@ -62,6 +85,13 @@ impl Narrowing<'_, '_> {
             (Op::Binary(operator @ (Binary::And | Binary::Or)), [left, right]) => {
                 let (left, right) = (self.allowed(left, wanted), self.allowed(right, wanted));
                 if (*operator == Binary::And) == wanted { left.and(right) } else { left.or(right) }
+            }
+            (Op::Builtin(Builtin::IsEmpty), [whole]) if self.is_length && is_local(whole, self.slot) => {
+                if wanted {
+                    Domain::between(0, 0)
+                } else {
+                    Domain::between(1, i128::MAX)
+                }
             }
             (Op::Between, [n, low, high]) if wanted => {
                 self.compared(Binary::Ge, n, low).and(self.compared(Binary::Le, n, high))
@@ -96,7 +126,8 @@ impl Narrowing<'_, '_> {
     /// fails, only members are left.
     fn looked_up(&mut self, expr: &Expr, wanted: bool) -> Option<Domain> {
         let mut places = Vec::new();
-        if expr.reads & self.open != 1 << self.slot
+        if self.is_length
+            || expr.reads & self.open != 1 << self.slot
             || !self.lookups(expr, expr.reads & !self.open, &mut places)
         {
             return None;

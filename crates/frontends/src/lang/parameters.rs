@@ -3,6 +3,7 @@
 use sparring_model::chooser::Chooser;
 use sparring_model::diagnostic::{Error, Result};
 use sparring_model::notation;
+use sparring_model::types::Type;
 use sparring_model::value::Value;
 
 use super::eval::{Env, Fault, keep_bounds};
@@ -12,6 +13,17 @@ use super::search::Search;
 /// The last setting of that name.
 pub fn given<'s>(settings: &'s [(String, String)], name: &str) -> Option<&'s str> {
     settings.iter().rev().find(|(own, _)| own == name).map(|(_, text)| text.as_str())
+}
+
+/// As in an event, as JSON, or as bare text.
+fn read(text: &str, ty: &Type) -> Result<Value, String> {
+    notation::parse(text, ty).or_else(|reason| match ty.required() {
+        // A literal with a slip in it is not meant as text.
+        Type::Bytes if text.starts_with("b\"") => Err(reason),
+        _ => notation::parse_loose_json(text)
+            .and_then(|json| notation::from_json(&json, ty))
+            .or_else(|_| notation::parse_text(text, ty)),
+    })
 }
 
 /// Without a setting or a default, `chooser` picks a value.
@@ -28,9 +40,7 @@ pub fn bind(
         Error::from(error.help(format!("pass --set {name}=VALUE, with a value of type `{ty}`")))
     };
     let value = match (given, &parameter.default, chooser) {
-        (Some(text), ..) => notation::parse(text, ty)
-            .or_else(|_| notation::parse_loose_json(text).and_then(|json| notation::from_json(&json, ty)))
-            .or_else(|_| notation::parse_text(text, ty))
+        (Some(text), ..) => read(text, ty)
             .map_err(|reason| program.sources.error(parameter.span, format!("--set {name}: {reason}")))?,
         (None, Some(default), _) => env
             .eval(default)

@@ -13,6 +13,7 @@ use super::eval::{Env, Eval};
 use super::flow::{Flows, Kind};
 use super::hints::Hints;
 use super::ir::{Argument, Expr, Slot, Slots, Stage, Trigger};
+use super::mend::mended;
 use super::narrowing::Narrowing;
 use super::sample::{Row, Sampler};
 use super::symbolic;
@@ -161,7 +162,7 @@ impl<'e> Search<'_, 'e> {
         let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
         self.env.refuel();
         let (slot, ty) = self.unknowns[index];
-        Narrowing { env: self.env, slot, ty, open }
+        Narrowing { env: self.env, slot, ty, open, is_length: false }
     }
 
     fn row(&mut self) -> Eval<Option<Vec<Value>>> {
@@ -201,9 +202,9 @@ impl<'e> Search<'_, 'e> {
             // A later name with no value at all settles it too.
             let open: Slots = self.unknowns[index..].iter().fold(0, |slots, (slot, _)| slots | 1 << slot);
             let mut later = self.unknowns[index + 1..].iter();
-            return Ok(
-                later.any(|&(slot, ty)| Narrowing { env: self.env, slot, ty, open }.domain(guard).is_empty())
-            );
+            return Ok(later.any(|&(slot, ty)| {
+                Narrowing { env: self.env, slot, ty, open, is_length: false }.domain(guard).is_empty()
+            }));
         };
         if values.is_empty() {
             *budget -= 1;
@@ -229,8 +230,18 @@ impl<'e> Search<'_, 'e> {
         let hints = Hints::gather(&mut self.narrowing(index), guard, chooser);
         chooser.effort += DRAW_EFFORT + hints.guard.len() as u64 / 32;
         let (flows, variables) = (kinds.map(|(flows, _)| flows), &self.env.variables[..]);
+        let ((slot, ty), kind) = (self.unknowns[index], kinds.map(|(_, kinds)| kinds[index]));
+        if hints.lengths.as_ref().is_some_and(Domain::is_empty) && ty.required() == ty {
+            return None;
+        }
         let mut sampler = Sampler { program, variables, hints, flows, row, chooser };
-        sampler.draw(self.unknowns[index].1, kinds.map(|(_, kinds)| kinds[index]), domain)
+        Some(match (sampler.draw(ty, kind, domain)?, guard) {
+            (value @ Value::Bytes(_), Some(guard)) => {
+                let (is_binary, open) = (sampler.is_binary(kind), self.narrowing(index).open);
+                mended(self.env, (slot, open), guard, value, is_binary, &mut chooser.random)
+            }
+            (value, _) => value,
+        })
     }
 
     fn draw(&mut self, kinds: Kinds, first: &Domain, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {

@@ -1,6 +1,6 @@
-//! The notation of bytes, `b"a\x00"`, which models and events share.
+//! Bytes as text: the notation `b"a\x00"`, which models and events share, and Latin-1.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 /// Bytes in that notation. Only printable ASCII stands for itself.
 pub struct Quoted<'a>(pub &'a [u8]);
@@ -15,9 +15,19 @@ impl fmt::Display for Quoted<'_> {
                 _ => text.extend(byte.escape_ascii().map(char::from)),
             }
         }
-        f.write_str(&text)?;
-        f.write_char('"')
+        text.push('"');
+        f.write_str(&text)
     }
+}
+
+/// One character for each byte, so that what works on strings works on bytes.
+pub fn to_latin1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+/// The inverse of [`to_latin1`].
+pub fn from_latin1(text: &str) -> Option<Vec<u8>> {
+    text.chars().map(|c| u8::try_from(c).ok()).collect()
 }
 
 /// The byte that an escape stands for, and the length of the escape. `text` follows the backslash.

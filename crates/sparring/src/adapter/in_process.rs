@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use sparring_io::{Problem, Result};
 use sparring_model::action::CLOSED;
+use sparring_model::value::bytes::Quoted;
 use sparring_model::wire::Message;
 use sparring_model::{Action, Alphabet, Direction, notation};
 
@@ -44,8 +45,8 @@ impl Input {
         &self.channel
     }
 
-    /// The value at `index`. An enum is a string or a serde enum, a `T?` an `Option`, a set a sequence, and a record
-    /// a struct or a map.
+    /// The value at `index`. An enum is a string or a serde enum, a `T?` an `Option`, a set a sequence, bytes a
+    /// `Vec<u8>`, and a record a struct or a map.
     ///
     /// # Panics
     ///
@@ -76,11 +77,20 @@ pub struct Outputs(Sender<String>);
 
 impl Outputs {
     /// Gives an output, written as in a trace without the mark: `dispense(20)`. Strings are written as in JSON,
-    /// and `none` as `null`.
+    /// `none` as `null`, and bytes as [`bytes`] writes them.
     pub fn send(&self, output: impl fmt::Display) {
         // The run is over if nobody listens.
         let _ = self.0.send(output.to_string());
     }
+}
+
+/// Bytes as an output has them: `b"a\x00"`.
+///
+/// ```
+/// assert_eq!(format!("got({})", sparring::bytes(&[b'a', 0, 255])), r#"got(b"a\x00\xff")"#);
+/// ```
+pub fn bytes(bytes: &[u8]) -> impl fmt::Display + '_ {
+    Quoted(bytes)
 }
 
 /// Makes a system in its initial state.
@@ -136,7 +146,11 @@ impl Adapter for InProcess<'_, '_> {
             name: self.alphabet.signature(action.id).name.clone(),
             channel: self.alphabet.channels()[self.alphabet.channel(action)].clone(),
             text: self.alphabet.text(action),
-            args: action.args().iter().map(notation::to_json).collect(),
+            args: action
+                .args()
+                .iter()
+                .map(|arg| notation::to_json_with(arg, &|bytes| bytes.into()))
+                .collect(),
             misuse: OnceCell::new(),
         };
         if let Some(Err(panic)) =

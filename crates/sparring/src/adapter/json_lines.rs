@@ -11,9 +11,10 @@ use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
 use sparring_model::action::Wire;
 use sparring_model::diagnostic::clip;
+use sparring_model::notation::BytePlaces;
 use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
-use sparring_model::{Action, Alphabet, Direction, log, notation};
+use sparring_model::{Action, Alphabet, Direction, Type, Value, log, notation};
 
 use super::{Adapter, Arrival, Readiness, Signs, Wait, decoders};
 
@@ -96,7 +97,12 @@ impl<'m> JsonLines<'m> {
                 .or((self.decoders.len() == 1).then_some(0))
                 .ok_or_else(|| bad("expected a \"channel\"".to_owned()))
         };
-        match (string("type"), string("text")) {
+        let raw = match object.get("base64").map(|own| notation::from_json(own, &Type::Bytes)).transpose() {
+            Ok(Some(Value::Bytes(bytes))) => Some(bytes.to_vec()),
+            Ok(_) => string("text").map(Vec::from),
+            Err(reason) => return Err(bad(reason)),
+        };
+        match (string("type"), raw) {
             (Some("error"), _) => {
                 return Err(self.blame(format!(
                     "the adapter reports: {}",
@@ -105,9 +111,9 @@ impl<'m> JsonLines<'m> {
             }
             (Some("ready"), _) if !self.is_ready => self.is_ready = true,
             (Some("output" | "closed"), _) if !self.is_ready => {}
-            (Some("output"), Some(text)) if !object.contains_key("name") => {
+            (Some("output"), Some(bytes)) if !object.contains_key("name") => {
                 let channel = channel()?;
-                self.decoders[channel].push(text.as_bytes());
+                self.decoders[channel].push(&bytes);
                 self.decode(channel, false)?;
             }
             (Some("output"), _) => {
@@ -183,11 +189,18 @@ impl Adapter for JsonLines<'_> {
             self.closed[channel] = kind == "close";
         }
         let args: Vec<Json> = input.args().iter().map(notation::to_json).collect();
-        let text = String::from_utf8_lossy(&wire::encode(self.alphabet, input)?).into_owned();
-        let channel = &self.alphabet.channels()[channel];
-        Ok(self.tell(
-            &json!({ "type": kind, "channel": channel, "name": signature.name, "args": args, "text": text }),
-        ))
+        let bytes = wire::encode(self.alphabet, input)?;
+        let (text, channel) = (String::from_utf8_lossy(&bytes), &self.alphabet.channels()[channel]);
+        let mut message =
+            json!({ "type": kind, "channel": channel, "name": signature.name, "args": args, "text": text });
+        if text.as_bytes() != bytes {
+            message["base64"] = notation::to_json(&Value::bytes(&bytes));
+        }
+        if signature.types().any(|ty| ty.any(&mut |part| *part == Type::Bytes)) {
+            let BytePlaces { values, keys } = BytePlaces::of(input.args());
+            (message["bytes"], message["byte_keys"]) = (values.into(), keys.into());
+        }
+        Ok(self.tell(&message))
     }
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {

@@ -21,7 +21,7 @@ use sparring_model::Action;
 use sparring_model::wire::Message;
 
 pub use self::against::Against;
-pub use self::in_process::{InProcess, Input, Outputs, Start, System};
+pub use self::in_process::{InProcess, Input, Outputs, Start, System, bytes};
 pub use self::json_lines::JsonLines;
 pub use self::links::{Links, decoders};
 pub use self::manual::Manual;

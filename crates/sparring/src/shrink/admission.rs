@@ -16,7 +16,7 @@ pub struct Admission<'a> {
     seen: HashMap<&'a str, Traits>,
 }
 
-fn traits(text: &str, repertoire: Repertoire) -> Traits {
+fn traits(text: &[u8], is_carried: bool) -> Traits {
     let of_byte = |byte: u8| match byte {
         b'a'..=b'z' => 0,
         b'A'..=b'Z' | b'0'..=b'9' => 1,
@@ -25,8 +25,9 @@ fn traits(text: &str, repertoire: Repertoire) -> Traits {
         0x80.. => 8,
         _ => 16,
     };
-    let whole = 32 * u8::from(text.is_empty()) + 64 * u8::from(!repertoire.admits(text));
-    text.bytes().fold(whole, |all, byte| all | of_byte(byte))
+    let whole = 32 * u8::from(text.is_empty()) + 64 * u8::from(!is_carried);
+    let binary = 128 * u8::from(str::from_utf8(text).is_err());
+    text.iter().fold(whole + binary, |all, byte| all | of_byte(*byte))
 }
 
 impl<'a> Admission<'a> {
@@ -44,9 +45,12 @@ impl<'a> Admission<'a> {
         let of_argument = |(index, arg): (usize, &Value)| {
             let mut all = 0;
             arg.for_each_scalar(&mut |scalar| {
-                if let Value::Str(text) = scalar {
-                    all |= traits(text, Repertoire::of(signature, index));
-                }
+                let repertoire = || Repertoire::of(signature, index);
+                all |= match scalar {
+                    Value::Str(text) => traits(text.as_bytes(), repertoire().admits(text)),
+                    Value::Bytes(bytes) => traits(bytes, repertoire().admits_bytes(bytes)),
+                    _ => 0,
+                };
             });
             (signature.params[index].0.as_str(), all)
         };

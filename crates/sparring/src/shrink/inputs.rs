@@ -160,7 +160,7 @@ fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
 /// The outputs that some input may quote, with the places of their lines. Of two equal inputs, it matters which goes
 /// if only one made an id that is used. A long string may derive from any output with one.
 fn quotable(lines: &[Line]) -> Vec<(usize, Action)> {
-    let is_long = |own: &Value| matches!(own, Value::Str(_)) && !values::is_short(own);
+    let is_long = |own: &Value| matches!(own, Value::Str(_) | Value::Bytes(_)) && !values::is_short(own);
     let has_long =
         |action: &Action| !action.args().iter().all(|arg| arg.all_scalars(&mut |own| !is_long(own)));
     let quoted: HashSet<usize> = lines.iter().flat_map(|line| line.sources.iter().copied()).collect();

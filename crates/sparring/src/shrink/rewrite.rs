@@ -22,6 +22,11 @@ fn joined(all: &[&Value]) -> Option<Value> {
     let first = all.first().filter(|_| !all.contains(&&Value::Null))?;
     Some(match first {
         Value::Str(_) => Value::str(&all.iter().map(|own| own.to_text()).collect::<String>()),
+        Value::Bytes(_) => {
+            let each =
+                all.iter().flat_map(|own| if let Value::Bytes(bytes) = own { &bytes[..] } else { &[] });
+            Value::Bytes(each.copied().collect())
+        }
         Value::Float(_) => {
             let sum = all.iter().map(|own| if let Value::Float(x) = own { x.0 } else { 0.0 }).sum::<f64>();
             sum.is_finite().then(|| Value::float(sum))?

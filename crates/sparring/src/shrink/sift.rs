@@ -33,7 +33,7 @@ fn mentions(line: &Line) -> Vec<Value> {
     let mut all = Vec::new();
     for arg in [&line.input].into_iter().chain(answers).flat_map(Action::args) {
         arg.for_each_scalar(&mut |scalar| {
-            if matches!(scalar, Value::Str(_) | Value::Int(_) | Value::Big(_)) {
+            if matches!(scalar, Value::Str(_) | Value::Bytes(_) | Value::Int(_) | Value::Big(_)) {
                 all.push(scalar.clone());
             }
         });

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use sparring_engine::strategy::script::{Kinship, Line};
 use sparring_io::{Problem, Result};
+use sparring_model::value::bytes::to_latin1;
 use sparring_model::{Action, Alphabet, Type, Value};
 
 use super::admission::{Admission, differs, is_specified};
@@ -74,6 +75,7 @@ fn coined(lines: &[Line]) -> HashSet<Value> {
 fn ids(alphabet: &Alphabet, lines: &[Line]) -> HashSet<Value> {
     let long = |value: &Value| match value {
         Value::Str(text) if !values::is_short(value) => Some(text.clone()),
+        Value::Bytes(bytes) if !values::is_short(value) => Some(to_latin1(bytes).into()),
         _ => None,
     };
     let coined = coined(lines);
@@ -179,7 +181,7 @@ impl Round<'_, '_, '_, '_> {
                 self.test(self.lines.iter().map(change).collect())?;
             }
         }
-        for kind in [Type::Str, Type::INT, Type::Float] {
+        for kind in [Type::Str, Type::Bytes, Type::INT, Type::Float] {
             let (mut all, coined) = (census(self.alphabet, &self.lines), coined(&self.lines));
             all.retain(|value, (ty, _)| kind.accepts(ty) && *value != Value::Null && !coined.contains(value));
             if all.keys().all(values::is_short) {

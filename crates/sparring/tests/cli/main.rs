@@ -2,6 +2,7 @@
 
 mod adapters;
 mod browser;
+mod bytes;
 mod channels;
 mod clients;
 mod concurrency;

@@ -1,6 +1,7 @@
 //! How one value was made from another, so that the same can be done to a third.
 
 use sparring_model::Value;
+use sparring_model::value::bytes::{from_latin1, to_latin1};
 
 /// Ints this close are neighbours.
 const NEAR: u128 = 2;
@@ -28,6 +29,7 @@ impl Kinship {
         match (value, twin) {
             _ if value == twin => None,
             (Value::Str(text), Value::Str(twin)) => of_texts(text, twin),
+            (Value::Bytes(bytes), Value::Bytes(twin)) => of_texts(&to_latin1(bytes), &to_latin1(twin)),
             (Value::Float(x), Value::Float(y)) if x.0 == -y.0 => Some(Kinship::Negated),
             (Value::Float(x), Value::Float(y)) => {
                 let steps = (y.0.to_bits() as i64).wrapping_sub(x.0.to_bits() as i64);
@@ -44,6 +46,10 @@ impl Kinship {
     /// The twin of `value`. It is never an empty string.
     pub fn apply(&self, value: &Value) -> Option<Value> {
         let text = match (self, value) {
+            (_, Value::Bytes(bytes)) => {
+                let twin = self.apply(&Value::str(&to_latin1(bytes)))?;
+                return Some(Value::bytes(&from_latin1(&twin.to_text())?));
+            }
             (Kinship::Offset(by), _) => return Some(Value::int(value.as_int()? + by)),
             (Kinship::Negated, Value::Float(x)) => return Some(Value::float(-x.0)),
             (Kinship::Negated, _) => return Some(Value::int(-value.as_int()?)),

@@ -11,7 +11,7 @@ use sparring_model::{Action, ActionId, ChannelId, Chooser, Direction, Event, Mod
 
 use super::causes::Causes;
 use super::effect::Effect;
-use super::renaming::{Alias, Renaming};
+use super::renaming::{Alias, Renaming, spelled, word};
 use super::{Heard, Line};
 
 /// The most scalars of one input about which the model is asked.
@@ -263,7 +263,10 @@ impl<'a> Quotes<'a> {
         let other = Some(self.renaming.stranger(old)).filter(fits).unwrap_or_else(|| old.clone());
         let aliases = |value: &Value| match value {
             _ if *value == other => vec![new.value.clone()],
-            Value::Str(text) => vec![Value::str(&text.replace(&other.to_text(), &new.value.to_text()))],
+            Value::Str(_) | Value::Bytes(_) => {
+                let [text, old, new] = [value, &other, &new.value].map(|own| word(own).unwrap_or_default());
+                spelled(&text.replace(&*old, &new), value).into_iter().collect()
+            }
             _ => Vec::new(),
         };
         let moments = [new.since].into_iter().chain(self.uses.get(old).copied());
@@ -287,7 +290,7 @@ impl<'a> Quotes<'a> {
 
     /// Most small numbers are next to some id, so neighbours do not count here.
     fn aliases(&self, value: &Value) -> Vec<Value> {
-        let is_text = matches!(value, Value::Str(_));
+        let is_text = matches!(value, Value::Str(_) | Value::Bytes(_));
         let all = if is_text { self.renaming.aliases(value) } else { self.renaming.names_of(value) };
         all.into_iter().map(|own| own.value).collect()
     }

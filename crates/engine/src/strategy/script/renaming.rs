@@ -1,10 +1,11 @@
 //! What the values of a recorded run are called in this one.
 //!
-//! It works on the text of ints and strings, so it also finds an id inside a URL, or a number inside an id.
+//! It works on the text of ints, strings and bytes, so it also finds an id inside a URL, or a number inside an id.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use sparring_model::value::bytes::{from_latin1, to_latin1};
 use sparring_model::{ActionId, Value};
 
 use super::kinship::Kinship;
@@ -18,10 +19,11 @@ const TWINS: [usize; 2] = [64, 4];
 /// A longer string is not searched for words.
 const LONGEST: usize = 4_096;
 
-/// The text of an int or a string.
+/// The text of a number, a string or bytes.
 pub fn word(value: &Value) -> Option<Arc<str>> {
     match value {
         Value::Str(text) => Some(text.clone()),
+        Value::Bytes(bytes) => Some(to_latin1(bytes).into()),
         Value::Int(_) | Value::Big(_) | Value::Float(_) => Some(value.to_string().into()),
         _ => None,
     }
@@ -57,9 +59,10 @@ pub fn stems(text: &str) -> Vec<String> {
 }
 
 /// A value of the kind of `like` with this text.
-fn spelled(text: &str, like: &Value) -> Option<Value> {
+pub fn spelled(text: &str, like: &Value) -> Option<Value> {
     match like {
         Value::Str(_) => Some(Value::str(text)),
+        Value::Bytes(_) => Some(Value::bytes(&from_latin1(text)?)),
         Value::Float(_) => text.parse().ok().map(Value::float),
         _ => text.parse().ok().map(Value::int),
     }
@@ -164,6 +167,7 @@ impl Renaming {
         let taken: FxHashSet<&Value> = self.changed.iter().map(|(_, new, _)| new).collect();
         let next = |own: &Value| match own {
             Value::Str(text) => Some(Value::str(&format!("{text}0"))),
+            Value::Bytes(bytes) => Some(Value::bytes(&[bytes, &b"0"[..]].concat())),
             _ => own.as_int().map(|n| Value::int(n + 1)),
         };
         std::iter::successors(Some(value.clone()), next)
@@ -191,6 +195,10 @@ impl Renaming {
         let own = self.names_of(value);
         if !own.is_empty() {
             return own;
+        }
+        if let Value::Bytes(bytes) = value {
+            let respelled = |own: Alias| Some(Alias { value: spelled(&own.value.to_text(), value)?, ..own });
+            return self.aliases(&Value::str(&to_latin1(bytes))).into_iter().filter_map(respelled).collect();
         }
         let latest = self.changed.iter().rev();
         let Value::Str(text) = value else {
@@ -272,6 +280,15 @@ mod tests {
         assert_eq!(again("7f3a9c", "00be11", "something"), None);
         let counted = [(Value::str("order-12"), Value::str("order-3"))];
         assert_eq!(renamed(&counted, &Value::Int(12)), Some(Value::Int(3)));
+    }
+
+    #[test]
+    fn an_id_is_found_in_bytes() {
+        let learnt = [(Value::bytes(b"\xff\0\x81abc"), Value::bytes(b"\n\xc0xy\x01\xfe"))];
+        let again = |bytes: &[u8]| renamed(&learnt, &Value::bytes(bytes));
+        assert_eq!(again(b"\xff\0\x81abc"), Some(Value::bytes(b"\n\xc0xy\x01\xfe")));
+        assert_eq!(again(b"\x80\xff\0\x81abc\0"), Some(Value::bytes(b"\x80\n\xc0xy\x01\xfe\0")));
+        assert_eq!(again(b"\x01\x02"), None);
     }
 
     #[test]

@@ -32,6 +32,9 @@ impl Checker<'_> {
             (Type::Int(..), Type::Float) => {
                 Some("`round`, `floor`, `ceil` or `trunc` makes an int of a float")
             }
+            (Type::Bytes, Type::Str) | (Type::Str, Type::Bytes) => {
+                Some("for bytes, write b\"…\" or `text.to_bytes()`; `to_str` gives their text")
+            }
             _ => None,
         };
         self.explain(span, "mismatched types", |error| {

@@ -135,7 +135,9 @@ impl Flows {
                     }
                 }
                 Type::Union(_) => {}
-                scalar => leaves.push(Leaf { kind, path, is_text: *scalar == Type::Str }),
+                scalar => {
+                    leaves.push(Leaf { kind, path, is_text: matches!(scalar, Type::Str | Type::Bytes) })
+                }
             }
         }
         leaves

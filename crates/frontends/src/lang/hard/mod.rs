@@ -1,5 +1,6 @@
 //! Values that break programs, and near twins of given ones. Nothing here looks at a model.
 
+pub mod bytes;
 pub mod numbers;
 pub mod strings;
 

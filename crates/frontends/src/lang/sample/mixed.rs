@@ -6,10 +6,10 @@ use sparring_model::types::Type;
 use sparring_model::value::Value;
 use sparring_model::wire::Repertoire;
 
-use super::Sampler;
+use super::{ITEM_BYTES, Sampler};
 use crate::lang::domain::{Domain, float_at};
 use crate::lang::flow::{Flows, Kind};
-use crate::lang::hard::{numbers, strings};
+use crate::lang::hard::{bytes, numbers, strings};
 
 /// How often a hard value or a twin is drawn again because it does not fit.
 const TRIES: usize = 8;
@@ -31,11 +31,18 @@ pub struct Row {
 
 impl Row {
     pub(super) fn note(&mut self, kind: Option<Kind>, value: &Value) {
-        if let Value::Str(text) = value {
-            self.bytes += text.len();
+        if let Value::Str(_) | Value::Bytes(_) = value {
+            self.bytes += value.bulk();
         }
-        let is_scalar =
-            matches!(value, Value::Str(_) | Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Enum(_));
+        let is_scalar = matches!(
+            value,
+            Value::Str(_)
+                | Value::Bytes(_)
+                | Value::Int(_)
+                | Value::Big(_)
+                | Value::Float(_)
+                | Value::Enum(_)
+        );
         self.scalars
             .extend(kind.filter(|_| is_scalar && self.scalars.len() < 16).map(|kind| (kind, value.clone())));
     }
@@ -64,7 +71,7 @@ impl Wanted<'_> {
             (Type::Enum(own), Value::Enum(variant)) => {
                 own.variants.get(variant.index as usize) == Some(value)
             }
-            (ty, value) => matches!((ty, value), (Type::Str, Value::Str(_))),
+            (ty, value) => matches!((ty, value), (Type::Str, Value::Str(_)) | (Type::Bytes, Value::Bytes(_))),
         }
     }
 
@@ -72,6 +79,7 @@ impl Wanted<'_> {
     fn allows(&self, value: &Value) -> bool {
         let is_carried = match value {
             Value::Str(text) => self.repertoire.admits(text),
+            Value::Bytes(bytes) => self.repertoire.admits_bytes(bytes),
             _ => value.as_int().is_none_or(|n| n.unsigned_abs() <= self.mix.largest.into()),
         };
         self.is_typed(value) && is_carried && self.domain.contains(value)
@@ -90,7 +98,7 @@ impl Sampler<'_> {
             return Ok(None);
         };
         let is_optional = matches!(ty, Type::Optional(_));
-        if !matches!(ty.required(), Type::Int(..) | Type::Float | Type::Str | Type::Enum(_))
+        if !matches!(ty.required(), Type::Int(..) | Type::Float | Type::Str | Type::Bytes | Type::Enum(_))
             || is_optional && self.chooser.chance(0.2)
         {
             return Ok(None);
@@ -125,6 +133,11 @@ impl Sampler<'_> {
                     && self.may_return(wanted.kind, text)
                     && wanted.domain.contains(value)
             }
+            Value::Bytes(bytes) => {
+                self.row.bytes + bytes.len() <= MAX_BYTES
+                    && self.may_return_bytes(wanted.kind, bytes)
+                    && wanted.domain.contains(value)
+            }
             // A key is only looked up, so it may be of any size.
             _ if wanted.flows.is_key(wanted.kind) => wanted.domain.contains(value),
             _ => wanted.allows(value),
@@ -150,8 +163,9 @@ impl Sampler<'_> {
             _ => return Ok(None),
         };
         let (value, is_first) = (said[at].clone(), self.row.keys == 0);
-        self.row.keys +=
-            usize::from(is_key && (matches!(value, Value::Str(_)) || stance == Stance::FirstSame));
+        self.row.keys += usize::from(
+            is_key && (matches!(value, Value::Str(_) | Value::Bytes(_)) || stance == Stance::FirstSame),
+        );
         let value = match (stance, &value) {
             (Stance::FirstSame, _) if !is_first => return Ok(None),
             (Stance::Same, _) if !is_key && self.chooser.chance(0.15) => return Ok(None),
@@ -160,6 +174,13 @@ impl Sampler<'_> {
                 let text =
                     if is_first { format!("{text}{separator}x") } else { format!("x{separator}{text}") };
                 Some(Value::str(&text)).filter(|own| wanted.allows(own))
+            }
+            (Stance::Seam { extends_first, separator }, Value::Bytes(bytes)) if extends_first == is_first => {
+                let mut pieces = [bytes, separator.as_bytes(), b"x"];
+                if !is_first {
+                    pieces.reverse();
+                }
+                Some(Value::bytes(&pieces.concat())).filter(|own| wanted.allows(own))
             }
             _ => Some(value).filter(|own| self.may_repeat(wanted, own)),
         };
@@ -188,6 +209,7 @@ impl Sampler<'_> {
         (0..TRIES).find_map(|_| {
             let twin = match of {
                 Value::Str(text) => Value::str(&strings::twin(text, random)),
+                Value::Bytes(own) => Value::bytes(&bytes::twin(own, random)),
                 Value::Float(x) => Value::float(numbers::float_twin(x.0, random)),
                 _ => Value::int(numbers::int_twin(of.as_int()?, random)),
             };
@@ -197,7 +219,7 @@ impl Sampler<'_> {
 
     fn hard(&mut self, wanted: Wanted) -> Option<Value> {
         let is_listed = matches!(wanted.domain, Domain::Among(_) | Domain::Members(_));
-        if is_listed || *wanted.ty == Type::Str && wanted.repertoire.is_only_words() {
+        if is_listed || matches!(wanted.ty, Type::Str | Type::Bytes) && wanted.repertoire.is_only_words() {
             return None;
         }
         let Mix { families, longest, .. } = wanted.mix;
@@ -213,6 +235,15 @@ impl Sampler<'_> {
                     let [prefix, suffix] = &self.hints.affixes;
                     let text = strings::string(families, longest, &mut self.chooser.random);
                     Value::str(&format!("{prefix}{text}{suffix}"))
+                }
+                Type::Bytes => {
+                    let random = &mut self.chooser.random;
+                    Value::bytes(&match (wanted.repertoire.is_binary(), stated) {
+                        (true, Some(length)) => bytes::filled(length, random),
+                        (true, None) => bytes::bytes(families, longest, random),
+                        (false, Some(length)) => strings::letters(length, random).into_bytes(),
+                        (false, None) => strings::string(families, longest, random).into_bytes(),
+                    })
                 }
                 Type::Int(..) if is_bound => Value::int(self.end(wanted)?),
                 Type::Float if is_bound => Value::float(float_at(self.end(wanted)?)),
@@ -244,7 +275,7 @@ impl Sampler<'_> {
     /// How many items a hard collection has.
     pub(super) fn hard_count(&mut self, kind: Option<Kind>) -> Option<usize> {
         let Palette::Mixed(mix) = self.chooser.palette else { return None };
-        let most = self.flows?.repertoire(kind?).longest().min(mix.longest) / 16;
+        let most = self.flows?.repertoire(kind?).longest().min(mix.longest) / ITEM_BYTES;
         let count = self.chooser.pick(&COUNTS)? + self.chooser.random.random_range(0..4) - 1;
         (self.chooser.chance(0.3 * mix.hard) && count <= most).then_some(count)
     }

@@ -1,5 +1,6 @@
 //! Draws a value from a domain too large to list.
 
+mod bytes;
 mod mixed;
 mod plain;
 
@@ -25,6 +26,10 @@ const LEVELS: usize = 4;
 const DEEP: usize = 24;
 /// The parts of one input after which its collections stay empty and its variants simple.
 const MAX_PARTS: usize = 2_000;
+/// About what an item of a collection takes on a wire.
+const ITEM_BYTES: usize = 16;
+/// A guard's upper bound on a length is aimed at up to this, and beyond it only where long values are hard ones.
+const MODEST_LENGTH: usize = 64;
 
 pub struct Sampler<'a> {
     pub program: &'a Program,
@@ -41,7 +46,15 @@ impl Sampler<'_> {
     pub fn draw(&mut self, ty: &Type, kind: Option<Kind>, domain: &Domain) -> Option<Value> {
         let palette = self.chooser.palette;
         let is_deep = matches!(palette, Palette::Mixed(mix) if self.chooser.chance(0.1 * mix.hard));
-        self.value(ty, kind, domain, if is_deep { DEEP } else { LEVELS })
+        Some(
+            match (
+                self.value(ty, kind, domain, if is_deep { DEEP } else { LEVELS })?,
+                self.hints.lengths.take(),
+            ) {
+                (Value::Bytes(bytes), Some(lengths)) => self.resized(&bytes, kind, &lengths),
+                (value, _) => value,
+            },
+        )
     }
 
     /// `levels` is how many more variants may lie inside each other.
@@ -86,12 +99,32 @@ impl Sampler<'_> {
 
     /// Only the innermost collection may be long, so that nesting does not multiply sizes.
     fn count(&mut self, item: &Type, kind: Option<Kind>) -> usize {
-        if self.row.parts > MAX_PARTS {
+        // Only the outermost has lengths from the guard, and it is counted first.
+        let lengths = self.hints.lengths.take();
+        let usual = if self.row.parts > MAX_PARTS {
             0
-        } else if item.any(&mut |part| part.item().is_some()) {
+        } else if item.any(&mut |part| *part != Type::Bytes && part.item().is_some()) {
             self.chooser.random.random_range(0..=2)
         } else {
             self.hard_count(kind).unwrap_or_else(|| self.length(0..=4))
+        };
+        lengths.map_or(usual, |lengths| self.length_within(&lengths, usual, ITEM_BYTES))
+    }
+
+    /// Mostly `usual` if that is among `lengths`, and else one at or near an end. An item takes `width` bytes.
+    fn length_within(&mut self, lengths: &Domain, usual: usize, width: usize) -> usize {
+        let Domain::Ints(intervals) = lengths else { return usual };
+        let room = if let Palette::Mixed(mix) = self.chooser.palette { mix.longest / width } else { 0 };
+        let most = room.max(MODEST_LENGTH) as i128;
+        let reached = intervals.partition_point(|(low, _)| *low <= most).max(1);
+        let (low, high) = intervals[self.chooser.random.random_range(0..reached)];
+        let is_allowed = lengths.contains(&Value::Int(usual as i64));
+        match self.chooser.random.random_range(0..10) {
+            0..=4 if is_allowed => usual,
+            0..=1 | 5..=6 => low as usize,
+            2 | 7..=8 if high <= most => high as usize,
+            _ if is_allowed => usual,
+            _ => self.chooser.random.random_range(low..=high.min(low + 16)) as usize,
         }
     }
 
@@ -145,7 +178,7 @@ impl Sampler<'_> {
             Type::Int(low, high) => Value::int(self.int(ty, (*low, *high))),
             Type::Float => Value::float(self.float(FINITE)),
             Type::Str => Value::str(&self.string(kind)),
-            Type::Bytes => Value::bytes(self.string(kind).as_bytes()),
+            Type::Bytes => self.bytes(kind),
             Type::Enum(enumeration) => enumeration.variants[self.variant(enumeration.variants.len())].clone(),
             Type::Optional(_) if self.chooser.chance(0.4) => Value::Null,
             Type::Optional(inner) => self.any(inner, kind, levels)?,

@@ -22,7 +22,7 @@ const AWKWARD_IN_URLS: [&str; 4] = ["a/b", "a?b#c", "a&b=c+d", "%41"];
 const TAME: u128 = 1 << 40;
 
 /// The same for a string that is appended to itself. An id that the system gives may be this long.
-const LONGEST_REUSED: usize = 1_100;
+pub const LONGEST_REUSED: usize = 1_100;
 
 impl Sampler<'_> {
     /// An int is drawn as if there were no sieve, and moves on to the next that passes. Since that favours what
@@ -133,10 +133,15 @@ impl Sampler<'_> {
         hinted.map(|text| text.to_string())
     }
 
+    /// The chance that a plain string is one that has come up before.
+    pub(super) fn reuse(&self) -> f64 {
+        if let Palette::Mixed(mix) = self.chooser.palette { mix.reuse.min(0.2) } else { 0.4 }
+    }
+
     pub(super) fn string(&mut self, kind: Option<Kind>) -> String {
         let (alphabet, is_modest) = (&self.program.alphabet, self.chooser.palette == Palette::Modest);
         let is_quoted = is_modest && !alphabet.has_templates();
-        let reuse = if let Palette::Mixed(mix) = self.chooser.palette { mix.reuse.min(0.2) } else { 0.4 };
+        let reuse = self.reuse();
         if self.chooser.chance(reuse)
             && let Some(text) = self.reused(kind, is_quoted)
         {

@@ -170,6 +170,7 @@ fn convert(value: &Edn, ty: &Type) -> Option<Value> {
         (Type::Bool, Edn::Bool(value)) => Some(Value::Bool(*value)),
         (Type::Int(..), Edn::Int(value)) => Some(Value::Int(*value)).filter(|value| ty.contains(value)),
         (Type::Str, Edn::Str(text)) => Some(Value::str(text)),
+        (Type::Bytes, Edn::Str(text)) => Some(Value::bytes(text.as_bytes())),
         (Type::Str, Edn::Nil) => Some(Value::str("")),
         (Type::Enum(all), Edn::Keyword(name) | Edn::Str(name)) => all.variant(&identifier(name)).cloned(),
         (Type::Enum(all), Edn::Nil) => all.variant("nil").cloned(),

@@ -1,5 +1,6 @@
 //! Finds the simplest value of a type that passes a test, starting from one that does.
 
+mod bytes;
 mod numbers;
 pub mod search;
 mod strings;
@@ -20,15 +21,18 @@ pub type Test<'a, E> = &'a mut dyn FnMut(&Value) -> Result<bool, E>;
 pub fn nth(ty: &Type, n: usize) -> Option<Value> {
     match ty {
         Type::Str => Some(Value::str(&strings::nth(n))),
+        Type::Bytes => Some(Value::bytes(strings::nth(n).as_bytes())),
         Type::Int(low, high) => {
             Some(Value::int(0.clamp(*low, *high) + n as i128)).filter(|own| ty.contains(own))
         }
         Type::Float => Some(Value::float(n as f64)),
         _ => {
-            let empty = Value::str("");
-            ty.simplest()
-                .filter(|_| n == 0)
-                .map(|own| own.replace(&mut |part| (*part == empty).then(|| Value::str("a"))))
+            let mut filled = |part: &Value| match part {
+                Value::Str(_) => nth(&Type::Str, 0),
+                Value::Bytes(_) => nth(&Type::Bytes, 0),
+                _ => None,
+            };
+            ty.simplest().filter(|_| n == 0).map(|own| own.replace(&mut filled))
         }
     }
 }
@@ -56,6 +60,7 @@ pub fn simplest<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> 
     let whole = match (value, ty) {
         (Value::Bool(true), _) => first_of([Value::Bool(false)], value, test)?,
         (Value::Str(text), _) => Value::str(&strings::string(text, |own| test(&Value::str(own)))?),
+        (Value::Bytes(own), _) => Value::bytes(&bytes::bytes(own, |own| test(&Value::bytes(own)))?),
         (Value::Float(x), _) => Value::float(numbers::float(x.0, |own| test(&Value::float(own)))?),
         (_, Type::Int(low, high)) => {
             Value::int(numbers::int(value.as_int().unwrap_or(0), (*low, *high), |own| {
@@ -86,7 +91,7 @@ pub fn simplest<E>(value: &Value, ty: &Type, test: Test<E>) -> Result<Value, E> 
 
 /// Among many values, one this short is not worth a search of its own.
 pub fn is_short(value: &Value) -> bool {
-    value.to_string().len() <= 5
+    if let Value::Bytes(bytes) = value { bytes.len() <= 3 } else { value.to_string().len() <= 5 }
 }
 
 fn first_of<E>(

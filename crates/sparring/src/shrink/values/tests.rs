@@ -105,6 +105,23 @@ fn a_string_shrinks_to_its_boundary_and_to_simple_characters() {
 }
 
 #[test]
+fn bytes_shrink_to_their_boundary_and_to_the_byte_that_matters() {
+    let bytes = |bytes: &[u8], fails: fn(&[u8]) -> bool| {
+        shrunk(Value::bytes(bytes), &Type::Bytes, |own| matches!(own, Value::Bytes(own) if fails(own)))
+    };
+    let all = Vec::from_iter((0..=255).rev());
+    let (found, tests) = bytes(&all.repeat(200), |own| own.len() > 16_384);
+    assert!(found == Value::bytes(&[b'a'; 16_385]) && tests < 25, "{tests}");
+    assert_eq!(bytes(&all, |own| own.contains(&0xc0)).0, Value::bytes(b"\xc0"));
+    assert_eq!(bytes(&all, |own| !own.is_ascii()).0, Value::bytes(b"\x80"));
+    assert_eq!(bytes(&all, |own| own.len() == 256 && own[0] > 0xf0).0.to_string()[..8], *r#"b"\xf1aa"#);
+    assert_eq!(
+        bytes(b"xy\0z\xff", |own| own.iter().rev().skip(1).any(|own| *own == 0)).0,
+        Value::bytes(b"\0a")
+    );
+}
+
+#[test]
 fn a_collection_shrinks_to_its_boundary() {
     let items = || (0..3_000).map(|n| Value::Int(n * 7_919 % 100_003 - 50_000)).collect::<Vec<_>>();
     let (list, set) = (Type::List(Type::INT.into()), Type::Set(Type::INT.into()));
