@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sparring_model::automaton::{Builder, DELTA, Label, Names, TAU};
+use sparring_model::model::clock;
 use sparring_model::value::fresh_bytes;
 use sparring_model::{
     Action, Automaton, Chooser, Diagnostic, Direction, Error, Event, Model, Offer, Result, State, Step,
@@ -37,6 +38,8 @@ pub enum Gap {
     TooManyValues(Diagnostic),
     /// The model has an error in some state.
     Fault(Error),
+    /// The model has time, so none of it is unfolded.
+    Time,
 }
 
 impl Gap {
@@ -55,6 +58,7 @@ impl Gap {
             ),
             Gap::TooManyValues(diagnostic) => Error::limit(diagnostic),
             Gap::Fault(error) => error,
+            Gap::Time => Error::limit(clock::refusal("this")),
         }
     }
 }
@@ -128,7 +132,10 @@ impl<'m> Finite<'m> {
         let mut budget = Budget::for_states(limits.states);
         data.states.insert(model.initial());
         while let Some(state) = data.states.get_index(data.whole.len()).cloned() {
-            if data.states.len() > limits.states
+            if model.capabilities().clock.is_some() {
+                gaps.push(Gap::Time);
+                break;
+            } else if data.states.len() > limits.states
                 || data.completes.len() > limits.states.saturating_mul(EDGES_PER_STATE)
             {
                 gaps.push(Gap::TooManyStates(limits.states));

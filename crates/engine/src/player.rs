@@ -1,7 +1,9 @@
 //! Plays a model as if it were the system, resolving its choices at random.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
+use sparring_model::model::clock::{self, Micros, Window};
 use sparring_model::{Action, Chooser, Diagnostic, Direction, Error, Model, Result, State, Step};
 
 use crate::semantics::{Answer, Semantics, undecided_silence};
@@ -31,9 +33,10 @@ pub struct Player<'m> {
     semantics: Semantics<'m>,
     pub chooser: Chooser,
     state: State,
-    /// By channel.
-    waiting: Vec<VecDeque<Action>>,
+    /// By channel, each with when it came.
+    waiting: Vec<VecDeque<(Action, Micros)>>,
     resting: Option<Step>,
+    now: Micros,
 }
 
 impl<'m> Player<'m> {
@@ -44,6 +47,7 @@ impl<'m> Player<'m> {
             state: model.initial(),
             waiting: vec![VecDeque::new(); model.alphabet().channels().len()],
             resting: None,
+            now: 0,
         }
     }
 
@@ -58,15 +62,42 @@ impl<'m> Player<'m> {
     pub fn reset(&mut self) {
         self.state = self.model().initial();
         self.waiting.iter_mut().for_each(VecDeque::clear);
-        self.resting = None;
+        (self.resting, self.now) = (None, 0);
         self.chooser.forget();
+    }
+
+    /// Tells it the time since its reset. Only a model with time needs that.
+    pub fn set_time(&mut self, now: Duration) {
+        if let Some(clock) = self.model().capabilities().clock {
+            (self.now, self.resting) = (clock::micros(now), None);
+            self.state = clock.at(&self.state, self.now, self.now);
+        }
+    }
+
+    /// The next time at which it may do something that it cannot do now, without an input.
+    pub fn wakes_at(&self) -> Result<Option<Duration>> {
+        let Some(clock) = self.model().capabilities().clock else { return Ok(None) };
+        Ok(clock.boundaries(&self.state, None)?.first().map(|own| clock::duration(*own)))
+    }
+
+    /// The state at hand, about to take a step now, or to read an input that came at `sent`.
+    fn current(&self, sent: Micros) -> State {
+        let clock = self.model().capabilities().clock;
+        clock.map_or_else(|| self.state.clone(), |clock| clock.at(&self.state, self.now, sent))
+    }
+
+    /// Whether a deadline is pending, so that `quiet` must not put it off.
+    fn is_urged(&self, state: &State) -> Result<bool> {
+        let Some(clock) = self.model().capabilities().clock else { return Ok(false) };
+        let window = Window { earliest: self.now, latest: self.now, missing_at: 0, slack: 0 };
+        Ok(!clock.deadlines(&clock.within(state, window))?.is_empty())
     }
 
     /// Queues `input` on its channel.
     pub fn give(&mut self, input: Action) {
         self.resting = None;
         self.chooser.remember(&input);
-        self.waiting[self.semantics.model.alphabet().channel(&input)].push_back(input);
+        self.waiting[self.semantics.model.alphabet().channel(&input)].push_back((input, self.now));
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -129,14 +160,14 @@ impl<'m> Player<'m> {
             if self.resting.is_some() {
                 return Ok(Turn::Silent);
             }
-            let (model, state) = (self.model(), self.state.clone());
+            let (model, state) = (self.model(), self.current(self.now));
             let (mut choices, mut steps, mut rests) = (Vec::new(), Vec::new(), Vec::new());
             let silence = self.semantics.silence(&state, &mut rests)?;
-            for (channel, queue) in self.waiting.iter_mut().enumerate() {
-                let Some(input) = queue.front() else { continue };
-                model.after(&state, input, &mut steps)?;
+            for channel in 0..self.waiting.len() {
+                let Some((input, sent)) = self.waiting[channel].front() else { continue };
+                model.after(&self.current(*sent), input, &mut steps)?;
                 if steps.is_empty() && silence != Answer::No && self.semantics.refuses(&state, input)? {
-                    return Ok(Turn::Refused(queue.pop_front().expect("it has a front")));
+                    return Ok(Turn::Refused(self.waiting[channel].pop_front().expect("it has a front").0));
                 }
                 choices.extend(steps.drain(..).map(|step| Choice::Read(channel, step)));
             }
@@ -145,7 +176,10 @@ impl<'m> Player<'m> {
             choices.extend(offers.into_iter().map(|offer| Choice::Say(offer.action, offer.step)));
             model.internal(&state, &mut steps)?;
             choices.extend(steps.into_iter().map(Choice::Unseen));
-            if silence == Answer::Yes && !self.is_waiting() {
+            if silence == Answer::Yes
+                && !self.is_waiting()
+                && (choices.is_empty() || !self.is_urged(&state)?)
+            {
                 choices.extend(rests.into_iter().map(Choice::Rest));
             }
             let weight = |choice: &Choice| match choice {

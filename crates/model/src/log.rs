@@ -1,11 +1,13 @@
 //! Logs of what a tester saw: one event a line, in plain notation or as JSON.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Map, Value as Json};
 
 use crate::action::{Action, Alphabet, ChannelId, Direction, Event};
 use crate::diagnostic::{Result, clip};
+use crate::model::clock::{LATEST, Timestamp};
 use crate::notation;
 use crate::text::Line;
 
@@ -42,6 +44,25 @@ pub fn parse_line(alphabet: &Alphabet, line: &Line) -> Result<Option<Entry>> {
         parse_event(alphabet, text)
     };
     entry.map(Some).map_err(|reason| line.error(reason).into())
+}
+
+/// The time of the event on `line`, for a model that needs it.
+pub fn timestamp(line: &Line) -> Result<Timestamp> {
+    let object: Json = notation::parse_loose_json(line.text.trim()).unwrap_or_default();
+    let time = |key: &str| match &object[key] {
+        Json::Null => Ok(None),
+        json => {
+            let rounded = json.as_f64().filter(|own| *own >= 0.0).map(|own| own.round() as u64);
+            let micros = json.as_u64().or(rounded).filter(|own| *own <= LATEST as u64 / 2);
+            let reason = || format!("\"{key}\" must be a number of microseconds from 0 to {}", LATEST / 2);
+            micros.map(|own| Some(Duration::from_micros(own))).ok_or_else(|| line.error(reason()))
+        }
+    };
+    let at = time("micros")?.ok_or_else(|| {
+        line.error("the model has time, but this event has no \"micros\"")
+            .help(r#"write each line like {"event": "?ping", "micros": 1200}"#)
+    })?;
+    Ok(Timestamp { at, since: time("since")? })
 }
 
 /// `?a(1)`, `!x`, `delta`, `reset` or `lost CHANNEL`.

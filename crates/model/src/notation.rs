@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::diagnostic::clip;
 use crate::types::{Type, UnionType};
-use crate::value::{Float, MAX_NESTING, Tagged, Value, bytes, too_deep};
+use crate::value::{Float, MAX_NESTING, Tagged, Value, bytes, moment, too_deep};
 
 /// A value, or why the text is none.
 type Parsed<T> = Result<T, String>;
@@ -151,6 +151,7 @@ impl<'a> Reader<'a> {
             Type::Bool => self.word(|word| word.parse().ok()).map(Value::Bool),
             Type::Int(..) => self.word(|word| word.parse().ok().map(Value::int).filter(|n| ty.contains(n))),
             Type::Float => self.word(|word| word.parse().ok()).map(Value::float),
+            Type::Temporal(_) => self.word(moment::duration).map(Value::int),
             Type::Optional(inner) => match self.word(|word| matches!(word, "null" | "none").then_some(())) {
                 Some(()) => Some(Value::Null),
                 None => Some(self.value(inner)?),
@@ -218,7 +219,7 @@ pub fn to_json_with(value: &Value, of_bytes: &dyn Fn(&[u8]) -> Json) -> Json {
         Value::Float(Float(x)) => if *x > 0.0 { "Infinity" } else { "-Infinity" }.into(),
         Value::Null => Json::Null,
         Value::Tagged(own) => tagged_to_json(own, to_json),
-        Value::Enum(_) | Value::Str(_) => value.to_text().into(),
+        Value::Enum(_) | Value::Str(_) | Value::Moment(_) => value.to_text().into(),
         Value::Bytes(bytes) => of_bytes(bytes),
         Value::List(items) | Value::Set(items) => items.iter().map(to_json).collect(),
         Value::Map(entries) => entries.iter().map(|(key, value)| (to_key(key), to_json(value))).collect(),

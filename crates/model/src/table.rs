@@ -136,6 +136,7 @@ impl Model for Table {
             symbolic: None,
             inputs: None,
             timing: self.has_times.then_some(self),
+            clock: None,
             requests: None,
             footprints: None,
             requirements: &[],

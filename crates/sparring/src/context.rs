@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::coverage::Share;
 use sparring_engine::finite::Limits;
-use sparring_engine::judge::MAX_READINGS;
+use sparring_engine::judge::{MAX_READINGS, SLACK};
 use sparring_engine::{Assumption, Judge};
 use sparring_frontends::lang;
 use sparring_frontends::load::ModelFile;
 use sparring_frontends::reader::Directions;
 use sparring_io::process::Launcher;
 use sparring_io::{Cancel, Problem, Result, file, platform};
+use sparring_model::model::clock;
 use sparring_model::solve::Solver;
 use sparring_model::{Diagnostic, Model};
 
@@ -158,6 +159,7 @@ impl Context {
         Judging {
             assumption: self.assumption(),
             max_readings: self.max_readings.unwrap_or(MAX_READINGS),
+            slack: self.slack.unwrap_or(SLACK),
             anywhere: self.start_anywhere.then(|| self.limits()),
         }
     }
@@ -280,6 +282,7 @@ impl Context {
             inputs: self.inputs.clone(),
             outputs: self.outputs.clone(),
             anywhere: self.start_anywhere.then_some(true),
+            slack: self.slack.map(|own| clock::micros(own) as u64),
             ..Header::default()
         }
     }
@@ -295,11 +298,17 @@ impl Context {
             outputs: self.outputs.clone().or(header.outputs.clone()),
             seed: self.options.seed.or(header.seed),
             start_anywhere: self.start_anywhere || header.anywhere == Some(true),
+            slack: self.slack.or(header.slack.map(Duration::from_micros)),
             ..self.options.clone()
         };
         let assumed = self.assumed.or(header.assume.as_deref().map(str::parse).transpose().map_err(bad)?);
         Ok(Context { options, assumed, ..self.clone() })
     }
+}
+
+/// For what needs an untimed model.
+pub fn refuse_time(model: &dyn Model, what: &str) -> Result<()> {
+    model.capabilities().clock.map_or(Ok(()), |_| Err(clock::refusal(what).into()))
 }
 
 /// For what compares outputs by their names.

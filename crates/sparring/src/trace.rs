@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 use sparring_engine::coverage::Coverage;
 use sparring_engine::finite::{Finite, Limits};
-use sparring_engine::judge::has_many_clients;
+use sparring_engine::judge::{Observation, has_many_clients};
 use sparring_engine::{Assumption, Judge, Verdict};
+use sparring_model::model::clock::Timestamp;
 use sparring_model::{Alphabet, Event, Model, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +17,8 @@ pub struct Record {
     pub event: Event,
     /// Since the start of the run.
     pub at: Duration,
+    /// For a model with time. See [`Timestamp::since`].
+    pub since: Option<Duration>,
     pub bytes: Vec<u8>,
     /// An input that was sent while an output was possible or another input unanswered.
     pub raced: bool,
@@ -29,12 +32,39 @@ pub struct Record {
 
 impl Record {
     pub fn new(event: Event, at: Duration) -> Record {
-        Record { event, at, bytes: Vec::new(), raced: false, firm: false, debt: None, process: None }
+        Record {
+            event,
+            at,
+            since: None,
+            bytes: Vec::new(),
+            raced: false,
+            firm: false,
+            debt: None,
+            process: None,
+        }
+    }
+
+    pub fn stamp(&self) -> Timestamp {
+        Timestamp { at: self.at, since: self.since }
+    }
+}
+
+impl Observation for &Record {
+    fn event(&self) -> &Event {
+        &self.event
+    }
+
+    fn timestamp(&self) -> Option<Timestamp> {
+        Some(self.stamp())
     }
 }
 
 pub fn events(records: &[Record]) -> impl Iterator<Item = &Event> {
     records.iter().map(|record| &record.event)
+}
+
+pub fn stamped(records: &[Record]) -> Vec<(Event, Timestamp)> {
+    records.iter().map(|record| (record.event.clone(), record.stamp())).collect()
 }
 
 pub fn count_inputs(records: &[Record]) -> usize {
@@ -50,6 +80,7 @@ pub fn texts(alphabet: &Alphabet, records: &[Record]) -> Vec<String> {
 pub struct Judging {
     pub assumption: Assumption,
     pub max_readings: usize,
+    pub slack: Duration,
     /// `Some` if a run may begin in any state, with the limits for listing those.
     pub anywhere: Option<Limits>,
 }
@@ -57,6 +88,7 @@ pub struct Judging {
 impl Judging {
     pub fn judge<'m>(&self, model: &'m dyn Model, coverage: Coverage) -> Result<Judge<'m>> {
         let judge = Judge::with_coverage(model, self.assumption, self.max_readings, coverage)?;
+        let judge = if judge.has_time() { judge.with_slack(self.slack)? } else { judge };
         let Some(limits) = self.anywhere else {
             return if has_many_clients(model) { judge.by_orders() } else { Ok(judge) };
         };
@@ -100,6 +132,8 @@ pub struct Header {
     pub seed: Option<u64>,
     pub verdict: Option<Verdict>,
     pub anywhere: Option<bool>,
+    /// In microseconds, if it was given.
+    pub slack: Option<u64>,
     /// Whether shrinking has made it, so that a replay need not try again.
     pub shrunk: Option<bool>,
     /// The test behind a scheduled run. It is shown, and never run.

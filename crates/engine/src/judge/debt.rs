@@ -3,6 +3,7 @@
 //! `delta` shows a missing reply. Behind a heartbeat there is no `delta`, so the tester asks here.
 
 use rustc_hash::FxHashSet;
+use sparring_model::model::clock::Side;
 use sparring_model::{ActionId, Direction, Result, State};
 
 use super::Judge;
@@ -152,7 +153,7 @@ impl Judge<'_> {
         let (alphabet, mut output) = (self.model().alphabet(), None);
         let mut asked = FxHashSet::default();
         for reading in readings.iter().filter(|own| asked.insert((own.state, own.unread() == 0))) {
-            match self.due(&self.memo.state(reading.state).clone())?.as_deref() {
+            match self.due(&self.estimate(self.memo.state(reading.state), Side::Latest))?.as_deref() {
                 Some([]) if reading.unread() == 0 => return Ok(None),
                 Some([first, ..]) => output = output.or(Some(*first)),
                 _ => {}
@@ -172,7 +173,10 @@ impl Judge<'_> {
             return self.unasked();
         }
         let readings = self.caught_up()?;
-        let from = readings.iter().map(|reading| self.memo.state(reading.state).clone()).collect();
+        let from = readings
+            .iter()
+            .map(|reading| self.estimate(self.memo.state(reading.state), Side::Latest))
+            .collect();
         let (mut chatter, mut locations) = (self.unasked()?, FxHashSet::default());
         for state in unprompted(&mut self.memo.semantics, from, FAR, |_, _| false)?.iter().take(FAR) {
             if !locations.contains(&state.location) && self.due(state)?.is_some_and(|due| due.is_empty()) {
@@ -199,7 +203,7 @@ impl Judge<'_> {
                 is_readable |= !self.memo.refuses(reading.state, input)?;
                 blocked = blocked.or(Some(input));
             }
-            let state = self.memo.state(reading.state).clone();
+            let state = self.estimate(self.memo.state(reading.state), Side::Latest);
             // One that lags may have no input to read only because it has yet to explain an earlier output.
             if is_readable
                 || blocked.is_none() && reading.unread() > 0

@@ -1,6 +1,7 @@
 //! Why the last event settled the verdict.
 
 use sparring_model::model::Objection;
+use sparring_model::model::clock::Side;
 use sparring_model::{Action, ChannelSet, Event, Model, Result, State};
 
 use super::reading::Reading;
@@ -60,7 +61,7 @@ impl Judge<'_> {
             .orders
             .is_none()
             .then(|| self.fresh(self.assumption).ok())?
-            .filter(|own| own.orders.is_none())?;
+            .filter(|own| own.orders.is_none() && !own.has_time())?;
         (lenient.memo.semantics.early_rests, lenient.may_hand_over) = (Some(Vec::new()), false);
         let mut latest = None;
         for event in events {
@@ -151,6 +152,7 @@ impl Judge<'_> {
                 .unread(reading)
                 .into_iter()
                 .map(|input| alphabet.event_text(self.memo.event(input)));
+            let definite = self.estimate(state, Side::Earliest);
             let seen = self.memo.origin(reading.state).unwrap_or(state);
             let (before, mut updated) = (valuation(model, seen), valuation(model, state));
             updated.retain(|value| !before.contains(value));
@@ -161,11 +163,11 @@ impl Judge<'_> {
                 updated,
                 allows_silence,
                 unread: unread.collect(),
-                allowed: model.explain().expectations(state),
+                allowed: model.explain().expectations(&definite),
                 objections: outputs
                     .iter()
                     .flat_map(|outputs| outputs.iter())
-                    .flat_map(|output| objections(model, state, output))
+                    .flat_map(|output| objections(model, &definite, output))
                     .collect(),
             };
             if !explanation.possibilities.contains(&possibility) {

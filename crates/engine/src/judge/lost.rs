@@ -6,8 +6,10 @@
 //! seen either.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sparring_model::log::Entry;
+use sparring_model::model::clock::Timestamp;
 use sparring_model::{Action, ChannelId, Diagnostic, Error, Event, Result};
 
 use super::memo::{Edge, StateId};
@@ -22,8 +24,8 @@ pub struct Losses {
     switched: usize,
     /// Inside a transition: the channel of its input, and whether that was of an earlier connection.
     chain: Option<(ChannelId, bool)>,
-    /// Of each connection, in their order. Sorted, so that equal readings are equal.
-    orphans: Vec<(ChannelId, Arc<[Action]>)>,
+    /// Of each connection, in their order, each with when it was sent. Sorted, so that equal readings are equal.
+    orphans: Vec<(ChannelId, Arc<[(Action, Duration)]>)>,
 }
 
 impl Losses {
@@ -99,7 +101,9 @@ impl Judge<'_> {
         {
             let (mut next, mut losses) = (reading.clone(), Losses::clone(losses));
             let unread = traffic.unread_before(reading, channel, at);
-            let orphans: Arc<[Action]> = unread.map(|input| self.memo.actions(input)[0].clone()).collect();
+            let orphans: Arc<[_]> = unread
+                .map(|input| (self.memo.actions(input)[0].clone(), self.memo.timestamp(input).at))
+                .collect();
             next.lags[channel].unread -= orphans.len() as u32;
             losses.orphans.extend((!orphans.is_empty()).then_some((channel, orphans)));
             losses.orphans.sort();
@@ -128,7 +132,10 @@ impl Judge<'_> {
         }
 
         for (at, (channel, inputs)) in losses.orphans.iter().enumerate() {
-            let input = self.memo.letter(&Event::Input(inputs[0].clone()));
+            let input = self.memo.stamped_letter(
+                &Event::Input(inputs[0].0.clone()),
+                Timestamp { at: inputs[0].1, since: None },
+            );
             let steps = self.memo.after(state, input)?.to_vec();
             if steps.is_empty()
                 && self.may_refuse()

@@ -2,13 +2,16 @@
 //!
 //! Many readings share a state, and each event tries them again, so most questions come more than once.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use sparring_model::model::clock::{Clock, Side, Timestamp};
 use sparring_model::{Action, ChannelSet, Event, Model, Result, State, Step, TransitionId};
 
+use super::time::Watch;
 use crate::semantics::{Answer, Budget, Semantics};
 
 /// The weight at which it is cleared, in about words of memory. A memo that fits the cache is the fastest.
@@ -52,6 +55,10 @@ pub struct Memo<'m> {
     states: IndexSet<State, FxBuildHasher>,
     facts: Vec<Facts>,
     letters: IndexSet<Event, FxBuildHasher>,
+    /// With time, the letters instead. All that the model has said holds for one time of the watch.
+    stamped: IndexSet<(Event, Timestamp), FxBuildHasher>,
+    pub clock: Option<&'m dyn Clock>,
+    pub watch: Watch,
     after: FxHashMap<(StateId, Letter), Span>,
     edges: Vec<Edge>,
     /// Each with its channel.
@@ -67,6 +74,7 @@ pub struct Former {
     states: Vec<State>,
     facts: Vec<Facts>,
     letters: Vec<Event>,
+    stamped: Vec<(Event, Timestamp)>,
 }
 
 /// Where the transition began that `id` is in the middle of.
@@ -84,6 +92,9 @@ impl<'m> Memo<'m> {
             states,
             facts,
             letters,
+            stamped: IndexSet::default(),
+            clock: model.capabilities().clock,
+            watch: Watch::default(),
             after,
             edges,
             outputs,
@@ -108,6 +119,7 @@ impl<'m> Memo<'m> {
             states: self.states.drain(..).collect(),
             facts: self.facts.drain(..).collect(),
             letters: self.letters.drain(..).collect(),
+            stamped: self.stamped.drain(..).collect(),
         };
         self.after.clear();
         self.edges.clear();
@@ -132,7 +144,51 @@ impl<'m> Memo<'m> {
     }
 
     pub fn keep_letter(&mut self, former: &Former, letter: &mut Letter) {
-        *letter = self.letter(&former.letters[*letter as usize]);
+        *letter = match former.stamped.get(*letter as usize) {
+            Some((event, stamp)) => self.stamped_letter(event, *stamp),
+            None => self.letter(&former.letters[*letter as usize]),
+        };
+    }
+
+    pub fn is_named(&self, id: StateId) -> bool {
+        (self.state(id).location as usize) < self.model().structure().state_count()
+    }
+
+    /// For a state that has come about as `like` has.
+    pub fn number_like(&mut self, state: State, like: StateId) -> StateId {
+        let id = self.number(state);
+        self.facts[id as usize].came_from = self.facts[like as usize].came_from.filter(|own| *own != id);
+        id
+    }
+
+    /// With time, a definite state that `state` may be now.
+    pub fn estimate(&self, state: &State, side: Side) -> State {
+        self.clock.map_or_else(|| state.clone(), |clock| clock.estimate(state, side, self.watch.now))
+    }
+
+    /// With time, the state is given the window of `event`, or else that of a step which no event shows.
+    #[inline]
+    fn ready(&self, id: StateId, event: Option<(&Event, Timestamp)>) -> Cow<'_, State> {
+        match self.clock {
+            Some(clock) => Cow::Owned(clock.within(self.state(id), self.watch.window(event))),
+            None => Cow::Borrowed(self.state(id)),
+        }
+    }
+
+    fn ready_for(&self, id: StateId, letter: Letter) -> Cow<'_, State> {
+        self.ready(id, self.stamped.get_index(letter as usize).map(|(event, stamp)| (event, *stamp)))
+    }
+
+    /// Without time, every letter has the same.
+    pub fn timestamp(&self, letter: Letter) -> Timestamp {
+        self.stamped.get_index(letter as usize).map(|(_, stamp)| *stamp).unwrap_or_default()
+    }
+
+    pub fn stamped_letter(&mut self, event: &Event, stamp: Timestamp) -> Letter {
+        match self.clock {
+            Some(_) => self.stamped.insert_full((event.clone(), stamp)).0 as Letter,
+            None => self.letter(event),
+        }
     }
 
     pub fn number(&mut self, state: State) -> StateId {
@@ -146,6 +202,9 @@ impl<'m> Memo<'m> {
     }
 
     pub fn letter(&mut self, event: &Event) -> Letter {
+        if self.clock.is_some() {
+            return self.stamped_letter(event, self.watch.stamp.unwrap_or_default());
+        }
         let (letter, is_new) = self.letters.insert_full(event.clone());
         if is_new {
             self.weight += ENTRY + event.action().map_or(0, |(_, action)| action.weight());
@@ -158,7 +217,7 @@ impl<'m> Memo<'m> {
     }
 
     pub fn event(&self, letter: Letter) -> &Event {
-        &self.letters[letter as usize]
+        self.letters.get_index(letter as usize).unwrap_or_else(|| &self.stamped[letter as usize].0)
     }
 
     pub fn actions(&self, letter: Letter) -> &[Action] {
@@ -212,7 +271,8 @@ impl<'m> Memo<'m> {
         let span = match self.facts[id as usize].internal {
             Some(span) => span,
             None => {
-                let span = self.store(id, |memo, steps| memo.model().internal(memo.state(id), steps))?;
+                let span =
+                    self.store(id, |memo, steps| memo.model().internal(&memo.ready(id, None), steps))?;
                 *self.facts[id as usize].internal.insert(span)
             }
         };
@@ -226,8 +286,8 @@ impl<'m> Memo<'m> {
             Some(span) => *span,
             None => {
                 let span = self.store(id, |memo, steps| {
-                    let mut actions = memo.actions(letter).iter();
-                    actions.try_for_each(|action| memo.model().after(memo.state(id), action, steps))
+                    let (state, mut actions) = (memo.ready_for(id, letter), memo.actions(letter).iter());
+                    actions.try_for_each(|action| memo.model().after(&state, action, steps))
                 })?;
                 self.after.insert((id, letter), span);
                 span
@@ -243,7 +303,7 @@ impl<'m> Memo<'m> {
         let (span, unlisted) = match self.facts[id as usize].outputs {
             Some(known) => known,
             None => {
-                let (offers, unlisted) = self.semantics.outputs(&self.states[id as usize])?;
+                let (offers, unlisted) = self.semantics.outputs(&self.ready(id, None).into_owned())?;
                 let start = self.outputs.len() as u32;
                 self.weight += 2 * offers.len();
                 for offer in offers {
@@ -258,8 +318,11 @@ impl<'m> Memo<'m> {
         Ok((&self.outputs[range(span)], unlisted))
     }
 
-    /// See [`Semantics::refuses`].
+    /// See [`Semantics::refuses`]. With time, whether it does so at some moment at which it may rest.
     pub fn refuses(&mut self, id: StateId, input: Letter) -> Result<bool> {
+        if let Some(clock) = self.clock {
+            return clock.strands(&self.ready_for(id, input), &self.actions(input)[0]);
+        }
         if self.listens(id) && !self.after(id, input)?.is_empty() {
             return Ok(false);
         }
@@ -274,14 +337,32 @@ impl<'m> Memo<'m> {
         if let Some(known) = self.facts[id as usize].may_rest {
             return Ok(known);
         }
-        let may_rest = self.semantics.may_rest(&self.states[id as usize])?;
+        let may_rest = match self.clock {
+            Some(clock) => self.timed_silence(clock, &self.ready(id, None), &mut Vec::new())? != Answer::No,
+            None => self.semantics.may_rest(&self.states[id as usize])?,
+        };
         Ok(*self.facts[id as usize].may_rest.insert(may_rest))
+    }
+
+    fn timed_silence(&self, clock: &dyn Clock, state: &State, out: &mut Vec<Step>) -> Result<Answer> {
+        self.model().stated_silence(state, out)?;
+        let is_certain = !out.is_empty() | clock.rest(state, out)?;
+        Ok(match (out.is_empty(), is_certain) {
+            (true, _) => Answer::No,
+            (false, true) => Answer::Yes,
+            (false, false) => Answer::Unknown,
+        })
     }
 
     /// See [`Semantics::silence`].
     pub fn silence(&mut self, id: StateId) -> Result<(Answer, Vec<Edge>)> {
         let mut steps = Vec::new();
-        let answer = self.semantics.silence(&self.states[id as usize], &mut steps)?;
+        let answer = match self.clock.zip(self.watch.stamp) {
+            Some((clock, stamp)) => {
+                self.timed_silence(clock, &self.ready(id, Some((&Event::Delta, stamp))), &mut steps)?
+            }
+            None => self.semantics.silence(&self.states[id as usize], &mut steps)?,
+        };
         Ok((answer, steps.into_iter().map(|step| self.edge(id, step)).collect::<Result<_>>()?))
     }
 }

@@ -16,6 +16,7 @@ mod orders;
 mod outlook;
 mod queued;
 mod reading;
+mod time;
 mod view;
 mod witness;
 
@@ -29,6 +30,7 @@ use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
 use sparring_model::log::Entry;
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
+pub use time::{Observation, SLACK};
 pub use view::JudgeView;
 
 use crate::assumption::Assumption;
@@ -139,6 +141,7 @@ pub struct Judge<'m> {
     /// The steps of the searches that have ended.
     earlier_effort: u64,
     watch: Option<orders::Watch>,
+    slack: std::time::Duration,
     pub coverage: Coverage,
 }
 
@@ -180,8 +183,10 @@ impl<'m> Judge<'m> {
             busy_channels: handover::BUSY_CHANNELS,
             earlier_effort: 0,
             watch: None,
+            slack: SLACK,
             coverage,
         };
+        judge.require_queued()?;
         judge.rewind()?;
         Ok(judge)
     }
@@ -210,7 +215,7 @@ impl<'m> Judge<'m> {
     pub fn fresh(&self, assumption: Assumption) -> Result<Judge<'m>> {
         let (prefers_orders, expects_losses) = (self.prefers_orders, self.expects_losses);
         let judge = Judge::new(self.model(), assumption, self.limit)?;
-        Judge { prefers_orders, expects_losses, ..judge }.starting_in(self.starts.clone())
+        Judge { prefers_orders, expects_losses, slack: self.slack, ..judge }.starting_in(self.starts.clone())
     }
 
     /// From now on, each run may begin in any of `states`.
@@ -243,12 +248,13 @@ impl<'m> Judge<'m> {
 
     /// Starts a run in any of `states`, with nothing in flight.
     pub fn start_in(&mut self, states: &[State]) -> Result<()> {
-        if self.memo.is_full() {
+        if self.memo.is_full() || self.has_time() {
             self.memo.clear(|_, _| {});
         }
         let is_queued = self.assumption == Assumption::Queued;
         let channels = if is_queued { self.model().alphabet().channels().len() } else { 0 };
-        let numbers = states.iter().map(|state| self.memo.number(state.clone())).collect();
+        let starts = Vec::from_iter(states.iter().map(|state| self.timed_start(state)));
+        let numbers = starts.into_iter().map(|state| self.memo.number(state)).collect();
         self.position = Position::start(channels, numbers, self.expects_losses && is_queued);
         (self.events, self.settled_at) = (0, None);
         self.start_orders(states);
@@ -276,6 +282,7 @@ impl<'m> Judge<'m> {
         if self.verdict != Verdict::Pass {
             return Ok(self.verdict);
         }
+        self.require_stamp()?;
         self.events += 1;
         self.note_recent(|| Entry::Event(event.clone()));
         if self.orders.is_some() {
@@ -301,6 +308,10 @@ impl<'m> Judge<'m> {
             self.fallback.is_some() && matches!(event, Event::Input(input) if !self.is_always_taken(input));
         if self.verdict == Verdict::Fail || is_doubtful {
             self.fall_back()?;
+        }
+        if self.verdict == Verdict::Pass && self.has_time() {
+            self.join_readings();
+            self.verdict = self.keep_deadlines()?;
         }
         if self.verdict == Verdict::Pass {
             self.thin_out();
@@ -328,10 +339,14 @@ impl<'m> Judge<'m> {
     }
 
     /// Judges `events` until one settles the verdict, and gives its index.
-    pub fn observe_all<'e>(&mut self, events: impl IntoIterator<Item = &'e Event>) -> Result<Option<usize>> {
+    pub fn observe_all(
+        &mut self,
+        events: impl IntoIterator<Item = impl Observation>,
+    ) -> Result<Option<usize>> {
         let before = self.events as usize;
         for event in events {
-            if self.observe_lazily(event)? != Verdict::Pass {
+            event.timestamp().into_iter().try_for_each(|stamp| self.at(stamp))?;
+            if self.observe_lazily(event.event())? != Verdict::Pass {
                 return Ok(Some(self.settled_at().unwrap_or(0).saturating_sub(before)));
             }
         }
@@ -405,7 +420,9 @@ impl<'m> Judge<'m> {
 
     /// Only where no reading can turn inconclusive, which a dropped one might do unnoticed.
     fn thin_out(&mut self) {
-        if self.fallback.is_none() && self.readings() <= FOLLOWED || !self.position.traffic.losses.is_empty()
+        if self.fallback.is_none() && self.readings() <= FOLLOWED
+            || self.has_time()
+            || !self.position.traffic.losses.is_empty()
         {
             return;
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use sparring_model::model::Acceptance;
+use sparring_model::model::clock::Side;
 use sparring_model::{Action, Direction, Event, Result, State, TransitionId};
 
 use super::Judge;
@@ -95,7 +96,7 @@ impl Judge<'_> {
     }
 
     /// Visits what the readings can do up to their next listening state. False if it could not visit all.
-    fn look_ahead(
+    pub(super) fn look_ahead(
         &mut self,
         mut visit: impl FnMut(&Memo, &Reading, &Trail, bool) -> Result<()>,
     ) -> Result<bool> {
@@ -156,6 +157,7 @@ impl Judge<'_> {
             outlook.may_interject |= speaks && listens;
             outlook.under_way.extend(trail);
             if reading.unread() == 0 && reading.is_current() {
+                let state = &memo.estimate(state, Side::Latest);
                 if !guessed && !outlook.present.contains(state) {
                     outlook.present.push(state.clone());
                 }
@@ -187,7 +189,12 @@ impl Judge<'_> {
     /// The outputs that can come next, with a sample where their values are open.
     pub fn next_outputs(&mut self) -> Result<Vec<Action>> {
         let mut outputs = indexmap::IndexSet::new();
-        let states: Vec<State> = self.outlook()?.present.into_iter().chain(self.states().cloned()).collect();
+        let states: Vec<State> = self
+            .outlook()?
+            .present
+            .into_iter()
+            .chain(self.states().map(|own| self.estimate(own, Side::Latest)))
+            .collect();
         for state in &states {
             outputs.extend(self.memo.semantics.outputs(state)?.0.into_iter().map(|offer| offer.action));
         }

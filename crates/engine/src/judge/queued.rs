@@ -237,7 +237,8 @@ impl Judge<'_> {
             for (channel, input) in traffic.next_inputs(reading) {
                 let steps = if listens { memo.after(state, input)? } else { &[] };
                 steps.iter().for_each(|step| out.push((Via::Read(channel), *step)));
-                if steps.is_empty()
+                // With time, a state may take an input at some moments and refuse it at others.
+                if (steps.is_empty() || memo.clock.is_some())
                     && may_refuse
                     && intake != Intake::Unspecified
                     && memo.refuses(state, input)?
@@ -299,7 +300,7 @@ impl Judge<'_> {
                     || reading.lags.iter().any(|lag| lag.unread == 0) && self.memo.listens(reading.state)
             };
             let drained = reading.drained();
-            if is_current && (!all_expanded || self.expects_losses || takes_new_input())
+            if is_current && (!all_expanded || self.expects_losses || self.has_time() || takes_new_input())
                 || drained != ChannelSet::NONE && self.memo.channels(reading.state)?.intersects(drained)
             {
                 if is_current { &mut self.position.readings } else { &mut waiting }

@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 
-use sparring_model::{Action, Result, TransitionId};
+use sparring_model::model::clock::Side;
+use sparring_model::{Action, Result, State, TransitionId};
 
 use super::{Judge, Outlook, Risk};
 
@@ -46,6 +47,11 @@ impl JudgeView<'_, '_> {
     /// What can become of `input` if it is sent now.
     pub fn risk(&mut self, input: &Action) -> Result<Risk> {
         self.0.risk(input)
+    }
+
+    /// See [`Judge::likely_state`].
+    pub fn likely_state(&mut self, side: Side) -> Result<Option<State>> {
+        self.0.likely_state(side)
     }
 
     /// Notes that some reading has taken this transition, which does not cover it.

@@ -3,6 +3,7 @@
 mod alternate;
 mod arena_tracker;
 mod backoff;
+mod boundaries;
 mod crowd;
 mod dealer;
 mod explorer;
@@ -18,6 +19,7 @@ mod rehearsal;
 pub mod script;
 mod swarm;
 mod then_explore;
+mod timekeeper;
 mod tour;
 mod walk;
 
@@ -37,6 +39,7 @@ pub use mutant_killer::MutantKiller;
 pub use race_coverage::{Order, RaceCoverage, RaceGoal};
 pub use swarm::SwarmSettings;
 pub use then_explore::ThenExplore;
+pub use timekeeper::{Patience, Timekeeper};
 pub use tour::Tour;
 pub use walk::Walk;
 
@@ -50,6 +53,8 @@ pub enum Move {
     Send(Action, Timing),
     /// Wait for an output, or for this many times the usual silence.
     Observe(u32),
+    /// Wait for an output until this time of the run. If none comes, that is no silence.
+    Wait(Duration),
     Reset,
     Stop,
 }

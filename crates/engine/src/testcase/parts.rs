@@ -69,7 +69,7 @@ impl<'m> Parts<'m, '_> {
                         Gap::TooManyValues(_) => cause = gap.clone(),
                         Gap::TooManyStates(_) => can_grow = true,
                         Gap::TooLarge(_) => (can_grow, is_large) = (true, true),
-                        Gap::Fault(_) => {}
+                        Gap::Fault(_) | Gap::Time => {}
                     }
                 }
                 can_grow |= !are_final;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparring_model::types::Type;
-use sparring_model::value::{Sequence, Value};
+use sparring_model::value::{self, Sequence, Value};
 
 use super::bytewise::{self, Bytewise};
 use super::ir::Binary;
@@ -399,6 +399,11 @@ fn any_binary(operator: Binary, left: &Value, right: &Value) -> Outcome {
         (Gt, ..) => Bool(left > right),
         (Ge, ..) => Bool(left >= right),
         (In, ..) => Bool(contains(right, left)),
+        (Add | Sub, Moment(_), _) | (Add | Sub, _, Moment(_)) => {
+            let combine = if operator == Add { value::Moment::sum } else { value::Moment::difference };
+            let both = value::Moment::of(left).zip(value::Moment::of(right));
+            both.and_then(|(a, b)| combine(a, b)).ok_or_else(|| format!("this time {OVERFLOWS}"))?.value()
+        }
         (_, Int(_) | Big(_), _) => numbers::exact(operator, left, right)?,
         (Add, Str(a), Str(b)) => bounded(Value::str(&format!("{a}{b}")))?,
         (Add, Bytes(a), Bytes(b)) => bounded(Bytes([&a[..], b].concat().into()))?,

@@ -11,7 +11,7 @@ use super::machine::{Machine, Position, weigh};
 const MAX_CHOICES: usize = 100_000;
 
 /// Calls `visit` with each combination of values bound.
-fn combine<'a>(
+pub fn combine<'a>(
     env: &mut Env<'a>,
     choices: &[(Slot, Expr)],
     visit: &mut impl FnMut(&mut Env<'a>) -> Eval<()>,
@@ -26,6 +26,9 @@ impl Machine {
     /// The steps of a stage without an action. They share its weight.
     pub(super) fn take_unlabelled(&self, state: &State, position: Position, out: &mut Vec<Step>) -> Eval<()> {
         let (stage, first, mut bytes) = (self.stage(position), out.len(), 0);
+        if self.is_uncertain(state) {
+            return self.uncertain_steps(state, [position], None, out);
+        }
         if stage.choices.is_empty() {
             return self.take(state, position, None).map(|step| out.extend(step));
         }

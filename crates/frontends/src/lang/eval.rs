@@ -1,6 +1,7 @@
 //! Evaluates expressions and runs updates on concrete values.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -13,6 +14,7 @@ use super::bytewise;
 use super::ir::{Access, Binary, Collection, Expr, Op, Program, Slot, Statement};
 use super::numbers;
 use super::source::Span;
+use super::time::timeline::Timeline;
 
 /// Bounds the loop rounds, calls and copied items of one step.
 const FUEL: usize = 20_000_000;
@@ -88,6 +90,8 @@ pub struct Env<'a> {
     /// Borrowed until an update changes one.
     pub variables: Cow<'a, [Value]>,
     pub locals: SmallVec<[Value; 6]>,
+    /// It compares the times of an uncertain state.
+    pub timeline: Option<&'a RefCell<Timeline>>,
     fuel: usize,
     /// The operations before it was last refuelled.
     burnt: usize,
@@ -107,6 +111,7 @@ impl<'a> Env<'a> {
             parameters,
             variables: variables.into(),
             locals: SmallVec::new(),
+            timeline: None,
             fuel: FUEL,
             burnt: 0,
             room: SMALL_BULK,
@@ -196,6 +201,14 @@ impl<'a> Env<'a> {
 
     /// An operator on anything but two ints whose result is an `i64`.
     fn binary(&mut self, operator: Binary, left: Value, right: Value, span: Span) -> Eval {
+        if let (Value::Moment(_), own) | (own, Value::Moment(_)) = (&left, &right)
+            && operator.is_comparison()
+            && *own != Value::Null
+        {
+            let timeline = self.timeline.ok_or_else(|| fault(span, "times cannot be compared here"))?;
+            let holds = timeline.borrow_mut().compare(operator, &left, &right);
+            return holds.map(Value::Bool).ok_or_else(|| fault(span, format!("this time {OVERFLOWS}")));
+        }
         let value = builtins::binary(operator, &left, &right).map_err(|message| fault(span, message))?;
         if let Value::Int(_) | Value::Bool(_) | Value::Enum(_) | Value::Float(_) = right {
             return Ok(value);

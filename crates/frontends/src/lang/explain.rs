@@ -8,10 +8,11 @@ use sparring_model::state::State;
 use sparring_model::value::Value;
 
 use super::eval::Env;
-use super::ir::{Argument, Expr, Op, Rule, Stage, Trigger};
+use super::ir::{Argument, Expr, Op, Rule, Stage, Trigger, Variable};
 use super::machine::Machine;
 use super::print::Printer;
 use super::source::Span;
+use super::time::show;
 
 const VALUE_WIDTH: usize = 80;
 
@@ -26,12 +27,9 @@ impl Machine {
     }
 
     pub(super) fn variables_of(&self, state: &State) -> Vec<String> {
-        let values = self.program.main.variables.iter().zip(state.variables.values());
-        values
-            .filter(|(variable, _)| !variable.is_control)
-            .map(|(variable, value)| {
-                format!("{} = {}", variable.name, abridge(&value.to_string(), VALUE_WIDTH))
-            })
+        let (all, shown) = (self.program.main.variables.iter().enumerate(), self.shown_variables(state));
+        let own = all.filter(|(_, variable)| !variable.is_control);
+        own.map(|(index, variable)| format!("{} = {}", variable.name, abridge(&shown(index), VALUE_WIDTH)))
             .collect()
     }
 
@@ -47,17 +45,22 @@ impl Machine {
     pub(super) fn values_in(&self, env: &mut Env, rule: &Rule, expr: &Expr) -> String {
         let mut shown: Vec<String> = Vec::new();
         expr.walk(&mut |part| {
-            let name = match part.op {
-                Op::Variable(index) => (self.composition().and_then(|own| own.variable_name(index)))
-                    .unwrap_or(&self.program.main.variables[index].name),
-                Op::Parameter(index) => &self.program.parameters[index].name,
-                Op::Local(slot) if expr.reads & 1 << slot != 0 => &rule.locals[slot].0,
+            let (name, ty) = match part.op {
+                Op::Variable(index) => {
+                    let Variable { name, ty, .. } = &self.program.main.variables[index];
+                    (self.composition().and_then(|own| own.variable_name(index)).unwrap_or(name), ty)
+                }
+                Op::Parameter(index) => {
+                    (&self.program.parameters[index].name[..], &self.program.parameters[index].ty)
+                }
+                Op::Local(slot) if expr.reads & 1 << slot != 0 => {
+                    (&rule.locals[slot].0[..], &rule.locals[slot].1)
+                }
                 _ => return,
             };
-            let binding = env
-                .eval(part)
-                .ok()
-                .map(|value| format!("{name} = {}", abridge(&value.to_string(), VALUE_WIDTH)));
+            let name = name.trim_matches(['<', '>']);
+            let text = |value: Value| abridge(&show::shown(&value, ty, None), VALUE_WIDTH);
+            let binding = env.eval(part).ok().map(|value| format!("{name} = {}", text(value)));
             shown.extend(binding.filter(|binding| !shown.contains(binding)));
         });
         if shown.is_empty() { String::new() } else { format!(", with {}", shown.join(", ")) }

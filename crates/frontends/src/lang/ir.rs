@@ -60,6 +60,8 @@ pub struct Program {
     /// The final states of a model without processes.
     pub(super) finals: Vec<u32>,
     pub(super) invariants: Vec<Invariant>,
+    /// Where times are compared.
+    pub(super) time_comparisons: Vec<Span>,
     pub solver: Arc<Solver>,
     /// With the interruptions woven in.
     pub main: Section,
@@ -132,6 +134,11 @@ impl Program {
             }
             statement.exprs().for_each(|expr| self.changed_by(expr, visit));
         });
+    }
+
+    /// Whether it uses `now`, `sent` or a deadline.
+    pub fn has_time(&self) -> bool {
+        self.main.variables.first().is_some_and(|first| first.name == super::time::HIDDEN[0])
     }
 
     pub fn parameter_names(&self) -> impl Iterator<Item = &str> {
@@ -267,6 +274,8 @@ pub struct Stage {
     /// The span of that word, and of each part of the guard which says that some other transition does not apply.
     pub otherwise: Option<Span>,
     pub guard: Option<Expr>,
+    /// The time after `by`.
+    pub deadline: Option<Expr>,
     pub body: Vec<Statement>,
     /// The slots that the arguments and the choices bind.
     pub binds: Slots,
@@ -283,7 +292,7 @@ impl Stage {
         let args =
             self.args.iter().filter_map(|arg| if let Argument::Equal(own) = arg { Some(own) } else { None });
         let sources = self.choices.iter().map(|(_, source)| source);
-        args.chain(sources).chain(&self.guard).chain(&self.when)
+        args.chain(sources).chain(&self.guard).chain(&self.when).chain(&self.deadline)
     }
 
     /// The conditions of its branches, and what it adds to them.

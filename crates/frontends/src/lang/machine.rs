@@ -9,6 +9,7 @@ use sparring_model::action::{Action, ActionId, Alphabet, ChannelSet, Direction, 
 use sparring_model::chooser::{Chooser, Palette};
 use sparring_model::composition::Composition;
 use sparring_model::diagnostic::{Error, Result, clip};
+use sparring_model::model::clock::Side;
 use sparring_model::model::{
     Backlog, Capabilities, Explain, Model, Objection, Requirement, Structure, Symbolic, Timing, Transition,
     Variables,
@@ -25,6 +26,7 @@ use super::ir::{Argument, Expr, Program, Rule, Stage, Target, Trigger};
 use super::openings::Openings;
 use super::parameters::{bind, given};
 use super::requests;
+use super::time::Timed;
 
 /// The bytes of the states that the values of one action lead to.
 const MAX_OFFERED: usize = 256 << 20;
@@ -56,6 +58,7 @@ pub struct Machine {
     pub(super) analysis: OnceLock<requests::Analysis>,
     pub(super) openings: Openings,
     has_times: bool,
+    pub(super) timed: Timed,
     requirements: Vec<Requirement>,
 }
 
@@ -120,6 +123,7 @@ impl Machine {
             || program.alphabet.signatures().any(|(_, signature)| signature.within.is_some());
         let mut machine = Machine {
             has_times,
+            timed: Timed::of(&program),
             program,
             parameters,
             initial,
@@ -140,7 +144,7 @@ impl Machine {
         }
         machine.never_refuses =
             machine.always_taken.len() == machine.alphabet().directed(Direction::Input).count();
-        machine.is_of_requests = requests::are_all_requests(&machine);
+        machine.is_of_requests = !machine.program.has_time() && requests::are_all_requests(&machine);
         Ok((machine, picked))
     }
 
@@ -311,6 +315,19 @@ impl Machine {
         Some(Action::new(id, &self.arguments(&mut self.env(state), stage, id).ok()??))
     }
 
+    /// Whether `stage` allows `action`. It leaves the names of the stage bound.
+    #[inline]
+    pub(super) fn admits(&self, env: &mut Env, stage: &Stage, action: Option<&Action>) -> Eval<bool> {
+        action.inspect(|action| Machine::bind_arguments(env, stage, action));
+        // The guard comes first, since it may protect an argument such as `queue.first()`.
+        match (env.holds(stage.guard.as_ref())?, action) {
+            (true, Some(action)) => {
+                Ok(self.arguments(env, stage, action.id)?.as_deref() == Some(action.args()))
+            }
+            (holds, _) => Ok(holds),
+        }
+    }
+
     /// The step of the stage at `position`, if it allows `action`. The stage must have no choices.
     pub(super) fn take(
         &self,
@@ -319,14 +336,7 @@ impl Machine {
         action: Option<&Action>,
     ) -> Eval<Option<Step>> {
         let (mut env, stage) = (self.env(state), self.stage(position));
-        action.inspect(|action| Machine::bind_arguments(&mut env, stage, action));
-        // The guard comes first, since it may protect an argument such as `queue.first()`.
-        if !env.holds(stage.guard.as_ref())? {
-            return Ok(None);
-        }
-        if let Some(action) = action
-            && self.arguments(&mut env, stage, action.id)?.as_deref() != Some(action.args())
-        {
+        if !self.admits(&mut env, stage, action)? {
             return Ok(None);
         }
         self.hidden_by(&mut env, position.0)?;
@@ -396,6 +406,10 @@ impl Model for Machine {
         let mut named = self
             .stages(state)
             .filter(|(_, stage)| matches!(stage.trigger, Trigger::Action(_, id) if id == action.id));
+        if self.is_uncertain(state) {
+            return self
+                .report(state, self.uncertain_steps(state, named.map(|own| own.0), Some(action), out));
+        }
         let result = named.try_for_each(|(position, _)| {
             self.take(state, position, Some(action)).map(|step| out.extend(step))
         });
@@ -419,16 +433,22 @@ impl Model for Machine {
     ) -> Result<ChannelSet> {
         let mut unlisted = ChannelSet::NONE;
         let result = self.directed(state, direction).try_for_each(|(position, _, id)| {
-            self.offers_at(state, position, id, chooser, out).map(|own| unlisted |= own)
+            match self.is_uncertain(state) {
+                true => self.uncertain_offers(state, (position, id), chooser, out),
+                false => self.offers_at(state, position, id, chooser, out),
+            }
+            .map(|own| unlisted |= own)
         });
         self.report(state, result).map(|()| unlisted)
     }
 
     fn output_channels(&self, state: &State) -> Result<ChannelSet> {
         let mut channels = ChannelSet::NONE;
-        for (_, stage, id) in self.directed(state, Direction::Output) {
+        for (position, stage, id) in self.directed(state, Direction::Output) {
             let mut env = self.env(state);
-            let settled = stage.guard.as_ref().filter(|guard| guard.reads & stage.binds == 0);
+            let guard =
+                if self.is_uncertain(state) { self.untimed_guard(position).0 } else { stage.guard.as_ref() };
+            let settled = guard.filter(|guard| guard.reads & stage.binds == 0);
             if self.report(state, env.holds(settled))? {
                 channels |= self.channels(&mut env, stage, id);
             }
@@ -460,8 +480,9 @@ impl Model for Machine {
             symbolic: Some(self),
             inputs: self.composition().is_none().then_some(self),
             timing: self.has_times.then_some(self),
+            clock: self.program.has_time().then_some(self),
             requests: self.is_of_requests.then_some(self),
-            footprints: self.composition().is_none().then_some(self),
+            footprints: (self.composition().is_none() && !self.program.has_time()).then_some(self),
             requirements: &self.requirements,
         }
     }
@@ -533,7 +554,7 @@ impl Explain for Machine {
     }
 
     fn expectations(&self, state: &State) -> Vec<(String, String)> {
-        self.expected_outputs(state)
+        self.expected_outputs(&self.definite(state, Side::Latest))
     }
 }
 
@@ -556,7 +577,11 @@ impl Variables for Machine {
     }
 
     fn meets_condition(&self, state: &State) -> Result<bool> {
-        self.report(state, self.env(state).holds(self.program.condition.as_ref()))
+        let definite = self.is_uncertain(state).then(|| self.definite(state, Side::Earliest));
+        self.report(
+            state,
+            self.env(definite.as_ref().unwrap_or(state)).holds(self.program.condition.as_ref()),
+        )
     }
 
     fn broken_invariant(&self, state: &State) -> Result<Option<String>> {
@@ -575,7 +600,7 @@ impl Variables for Machine {
     }
 
     fn objections(&self, state: &State, action: &Action) -> Vec<Objection> {
-        self.objections_to(state, action)
+        self.objections_to(&self.definite(state, Side::Latest), action)
     }
 }
 
@@ -588,7 +613,11 @@ impl Symbolic for Machine {
     }
 
     fn explains(&self, state: &State, backlog: &Backlog) -> Answer<()> {
-        super::symbolic::explains(self, state, backlog)
+        if self.is_uncertain(state) {
+            Answer::Found(())
+        } else {
+            super::symbolic::explains(self, state, backlog)
+        }
     }
 
     fn solver_hint(&self) -> Option<&'static str> {
@@ -661,7 +690,7 @@ impl Machine {
     }
 
     /// The channel of a stage's action, or all that it may use if that is still open.
-    fn channels(&self, env: &mut Env, stage: &Stage, id: ActionId) -> ChannelSet {
+    pub(super) fn channels(&self, env: &mut Env, stage: &Stage, id: ActionId) -> ChannelSet {
         let signature = self.program.alphabet.signature(id);
         if let Route::Parameter(index, table) = &signature.route
             && let Argument::Equal(expr) = &stage.args[*index]

@@ -34,6 +34,7 @@ mod source;
 pub mod stg;
 pub mod symbolic;
 pub mod syntax;
+mod time;
 pub mod translation;
 mod weave;
 

@@ -195,6 +195,7 @@ impl Stage {
             branches: Vec::new(),
             otherwise: None,
             guard: None,
+            deadline: None,
             body: Vec::new(),
             binds: 0,
             live: 0,
@@ -220,6 +221,7 @@ impl Section {
                 .chain(stage.choices.iter_mut().map(|(_, source)| source))
                 .chain(&mut stage.guard)
                 .chain(&mut stage.when)
+                .chain(&mut stage.deadline)
                 .for_each(|expr| *expr = renaming.expr(expr));
             stage.body = renaming.statements(&stage.body);
         }

@@ -3,8 +3,9 @@
 pub mod jepsen;
 
 use sparring_model::log::{self, Entry};
+use sparring_model::model::clock::Timestamp;
 use sparring_model::text::Lines;
-use sparring_model::{Alphabet, Result};
+use sparring_model::{Alphabet, Error, Event, Result};
 
 use jepsen::{History, Layout};
 
@@ -38,5 +39,22 @@ impl<'a> Log<'a> {
             }
             Log::Jepsen(history) => history.next_entry(),
         }
+    }
+
+    /// The same for a model with time, with the stamp of each event.
+    pub fn next_stamped(&mut self) -> Result<Option<(usize, Entry, Option<Timestamp>)>> {
+        let Log::Events(lines, alphabet) = self else {
+            return Err(Error::new(
+                "the model has time, so it needs a log with \"micros\", and no history of Jepsen",
+            ));
+        };
+        while let Some(line) = lines.next_line()? {
+            if let Some(entry) = log::parse_line(alphabet, &line)? {
+                let is_seen =
+                    matches!(entry, Entry::Event(Event::Input(_) | Event::Output(_) | Event::Delta));
+                return Ok(Some((line.number, entry, is_seen.then(|| log::timestamp(&line)).transpose()?)));
+            }
+        }
+        Ok(None)
     }
 }

@@ -72,8 +72,7 @@ pub fn code(text: &str, is_condition: bool) -> String {
 pub fn names_in(code: &str) -> Option<Vec<String>> {
     static OTHER: LazyLock<Regex> = LazyLock::new(|| {
         let allowed = r#""(?:[^"\\]|\\.)*"|&&|\|\|"#;
-        let other =
-            r"\sis\s+[^\s=<>!&|]|\bwith\s*\{|\bmatch\s.*=>|\b\d+(?:\.\d|[eE][-+]?\d)|\b0[xb]|<<|>>|[&|^~]";
+        let other = r"\sis\s+[^\s=<>!&|]|\bwith\s*\{|\bmatch\s.*=>|\b\d+(?:\.\d|[eE][-+]?\d|(?:us|ms|s|min|h)\b)|\b0[xb]|<<|>>|[&|^~]";
         Regex::new(&format!("{allowed}|({other})")).expect("the pattern is valid")
     });
     let is_plain = OTHER.captures_iter(code).all(|found| found.get(1).is_none());

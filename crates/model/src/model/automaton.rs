@@ -80,6 +80,7 @@ impl Model for Automaton {
             symbolic: None,
             inputs: None,
             timing: None,
+            clock: None,
             requests: None,
             footprints: None,
             requirements: &[],

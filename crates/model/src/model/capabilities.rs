@@ -24,6 +24,8 @@ pub struct Capabilities<'m> {
     pub inputs: Option<&'m dyn super::Inputs>,
     /// `None` if the tester's default holds in every state.
     pub timing: Option<&'m dyn Timing>,
+    /// `Some` if it has times or deadlines.
+    pub clock: Option<&'m dyn super::clock::Clock>,
     /// `Some` if every input is a request with one reply.
     pub requests: Option<&'m dyn super::Requests>,
     /// `Some` for one state machine with variables.

@@ -4,6 +4,7 @@
 
 mod automaton;
 mod capabilities;
+pub mod clock;
 mod footprints;
 mod inputs;
 mod requests;

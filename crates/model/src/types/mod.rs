@@ -28,8 +28,18 @@ pub enum Type {
     Set(Arc<Type>),
     Map(Arc<Type>, Arc<Type>),
     Record(Arc<RecordType>),
+    /// Its values are ints of microseconds, or [`Value::Moment`]s.
+    Temporal(Temporal),
     /// Fits everything: the items of `[]`, or an expression whose error is already reported.
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Temporal {
+    Time,
+    Duration,
+    /// Of two times. Unlike a duration, the tester does not know it.
+    Difference,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -71,6 +81,15 @@ impl Type {
     pub const INT: Type = Type::Int(i64::MIN as i128, i64::MAX as i128);
     pub const BYTE: Type = Type::Int(0, 255);
     pub const WIDEST: Type = Type::Int(i64::MIN as i128, u64::MAX as i128);
+
+    pub const TIME: Type = Type::Temporal(Temporal::Time);
+    pub const DURATION: Type = Type::Temporal(Temporal::Duration);
+    pub const DIFFERENCE: Type = Type::Temporal(Temporal::Difference);
+
+    /// Whether a value may hold something that the tester does not know exactly.
+    pub fn holds_times(&self) -> bool {
+        self.any(&mut |part| *part == Type::TIME || *part == Type::DIFFERENCE)
+    }
 
     /// `T?`, where `T??` is `T?`.
     pub fn optional(&self) -> Type {
@@ -210,6 +229,7 @@ impl Type {
             Type::Bool | Type::Unknown => Value::Bool(false),
             Type::Int(low, high) => Value::int(0.clamp(*low, *high)),
             Type::Float => Value::float(0.0),
+            Type::Temporal(_) => Value::Int(0),
             Type::Enum(own) => own.variants.first()?.clone(),
             Type::Union(own) => of_union(own)?,
             Type::Optional(_) => Value::Null,
@@ -318,6 +338,7 @@ impl Type {
             | Type::Str
             | Type::Bytes
             | Type::List(_)
+            | Type::Temporal(_)
             | Type::Union(_)
             | Type::Unknown => {
                 return None;
@@ -349,6 +370,9 @@ impl fmt::Display for Type {
             Type::Bool => f.write_str("bool"),
             Type::Int(..) if *self == Type::INT => f.write_str("int"),
             Type::Float => f.write_str("float"),
+            Type::Temporal(Temporal::Time) => f.write_str("time"),
+            Type::Temporal(Temporal::Duration) => f.write_str("duration"),
+            Type::Temporal(Temporal::Difference) => f.write_str("difference of times"),
             Type::Union(union) => f.write_str(&union.name),
             Type::Optional(inner) if inner.is_range() => write!(f, "({inner})?"),
             Type::Optional(inner) => write!(f, "{inner}?"),

@@ -204,7 +204,9 @@ impl Value {
         }
         match self {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) | Value::Str(_) => Shape::Scalar,
-            Value::Null | Value::Float(_) | Value::Big(_) | Value::Bytes(_) => Shape::Scalar,
+            Value::Null | Value::Float(_) | Value::Big(_) | Value::Bytes(_) | Value::Moment(_) => {
+                Shape::Scalar
+            }
             Value::Tagged(own) => Shape::Tagged(own),
             Value::List(items) | Value::Set(items) => of(items),
             Value::Map(map) => of(map.entries()),
@@ -225,7 +227,7 @@ impl Value {
         }
         Some(match self {
             Value::Bool(_) | Value::Int(_) | Value::Enum(_) => return None,
-            Value::Null | Value::Float(_) | Value::Big(_) => return None,
+            Value::Null | Value::Float(_) | Value::Big(_) | Value::Moment(_) => return None,
             Value::Tagged(own) => {
                 (Arc::as_ptr(own).cast(), 2 * BLOCK + size_of_val(own.values()), Arc::strong_count(own))
             }
@@ -390,6 +392,7 @@ impl Walk {
             Value::Null => (self.hasher.write_u64(BASE), 0).1,
             Value::Float(value) => (value.hash(&mut self.hasher), 0).1,
             Value::Big(value) => (value.hash(&mut self.hasher), 8).1,
+            Value::Moment(value) => (value.hash(&mut self.hasher), 6).1,
             Value::Tagged(own) => (self.hasher.write_u64(own.hash), own.bulk / 8).1,
             Value::Str(text) => (text.hash(&mut self.hasher), text.len() / 8).1,
             Value::Bytes(bytes) => (bytes.hash(&mut self.hasher), bytes.len() / 8).1,

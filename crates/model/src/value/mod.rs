@@ -4,6 +4,7 @@ pub mod bytes;
 mod float;
 mod map;
 mod measure;
+pub mod moment;
 mod parts;
 mod sequence;
 mod tagged;
@@ -23,6 +24,7 @@ pub use float::Float;
 pub use map::Map;
 pub use measure::fresh_bytes;
 pub(crate) use measure::{Digest, Stamp};
+pub use moment::Moment;
 pub use sequence::{FEW, Sequence};
 pub use tagged::{MAX_NESTING, Tag, Tagged, too_deep};
 
@@ -46,6 +48,8 @@ pub enum Value {
     Big(Arc<BigInt>),
     /// Any variant of an enum in which some carry values.
     Tagged(Arc<Tagged>),
+    /// A time, or a difference of times, in a state of the judge.
+    Moment(Arc<Moment>),
     Bytes(Arc<[u8]>),
 }
 
@@ -78,6 +82,7 @@ impl Value {
             (Float(a), Float(b)) => a.cmp(b),
             (Big(a), Big(b)) => a.cmp(b),
             (Tagged(a), Tagged(b)) => a.cmp(b),
+            (Moment(a), Moment(b)) => a.cmp(b),
             (Bytes(a), Bytes(b)) => a.cmp(b),
             _ => self.rank().cmp(&other.rank()),
         }
@@ -169,6 +174,7 @@ impl Value {
             Value::Map(_) => 10,
             Value::Record(_) => 11,
             Value::Tagged(_) => 12,
+            Value::Moment(_) => 14,
             Value::Bytes(_) => 13,
         }
     }
@@ -239,6 +245,7 @@ impl fmt::Display for Value {
             Value::Int(value) => write!(f, "{value}"),
             Value::Big(value) => write!(f, "{value}"),
             Value::Float(value) => write!(f, "{value}"),
+            Value::Moment(value) => write!(f, "{value}"),
             Value::Null => f.write_str("null"),
             Value::Tagged(own) if own.values().is_empty() => f.write_str(&own.tag.name),
             Value::Tagged(own) => {

@@ -65,7 +65,7 @@ fn values(ty: &Type) -> Vec<Value> {
             let row = |at: usize| fields.iter().map(|ends| ends.get(at).cloned()).collect::<Option<Vec<_>>>();
             (0..2).filter_map(row).map(|row| record.build(row)).collect()
         }
-        Type::Unknown => Vec::new(),
+        Type::Temporal(_) | Type::Unknown => Vec::new(),
     };
     all.dedup();
     all

@@ -29,6 +29,8 @@ pub struct Against<'m> {
     in_flight: Vec<VecDeque<Message>>,
     unspecified: Option<String>,
     clock: Duration,
+    /// When this run began.
+    began: Duration,
     outputs_in_a_row: u32,
 }
 
@@ -48,6 +50,7 @@ impl<'m> Against<'m> {
             in_flight,
             unspecified: None,
             clock: Duration::ZERO,
+            began: Duration::ZERO,
             outputs_in_a_row: 0,
         }
     }
@@ -89,7 +92,12 @@ impl Adapter for Against<'_> {
         self.clock
     }
 
+    fn is_simulated(&self) -> bool {
+        true
+    }
+
     fn reset(&mut self, _: Duration) -> Result<Readiness> {
+        self.began = self.clock;
         self.player.reset();
         self.in_flight.iter_mut().for_each(VecDeque::clear);
         (self.unspecified, self.outputs_in_a_row) = (None, 0);
@@ -104,6 +112,7 @@ impl Adapter for Against<'_> {
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
+        self.player.set_time(self.clock - self.began);
         (self.clock, self.outputs_in_a_row) = (self.clock + TICK, 0);
         let text = self.specification.text(input);
         let input = self.player.model().alphabet().parse_or_foreign(Direction::Input, &text);
@@ -130,8 +139,15 @@ impl Adapter for Against<'_> {
         if timeout.is_zero() || self.outputs_in_a_row > BURST && timeout < TICK {
             return Ok(Arrival::Nothing);
         }
-        if self.flying() == 0 && self.unspecified.is_none() {
-            self.turn()?;
+        let end = self.clock + timeout;
+        self.player.set_time(self.clock - self.began);
+        while self.flying() == 0 && self.unspecified.is_none() && !self.turn()? {
+            let Some(alarm) = self.player.wakes_at()?.map(|own| self.began + own).filter(|own| *own <= end)
+            else {
+                break;
+            };
+            self.clock = alarm;
+            self.player.set_time(alarm - self.began);
         }
         if self.assumption == Assumption::Queued {
             self.drift()?;
@@ -146,7 +162,7 @@ impl Adapter for Against<'_> {
             self.clock += tick.min(timeout).mul_f64(self.player.chooser.random.random_range(0.5..1.0));
             return Ok(Arrival::Message(message));
         }
-        self.clock += timeout;
+        self.clock = end;
         Ok(self.unspecified.take().map_or(Arrival::Nothing, Arrival::Unspecified))
     }
 }

@@ -127,6 +127,11 @@ impl<'m, 's> InProcess<'m, 's> {
             skipped,
         }
     }
+
+    /// It really waits, even for a synchronous system, since that may look at the clock.
+    pub fn in_real_time(self) -> InProcess<'m, 's> {
+        InProcess { skipped: None, ..self }
+    }
 }
 
 impl Adapter for InProcess<'_, '_> {

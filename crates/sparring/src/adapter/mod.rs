@@ -80,6 +80,11 @@ pub trait Adapter {
     /// Since an arbitrary start. A simulated system has a clock of its own.
     fn now(&self) -> Duration;
 
+    /// Whether its clock only moves with its messages and waits.
+    fn is_simulated(&self) -> bool {
+        false
+    }
+
     /// Brings the system to its initial state. The first call starts it.
     ///
     /// For `under_way`, an input of the last run may still take effect. A reset that could overtake it must wait.

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::path::Path;
+use std::time::Instant;
 
 use sparring_engine::player::{Player, Turn};
 use sparring_io::{Problem, Result};
@@ -25,6 +26,7 @@ pub fn play(model: &Path, context: &Context) -> Result<()> {
     say(format_args!(
         "{DIM}Type an input or its number. An empty line waits; `reset` and `quit` do what they say.{DIM:#}"
     ))?;
+    let mut began = Instant::now();
     answer(player, false)?;
     loop {
         let mut offers = Vec::new();
@@ -39,6 +41,7 @@ pub fn play(model: &Path, context: &Context) -> Result<()> {
         console::print("> ")?;
         let Some(line) = std::io::stdin().lines().next() else { return Ok(()) };
         let line = line.map_err(|error| Problem::usage(format!("cannot read standard input: {error}")))?;
+        player.set_time(began.elapsed());
         let numbered =
             line.trim().parse::<usize>().ok().and_then(|number| inputs.get(number.checked_sub(1)?).cloned());
         match (
@@ -66,6 +69,7 @@ pub fn play(model: &Path, context: &Context) -> Result<()> {
             (_, "") => answer(player, true)?,
             (_, "reset") => {
                 player.reset();
+                began = Instant::now();
                 answer(player, false)?;
             }
             (_, "quit" | "q") => return Ok(()),

@@ -21,6 +21,9 @@ pub struct CommonOptions {
     /// What may happen when an input crosses an output [default: queued]
     #[cfg_attr(feature = "cli", arg(long, global = true, value_name = "ASSUMPTION", value_parser = clap::builder::PossibleValuesParser::new(Assumption::all().map(Assumption::name))))]
     pub assume: Option<String>,
+    /// Add this to every deadline of the model [default: 50ms]
+    #[cfg_attr(feature = "cli", arg(long, global = true, value_name = "TIME", value_parser = super::parse::duration, hide_short_help = true))]
+    pub slack: Option<Duration>,
     /// In .aut and DOT files, the labels that are inputs
     #[cfg_attr(feature = "cli", arg(long, global = true, value_name = "REGEX"))]
     pub inputs: Option<String>,

@@ -6,11 +6,12 @@ use sparring_engine::judge::Explanation;
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_model::abridge::abridge;
 use sparring_model::action::CLOSED;
-use sparring_model::diagnostic::clip;
+use sparring_model::diagnostic::{clip, count};
 use sparring_model::log::Entry;
+use sparring_model::model::clock::Timestamp;
 use sparring_model::{Error, Event};
 
-use super::Conflict;
+use super::{Conflict, TimingProof};
 use crate::shrink::Reproduces;
 use crate::trace::{self, Record, Trace};
 
@@ -32,6 +33,17 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Why it does not count: a missed deadline only does if it recurs.
+    pub fn doubt(&self) -> Option<String> {
+        let missed = self.diagnosis.timing.as_ref().filter(|own| own.missed_deadline)?;
+        let replays = match self.reproduces {
+            Some(own) if own.failed > 0 => return None,
+            Some(own) => format!("but in none of {}", count(own.of, "replay")),
+            None => "and could not be replayed without a reset".to_owned(),
+        };
+        Some(format!("a deadline was missed once, {replays}: {}", missed.message))
+    }
+
     /// Whether shrinking has done all that it can.
     pub fn is_shrunk(&self) -> bool {
         self.shrunk_from.is_some() && self.shrinking_stopped.is_none()
@@ -52,6 +64,8 @@ pub struct Diagnosis {
     pub state: Option<String>,
     /// For a wrong reply among many clients.
     pub conflict: Option<Conflict>,
+    /// For a run that would pass at other times.
+    pub timing: Option<TimingProof>,
 }
 
 pub fn race_hint(assumption: Assumption) -> String {
@@ -77,6 +91,7 @@ impl Diagnosis {
             hints: Vec::new(),
             state,
             conflict: None,
+            timing: None,
         }
     }
 
@@ -105,14 +120,24 @@ impl Diagnosis {
             hints: Vec::from_iter((!judge.is_settled_exactly()).then(|| INEXACT.to_owned())),
             state: None,
             conflict: None,
+            timing: None,
         })
+    }
+
+    /// Adds what the times of `run` prove, which `like` has failed at its last event.
+    pub fn examine_times(&mut self, like: &Judge, run: &[(Event, Timestamp)]) -> Result<(), Error> {
+        self.timing = TimingProof::of(like, run)?;
+        if self.timing.as_ref().is_some_and(|own| own.missed_deadline) {
+            self.headline = "the system missed a deadline".to_owned();
+            self.explanation.possibilities.iter_mut().for_each(|own| own.objections.clear());
+        }
+        Ok(())
     }
 
     /// Judges `records` afresh, the way that `like` does.
     pub fn of(like: &Judge, records: &[Record]) -> Result<Diagnosis, Error> {
         let mut judge = like.fresh(like.assumption())?;
-        let settled =
-            judge.observe_all(trace::events(records))?.map_or(&Event::Delta, |at| &records[at].event);
+        let settled = judge.observe_all(records)?.map_or(&Event::Delta, |at| &records[at].event);
         let mut diagnosis = Diagnosis::settled(&mut judge, settled)?;
         if let Some(wrong) = judge.failing_cells().and(judge.settled_at()) {
             let log: Vec<Entry> = trace::events(records).cloned().map(Entry::Event).collect();
@@ -121,6 +146,11 @@ impl Diagnosis {
         if let Some(debt) = records.last().and_then(|last| last.debt.as_deref()) {
             diagnosis.headline = debt.to_owned();
         }
+        if let Some(wrong) =
+            judge.settled_at().filter(|_| judge.has_time() && judge.verdict() == Verdict::Fail)
+        {
+            diagnosis.examine_times(like, &trace::stamped(&records[..=wrong]))?;
+        }
         if judge.verdict() == Verdict::Fail {
             diagnosis.hints.extend(like.forced_tau(trace::events(records)).as_deref().map(tau_hint));
         }
@@ -128,7 +158,7 @@ impl Diagnosis {
         if judge.verdict() == Verdict::Fail
             && like.assumption() != Assumption::Queued
             && records.iter().all(|record| record.process.is_none())
-            && queued.observe_all(trace::events(records)).is_ok()
+            && queued.observe_all(records).is_ok()
             && queued.verdict() != Verdict::Fail
         {
             diagnosis.hints.push(race_hint(like.assumption()));
@@ -179,6 +209,7 @@ impl Serialize for Diagnosis {
         map.serialize_entry("states", &states.collect::<Vec<_>>())?;
         self.explanation.foreign.iter().try_for_each(|note| map.serialize_entry("note", note))?;
         self.conflict.iter().try_for_each(|own| map.serialize_entry("conflict", own))?;
+        self.timing.iter().try_for_each(|own| map.serialize_entry("timing", own))?;
         map.serialize_entry("hints", &self.hints)?;
         map.end()
     }

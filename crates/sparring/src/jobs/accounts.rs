@@ -123,7 +123,7 @@ impl Strategy for Accounted<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.ledger.notes()
+        [self.ledger.notes(), self.strategy.notes()].concat()
     }
 
     fn observed(&mut self, event: &Event) {

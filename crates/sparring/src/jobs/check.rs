@@ -179,7 +179,12 @@ fn analyse(
             .collect::<Vec<_>>()
     };
     let complete = finite.gaps.is_empty() && has_all_races;
-    if !complete {
+    if model.capabilities().clock.is_some() {
+        notes.push(
+            "the model has time, so its states were not explored; `test --against` with itself plays it"
+                .to_owned(),
+        );
+    } else if !complete {
         let unseen = names(Answer::Unknown);
         let unseen = if unseen.is_empty() {
             String::new()

@@ -7,7 +7,7 @@ use sparring_engine::Assumption;
 use sparring_engine::conformance::{self, Relation};
 use sparring_io::Result;
 
-use crate::context::{Context, refuse_cubes};
+use crate::context::{Context, refuse_cubes, refuse_time};
 use crate::text::quote;
 
 #[derive(Debug)]
@@ -58,8 +58,10 @@ pub struct Conformance {
 pub fn run(options: &Options, context: &Context) -> Result<Conformance> {
     let (implementation, specification) =
         context.load_with(&options.implementation, Some(&options.specification))?;
+    refuse_time(&*implementation, "`conforms`")?;
     let specification = specification.expect("it was asked for");
     refuse_cubes(&*specification, "`conforms`")?;
+    refuse_time(&*specification, "`conforms`")?;
     let assumption = context.assumed().map_or(Assumption::Nondeterministic, Assumption::for_planning);
     let (relation, name) = match options.relation {
         Kind::Ioco => (Relation::Ioco, "ioco".to_owned()),

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
+use sparring_engine::strategy::script::Ending;
 use sparring_io::Result;
 use sparring_model::Event;
 
 use crate::config::SystemOptions;
 use crate::context::{Context, Loaded};
+use crate::findings::timing::misses_deadline;
 use crate::findings::{Diagnosis, Failure};
 use crate::host::ProgressLine;
-use crate::runner::Session;
-use crate::shrink::{FailingRun, Inputs, shrink};
-use crate::trace::{self, Trace};
+use crate::runner::{Progress, Session};
+use crate::shrink::{FailingRun, Guess, Inputs, Replay, Reproduces, shrink};
+use crate::trace::{self, Record, Trace};
+
+/// How often a missed deadline is replayed where nothing is shrunk.
+const REPLAYS: usize = 3;
 
 pub type Excuse<'a> = &'a dyn Fn(&Session) -> Result<bool>;
 
@@ -27,6 +32,17 @@ pub struct Examination<'a> {
     pub is_excused: Option<Excuse<'a>>,
 }
 
+/// Plays the inputs of `records` until they fail, a few times at most.
+fn replay(session: &mut Session, records: &[Record]) -> Result<Reproduces> {
+    let (replay, lines) = Replay::of(session, records)?;
+    for of in 1..=REPLAYS {
+        if replay.play(session, &lines, Ending::Answers, &mut Guess::new(false))? == Progress::Failed {
+            return Ok(Reproduces { failed: 1, of });
+        }
+    }
+    Ok(Reproduces { failed: 0, of: REPLAYS })
+}
+
 impl Examination<'_> {
     /// `model` is the one that `session` judges by.
     pub fn failure(
@@ -38,11 +54,19 @@ impl Examination<'_> {
     ) -> Result<Failure> {
         let (system, has_spoken, events) = (self.system, session.counts.outputs > 0, run.records.len());
         let (mut run, mut reproduces, mut problem, mut shrunk_from) = (run, None, None, None);
+        let is_missed = |session: &Session, records: &[Record]| {
+            Ok(session.judge.has_time() && misses_deadline(&session.judge, &trace::stamped(records))?)
+        };
+        let was_missed: Result<bool> = is_missed(session, &run.records);
+        let was_missed = was_missed?;
+        // A failure that is proved must not shrink into a miss that a busy machine has caused.
+        let is_chance =
+            |session: &Session| if was_missed { Ok(false) } else { is_missed(session, &session.records) };
         if let Some(budget) = self.budget.filter(|_| !system.manual && system.can_reset()) {
             match Inputs::example_of(session, run.clone()) {
                 Ok(original) => {
                     let (is_excused, keeps_values) =
-                        (self.is_excused.unwrap_or(&|_| Ok(false)), self.is_excused.is_some());
+                        (self.is_excused.unwrap_or(&is_chance), self.is_excused.is_some());
                     let shrunk =
                         shrink(Inputs::new(session, is_excused, keeps_values), original, budget, line);
                     (run, reproduces, problem, shrunk_from) =
@@ -50,6 +74,9 @@ impl Examination<'_> {
                 }
                 Err(own) => problem = Some(own),
             }
+        }
+        if was_missed && reproduces.is_none() && system.can_reset() {
+            reproduces = Some(replay(session, &run.records)?);
         }
         let mut diagnosis = Diagnosis::of(&session.judge, &run.records)?;
         let is_outside = !self.is_in_process && system.against.is_none() && !system.manual;

@@ -11,6 +11,7 @@ use sparring_engine::finite::Limits;
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_io::Result;
+use sparring_model::model::clock;
 use sparring_model::{Automaton, Diagnostic};
 
 use crate::context::Context;
@@ -57,6 +58,9 @@ impl Parallel {
             components.push((
                 name,
                 match file {
+                    ModelFile::Program(program) if program.has_time() => {
+                        return Err(clock::refusal("a state space").into());
+                    }
                     ModelFile::Program(program) => {
                         Component::Program(Machine::new(program, &context.set)?.into())
                     }

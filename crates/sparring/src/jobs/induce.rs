@@ -12,7 +12,7 @@ use sparring_model::log::{self, Entry};
 use sparring_model::text::Lines;
 use sparring_model::{Alphabet, Model};
 
-use crate::context::Context;
+use crate::context::{Context, refuse_time};
 use crate::findings::Diagnosis;
 use crate::saved::obligations::{self, Gains, Ledger, Listed, Observed, actions};
 use crate::trace::Header;
@@ -100,6 +100,7 @@ fn failure(model: &dyn Model, run: &Observed, context: &Context) -> Result<Optio
 pub fn run(options: &Options, context: &Context) -> Result<Induced> {
     let file = context.open(&options.model)?;
     let (plain, _) = context.bind(&file, None)?;
+    refuse_time(&*plain, "`induce`")?;
     let mut ledger = Ledger::read(options.wanted.obligations.as_deref().map(|path| context.reading(path)))?;
     let mut new = Vec::new();
     for path in &options.logs {

@@ -14,6 +14,7 @@ use sparring_frontends::logs::Log;
 use sparring_frontends::logs::jepsen::Layout;
 use sparring_io::Result;
 use sparring_model::log::{self, Entry};
+use sparring_model::model::clock::Timestamp;
 use sparring_model::text::Lines;
 use sparring_model::{ChannelId, Diagnostic, Error, Event};
 
@@ -194,6 +195,8 @@ struct Reader<'m> {
     /// The last events of this run, each with its line, and how many came before those.
     recent: VecDeque<(usize, Event)>,
     earlier: usize,
+    /// For a model with time: those of the first events of this run.
+    stamps: Vec<Timestamp>,
     /// Each with its line, and how many events of this run came before it.
     losses: Vec<(usize, ChannelId, usize)>,
     /// The earlier runs, and their events.
@@ -220,6 +223,7 @@ impl<'m> Reader<'m> {
             lenient,
             recent: VecDeque::new(),
             earlier: 0,
+            stamps: Vec::new(),
             losses: Vec::new(),
             runs: 0,
             finished: 0,
@@ -235,7 +239,8 @@ impl<'m> Reader<'m> {
         let name = lines.name().to_owned();
         let (mut log, mut last) = (Log::new(lines, self.judge.model().alphabet())?, 0);
         while self.judge.verdict() == Verdict::Pass {
-            let next = match log.next_entry() {
+            let next = if self.judge.has_time() { self.next_stamped(&mut log) } else { log.next_entry() };
+            let next = match next {
                 // A verdict that was settled before a bad line stands.
                 Err(_) if self.judge.finish().is_ok_and(|verdict| verdict != Verdict::Pass) => break,
                 next => next?,
@@ -251,6 +256,21 @@ impl<'m> Reader<'m> {
         let verdict = if is_empty { Verdict::Inconclusive } else { self.judge.finish()? };
         let conflict = self.conflict(again)?;
         self.conclude(verdict, conflict, &name, last).map(Some)
+    }
+
+    /// Also tells the judge its time.
+    fn next_stamped(&mut self, log: &mut Log) -> Result<Option<(usize, Entry)>, Error> {
+        let Some((line, entry, stamp)) = log.next_stamped()? else { return Ok(None) };
+        if entry == Entry::Reset {
+            self.stamps.clear();
+        }
+        if let Some(mut stamp) = stamp {
+            // Only the first run begins with the clock.
+            stamp.since = stamp.since.or((self.runs > 0).then_some(stamp.at));
+            self.stamps.extend((self.earlier == 0).then_some(stamp));
+            self.judge.at(stamp)?;
+        }
+        Ok(Some((line, entry)))
     }
 
     /// `again` gives the log once more, if it can.
@@ -364,6 +384,11 @@ impl<'m> Reader<'m> {
             if self.earlier == 0 && self.losses.is_empty() {
                 let state = self.judge.forced_tau(self.recent.iter().map(|(_, event)| event));
                 diagnosis.hints.extend(state.as_deref().map(tau_hint));
+                if self.stamps.len() == self.recent.len() {
+                    let events = self.recent.iter().map(|(_, event)| event.clone());
+                    diagnosis
+                        .examine_times(&self.judge, &Vec::from_iter(events.zip(self.stamps.drain(..))))?;
+                }
             }
         }
         let shown = self.recent.range(self.recent.len().saturating_sub(CONTEXT)..);

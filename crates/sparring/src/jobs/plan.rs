@@ -1,11 +1,14 @@
 //! Puts a live test together: its judge, its strategy, its system and its stop conditions.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use sparring_engine::Assumption;
 use sparring_engine::goal::Goal;
 use sparring_engine::judge::has_many_clients;
-use sparring_engine::strategy::{GameSettings, InputSequences, Ledger, Strategy, SwarmSettings};
+use sparring_engine::strategy::{
+    GameSettings, InputSequences, Ledger, Patience, Strategy, SwarmSettings, Timekeeper,
+};
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
 use sparring_generators::Conditions;
@@ -18,7 +21,7 @@ use super::faults::{self, Domain};
 use super::generator;
 use crate::adapter::Adapter;
 use crate::config::{StrategyOptions, SystemOptions, Values};
-use crate::context::Context;
+use crate::context::{Context, refuse_time};
 use crate::runner::Session;
 use crate::runner::campaign::{Campaign, Stops};
 use crate::saved::sequences;
@@ -28,6 +31,9 @@ use crate::strategies::{self, FAULTS, Play, Setup};
 const RUN_LENGTH: u32 = 20_000;
 const MAX_UNANSWERED: u16 = 4;
 const MAX_CROWD: usize = 64;
+/// For one boundary, unless `--time` allows more; and on the simulated clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const SIMULATED_WAIT: Duration = Duration::from_secs(400 * 24 * 3_600);
 
 /// It can be played against several systems.
 pub struct Plan<'a> {
@@ -53,6 +59,9 @@ impl<'a> Plan<'a> {
         stops: Stops,
         context: &Context,
     ) -> Result<Plan<'a>> {
+        if system.manual {
+            refuse_time(model, "--manual")?;
+        }
         let mut plan = Plan {
             model,
             options,
@@ -80,6 +89,7 @@ impl<'a> Plan<'a> {
         (is_plain || strategy.as_deref() == Some(FAULTS) || !faults.is_empty())
             && !self.stops.goal
             && !self.stops.script
+            && self.model.capabilities().clock.is_none()
     }
 
     /// Builds the strategy, then connects, and hands all to `test`, which runs the campaign.
@@ -101,6 +111,12 @@ impl<'a> Plan<'a> {
                 Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
             let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
             stops.time.into_iter().for_each(|time| context.limit_planning(time));
+            let strategy: &mut dyn Strategy = match self.model.capabilities().clock.zip(self.patience()) {
+                Some((clock, patience)) => {
+                    &mut Timekeeper::new((self.model, clock), strategy, patience, seed)
+                }
+                None => strategy,
+            };
             let strategy = &mut Accounted::new(strategy, (self.model, &ledger), context, self.can_restart);
             // For a goal, planning is the job.
             strategy.may_warn = self.goal.is_none();
@@ -152,6 +168,14 @@ impl<'a> Plan<'a> {
             strategies::play(&setup, play)?;
         }
         result.ok_or_else(|| Problem::usage("the strategy was never played"))
+    }
+
+    /// How long to wait for the boundaries of a model with time. `None` where the inputs are given.
+    fn patience(&self) -> Option<Patience> {
+        let total = self.stops.time.filter(|_| self.system.against.is_none());
+        let usual = if self.system.against.is_some() { SIMULATED_WAIT } else { LONGEST_WAIT };
+        (!self.stops.script)
+            .then_some(Patience { longest: total.map_or(usual, |own| usual.max(own / 3)), total })
     }
 
     /// By default, each client of a model of requests has one in flight, up to [`MAX_CROWD`]. With other models the

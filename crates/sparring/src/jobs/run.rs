@@ -167,7 +167,7 @@ impl Runner<'_> {
                 return Ok(false);
             }
             let mut judge = session.judge.fresh(saved.assumption)?;
-            judge.observe_all(trace::events(&session.records))?;
+            judge.observe_all(&session.records)?;
             Ok(judge.verdict() != Verdict::Fail)
         };
         let shared = LazyCell::new(|| -> Loaded { Arc::new(saved.oracle.clone()) });

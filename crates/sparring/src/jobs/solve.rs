@@ -13,7 +13,7 @@ use sparring_io::{Problem, Result};
 use sparring_model::automaton::Label;
 
 use crate::config::GoalOptions;
-use crate::context::Context;
+use crate::context::{Context, refuse_time};
 use crate::draw::{self, Diagram};
 
 /// The expected steps are proved to this relative error, unless that takes more than this many branches to visit.
@@ -144,6 +144,7 @@ fn with_game<T>(
 ) -> Result<T> {
     let file = goal.open(context, model)?;
     let (model, _) = context.bind(&file, None)?;
+    refuse_time(&*model, "`solve`")?;
     let goal = goal.resolve(&file, &*model)?;
     let goal = goal.ok_or_else(|| {
         Problem::usage("there is no goal").help("pass --goal, --transition, --when or --purpose")

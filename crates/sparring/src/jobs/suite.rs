@@ -11,7 +11,7 @@ use sparring_io::Result;
 use sparring_model::Diagnostic;
 
 use crate::config::destination::Destination;
-use crate::context::Context;
+use crate::context::{Context, refuse_time};
 use crate::saved::sequences;
 
 #[derive(Debug)]
@@ -79,6 +79,7 @@ fn name(method: Method) -> &'static str {
 pub fn run(options: &Options, context: &Context) -> Result<SuiteSummary> {
     context.check_out(options.out.path(), [&options.model])?;
     let model = context.load(&options.model)?;
+    refuse_time(&*model, "`suite`")?;
     let (fsm, _) = Fsm::of(&*model, context.limits())?;
     if fsm.inputs.is_empty() {
         return Err(Diagnostic::error("the model has no inputs, so there is no test to write").into());

@@ -140,6 +140,9 @@ pub fn run(config: &Config, context: &Context, value: Option<Start>) -> Result<T
     let is_in_process = value.is_some();
     plan.can_restart |= is_in_process && system.can_reset();
     let connect = || match value {
+        Some(start) if model.capabilities().clock.is_some() => {
+            Ok(Box::new(InProcess::new(model.alphabet(), start).in_real_time()) as _)
+        }
         Some(start) => Ok(Box::new(InProcess::new(model.alphabet(), start)) as _),
         None => system.adapter(model.alphabet(), against.as_deref(), context),
     };
@@ -218,8 +221,13 @@ impl Test<'_> {
             let examination =
                 Examination { context, system, is_in_process: self.is_in_process, budget, is_excused: None };
             let failure = examination.failure(session, model.clone(), run, &mut line)?;
-            archive.save_failure("failure.jsonl", &failure.trace, failure.is_shrunk());
-            (tested.headline, tested.failure) = (failure.diagnosis.headline.clone(), Some(failure));
+            if let Some(doubt) = failure.doubt() {
+                (tested.verdict, tested.reason, tested.headline) =
+                    (Verdict::Inconclusive, Some(doubt.clone()), doubt);
+            } else {
+                archive.save_failure("failure.jsonl", &failure.trace, failure.is_shrunk());
+                (tested.headline, tested.failure) = (failure.diagnosis.headline.clone(), Some(failure));
+            }
         }
         let falls_short = !tested.coverage.uncovered.is_empty() || summary.verdict == Verdict::Inconclusive;
         let solver_hint = model.capabilities().symbolic.and_then(|own| own.solver_hint());

@@ -6,6 +6,7 @@ use serde::Serialize;
 use sparring_frontends::lang::{self, Form, Listing};
 use sparring_frontends::load::ModelFile;
 use sparring_io::{Problem, Result};
+use sparring_model::model::clock;
 
 use crate::config::destination::Destination;
 use crate::context::Context;
@@ -55,6 +56,9 @@ pub fn run(options: &Options, context: &Context) -> Result<Woven> {
             options.model.display()
         )));
     };
+    if program.has_time() {
+        return Err(clock::refusal("`weave`").into());
+    }
     let listing = program.listing();
     let transitions = || listing.states.iter().flat_map(|(_, transitions)| transitions);
     let edges: usize = transitions().map(|(stages, _)| stages.len()).sum();

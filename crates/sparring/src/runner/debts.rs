@@ -9,7 +9,7 @@ use sparring_model::Event;
 
 use super::session::{Cause, MAX_BACKLOG, Progress, Session};
 use crate::adapter::{Activity, Wait};
-use crate::trace::{self, Record};
+use crate::trace::Record;
 
 /// After this many outputs, an input that needs no reply counts as read.
 const READ_AFTER: usize = 64;
@@ -71,12 +71,12 @@ impl Session<'_> {
             return Ok(false);
         }
         let kept: Vec<Record> = self.records.iter().filter(|record| is_sure(record)).cloned().collect();
-        if self.judge.fresh(self.judge.assumption())?.observe_all(trace::events(&kept))?.is_some() {
+        if self.judge.fresh(self.judge.assumption())?.observe_all(&kept)?.is_some() {
             return Ok(false);
         }
         self.records = kept;
         self.judge.rewind()?;
-        self.judge.observe_all(trace::events(&self.records)).map(|_| true)
+        self.judge.observe_all(&self.records).map(|_| true)
     }
 
     /// Treats a heartbeat as the silence that it hides. `Some` if that has recorded an event or ended the run.
@@ -94,7 +94,7 @@ impl Session<'_> {
             return Ok(Some(Progress::Going));
         };
         let patience = self.patience()? + self.backlog(since);
-        if now < since + patience || self.loading_until().is_some() {
+        if now < since + patience || self.loading_until().is_some() || self.last_deadline()? > Some(now) {
             return Ok(None);
         }
         let chatter = self.judge.chatter()?;

@@ -1,6 +1,7 @@
 //! Plays a strategy against a system. All time comes from the adapter, so a test can simulate it.
 
 pub mod campaign;
+mod clock;
 mod debts;
 mod scheduled;
 mod session;

@@ -12,7 +12,7 @@ use super::silence::{Late, Waits, without_early_silence};
 use super::spill::Spill;
 use super::timing::OutputTiming;
 use crate::adapter::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
-use crate::trace::{self, Record};
+use crate::trace::Record;
 
 /// After this many outputs that were there already, the strategy gets a turn, so a flood cannot starve it.
 const MAX_POLLED: usize = 16;
@@ -106,6 +106,8 @@ pub struct Session<'m> {
     /// When a server was started that has not answered yet, by the adapter's clock.
     loading_since: Option<Duration>,
     polled: usize,
+    /// For a model with time: until then, the tester has seen that nothing more had come.
+    pub(super) heard_until: Duration,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
@@ -145,6 +147,7 @@ impl<'m> Session<'m> {
             has_run: false,
             loading_since: None,
             polled: 0,
+            heard_until: Duration::ZERO,
             busy_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
             last_input_at: None,
@@ -162,7 +165,9 @@ impl<'m> Session<'m> {
         if self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))? == Readiness::Loading {
             self.loading_since = Some(before);
         }
-        self.began = Some(self.adapter.now());
+        // The system's own start must not come before that of the clock.
+        self.began = Some(if self.judge.has_time() { before } else { self.adapter.now() });
+        self.heard_until = Duration::ZERO;
         self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
         self.spill = Spill::default();
@@ -282,9 +287,11 @@ impl<'m> Session<'m> {
             }
         }
         self.polled = 0;
+        self.tell_time(self.heard_until)?;
         match strategy.choose(&mut self.judge.view())? {
             Move::Send(input, timing) => self.send(input, timing, strategy),
             Move::Observe(stretch) => self.observe(stretch, strategy),
+            Move::Wait(until) => self.wait_until(until, strategy),
             Move::Reset => Ok(Progress::WantsReset),
             Move::Stop => Ok(Progress::Finished),
         }
@@ -292,7 +299,11 @@ impl<'m> Session<'m> {
 
     /// Records an output if one comes within `timeout`.
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
-        let arrival = self.adapter.receive(Wait::For(timeout))?;
+        let arrival = if self.judge.has_time() {
+            self.keep_watch(timeout)?
+        } else {
+            self.adapter.receive(Wait::For(timeout))?
+        };
         self.take(arrival, strategy)
     }
 
@@ -396,6 +407,7 @@ impl<'m> Session<'m> {
             }
             let (now, Signs { activity, midway }) = (self.now(), self.adapter.signs());
             let backlog = self.busy_until.saturating_sub(since + quiet).min(MAX_BACKLOG);
+            self.tell_time(since)?;
             let is_behind = match activity {
                 Activity::Starting => now < self.waits.start.max(asked + patience),
                 Activity::Behind => now < asked + patience,
@@ -416,6 +428,10 @@ impl<'m> Session<'m> {
                 && !self.judge.allows_silence()?
             {
                 wait = until.saturating_sub(since);
+            } else if let Some(due) = self.last_deadline()?.filter(|due| *due > since + wait)
+                && !self.judge.allows_silence()?
+            {
+                wait = due - since;
             } else {
                 break;
             }
@@ -427,6 +443,7 @@ impl<'m> Session<'m> {
                 strategy,
             );
         }
+        self.tell_time(since)?;
         let is_allowed = self.judge.allows_silence()?;
         if !is_allowed || self.has_unread() {
             self.stop_waiting_for_start();
@@ -438,10 +455,15 @@ impl<'m> Session<'m> {
         self.note_doubt()?;
         let firm =
             self.waits.is_firm(wait, quiet) && now >= self.busy_until && self.loading_until().is_none();
-        self.record(Record { firm, ..Record::new(Event::Delta, now) }, strategy)
+        let since = self.judge.has_time().then_some(since);
+        self.record(Record { firm, since, ..Record::new(Event::Delta, now) }, strategy)
     }
 
-    pub(super) fn record(&mut self, record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
+    pub(super) fn record(&mut self, mut record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
+        if self.judge.has_time() {
+            record.since.get_or_insert(self.heard_until.min(record.at));
+            self.judge.at(record.stamp())?;
+        }
         let (event, at) = (record.event.clone(), record.at);
         self.count(&record);
         self.records.push(record);
@@ -461,7 +483,7 @@ impl<'m> Session<'m> {
         {
             self.records = records;
             self.judge.rewind()?;
-            self.judge.observe_all(trace::events(&self.records))?;
+            self.judge.observe_all(&self.records)?;
             verdict = self.judge.verdict();
             self.waits.raise(late.delay);
             self.counts.late += u64::from(late.was_late);

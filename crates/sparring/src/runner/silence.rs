@@ -74,7 +74,7 @@ pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option
         let kept = records.iter().enumerate().filter(|(at, _)| dropped.binary_search(at).is_err());
         let kept: Vec<Record> = kept.map(|(_, record)| record.clone()).collect();
         let mut again = judge.fresh(judge.assumption())?;
-        match again.observe_all(trace::events(&kept)) {
+        match again.observe_all(&kept) {
             Ok(_) if again.verdict() == Verdict::Fail => {}
             // Without its older silences a long run has too many readings. The recent ones have been tried.
             Err(error) if error.is_limit() && count > 8 => break,
@@ -83,10 +83,10 @@ pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option
                 let struck = dropped[count - 1];
                 let before = earlier[..struck].iter().rfind(|record| record.event != Event::Delta);
                 let (old, new) = kept.split_at(struck + 1 - count);
-                let outputs = || trace::events(new).filter(|event| matches!(event, Event::Output(_)));
+                let outputs = || new.iter().filter(|own| matches!(own.event, Event::Output(_)));
                 again.rewind()?;
                 let was_late = last.event != Event::Delta
-                    && matches!(again.observe_all(trace::events(old).chain(outputs())), Ok(None));
+                    && matches!(again.observe_all(old.iter().chain(outputs())), Ok(None));
                 let late = Late {
                     event: judge.model().alphabet().brief(&last.event),
                     delay: last.at.saturating_sub(before.map_or(Duration::ZERO, |record| record.at)),

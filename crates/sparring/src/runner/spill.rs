@@ -23,7 +23,7 @@ pub struct Spill {
 
 /// An input's or output's meanings, each as text with its channel if it is foreign; and the rest of a record.
 #[derive(Serialize, Deserialize)]
-struct Stored(bool, Vec<(String, Option<ChannelId>)>, Duration, Vec<u8>, bool, bool);
+struct Stored(bool, Vec<(String, Option<ChannelId>)>, Duration, Vec<u8>, bool, bool, Option<Duration>);
 
 fn failed(error: impl std::fmt::Display) -> Problem {
     Problem::usage(format!("cannot keep the events of this run in a temporary file: {error}"))
@@ -37,13 +37,13 @@ impl Spill {
         }
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok).map_err(failed)?;
         let mut out = BufWriter::new(self.file.insert(file));
-        for Record { event, at, bytes, raced, firm, .. } in records.drain(HEAD..records.len() - TAIL) {
+        for Record { event, at, since, bytes, raced, firm, .. } in records.drain(HEAD..records.len() - TAIL) {
             let meaning =
                 |own: &Action| (alphabet.text(own), own.is_foreign().then(|| alphabet.channel(own)));
             let meanings = event.meanings().iter().map(meaning).collect();
             serde_json::to_writer(
                 &mut out,
-                &Stored(matches!(event, Event::Input(_)), meanings, at, bytes, raced, firm),
+                &Stored(matches!(event, Event::Input(_)), meanings, at, bytes, raced, firm, since),
             )
             .map_err(failed)?;
             self.count += 1;
@@ -57,7 +57,7 @@ impl Spill {
         file.seek(io::SeekFrom::Start(0)).map_err(failed)?;
         let tail = records.split_off(HEAD);
         for stored in serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter() {
-            let Stored(is_input, meanings, at, bytes, raced, firm) = stored.map_err(failed)?;
+            let Stored(is_input, meanings, at, bytes, raced, firm, since) = stored.map_err(failed)?;
             let direction = if is_input { Direction::Input } else { Direction::Output };
             let action = |(text, foreign): (String, Option<ChannelId>)| {
                 foreign.map_or_else(
@@ -72,7 +72,7 @@ impl Spill {
                 _ if is_input => Event::Input(meanings.remove(0)),
                 _ => Event::Output(meanings.into()),
             };
-            records.push(Record { bytes, raced, firm, ..Record::new(event, at) });
+            records.push(Record { since, bytes, raced, firm, ..Record::new(event, at) });
         }
         records.extend(tail);
         Ok(())

@@ -53,6 +53,7 @@ pub(super) fn write(
             line["channel"] = alphabet.channels()[alphabet.channel(action)].clone().into();
             line["bytes"] = wire::escape(&record.bytes).into();
         }
+        record.since.iter().for_each(|since| line["since"] = (since.as_micros() as u64).into());
         record.process.iter().for_each(|name| line["process"] = name.clone().into());
         if let Event::Output(meanings) = &record.event
             && meanings.len() > 1
@@ -152,6 +153,7 @@ pub fn load(path: &Path, alphabet: &Alphabet) -> Result<Vec<Record>> {
                 let before = records.last().map_or(Duration::ZERO, |last| last.at);
                 records.push(Record {
                     process,
+                    since: object["since"].as_u64().map(Duration::from_micros),
                     ..Record::new(event, micros.map_or(before, Duration::from_micros))
                 });
             }

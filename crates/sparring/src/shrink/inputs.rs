@@ -8,7 +8,7 @@ use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
 use sparring_model::{Action, Value};
 
-use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values};
+use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values, waits};
 use crate::runner::{Progress, Session};
 
 /// After this many candidates in a row that meet an error, it is not their doing.
@@ -48,11 +48,12 @@ impl<'a, 'm> Inputs<'a, 'm> {
         Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
-    /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
+    /// Fewer inputs first, then fewer that overtake an answer or are waited for, then fewer events.
     pub fn example_of(session: &Session, run: FailingRun) -> Result<Example<Self>> {
         let (detail, lines) = Replay::of(session, &run.records)?;
         let hasty = lines.iter().filter(|line| is_hasty(line)).count();
-        Ok(Example { size: [lines.len(), hasty, run.records.len()], run, lines, detail })
+        let waits = (0..lines.len()).filter_map(|at| waits::wait_before(&lines, at)).count();
+        Ok(Example { size: [lines.len(), hasty + waits, run.records.len()], run, lines, detail })
     }
 
     pub(super) fn has_data(&self) -> bool {
@@ -63,10 +64,10 @@ impl<'a, 'm> Inputs<'a, 'm> {
 impl Subject for Inputs<'_, '_> {
     type Line = Line;
     type Detail = Replay;
-    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>);
+    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>, Vec<u128>);
 
     fn gist(lines: &[Line]) -> Self::Gist {
-        (gist(lines), quotable(lines))
+        (gist(lines), quotable(lines), waits::rhythm(lines))
     }
 
     fn fails(
@@ -105,6 +106,7 @@ impl Subject for Inputs<'_, '_> {
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
+            || shrinker.cut_waits()?
             || varies_values && is_steady && shrinker.merge()?
             || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?

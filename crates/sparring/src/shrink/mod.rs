@@ -11,6 +11,7 @@ mod schedule;
 mod sift;
 mod simplify;
 mod values;
+mod waits;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -151,7 +152,11 @@ impl<S: Subject> Shrinker<'_, S> {
     fn run(&mut self) -> Result<()> {
         self.show();
         let lines = self.best.lines.clone();
-        if !(self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
+        // A model with time is replayed with its waits, so the whole of a long run would take all the time.
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let is_slow =
+            self.best.run.records.last().is_some_and(|last| last.since.is_some() && last.at > left / 10);
+        if !is_slow && !(self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
             self.tries = FIRST_TRIES;
         }
         loop {

@@ -9,11 +9,16 @@ use sparring_model::Event;
 use crate::runner::{Progress, Session};
 use crate::trace::Record;
 
+/// What comes within this time has not been waited for.
+pub const PROMPT: Duration = Duration::from_millis(3);
+
 /// How to end a replay of a run's inputs.
 pub struct Replay {
     most_outputs: usize,
     /// How long to listen at the end for an output that the model does not allow.
     linger: Duration,
+    /// For a model with time: when the run ended, if it took a wait to get there.
+    lasts_until: Option<Duration>,
 }
 
 /// How a replay decides where the model cannot tell a quoted value from a chance equality.
@@ -29,7 +34,7 @@ impl Replay {
     /// Also gives those inputs.
     pub fn of(session: &Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
         let mut judge = session.judge.fresh(session.judge.assumption())?;
-        let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.at)))?;
+        let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.stamp())))?;
         let longest =
             records.split(|record| matches!(record.event, Event::Input(_))).map(<[Record]>::len).max();
         let before_last =
@@ -40,7 +45,12 @@ impl Replay {
             }
             _ => Duration::ZERO,
         };
-        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger }, lines))
+        let end = records.last().map(|last| last.at).filter(|_| judge.has_time());
+        let has_waited =
+            |end: &Duration| lines.last().and_then(|last| last.at).is_none_or(|sent| *end > sent + PROMPT);
+        let lasts_until = end.filter(has_waited);
+        let linger = if end.is_some() { linger / 16 + PROMPT } else { linger };
+        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger, lasts_until }, lines))
     }
 
     pub fn has_race(lines: &[Line]) -> bool {
@@ -72,6 +82,7 @@ impl Replay {
     ) -> Result<(Progress, bool)> {
         let mut script =
             Script::new(lines, ending, self.most_outputs).quoting(session.judge.model(), is_contrary);
+        script.lasts_until = self.lasts_until;
         let progress = match session.play(&mut script)? {
             Progress::Finished if !self.linger.is_zero() => {
                 // The system may have been slower to start or to answer than in the recorded run.

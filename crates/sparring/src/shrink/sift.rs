@@ -48,7 +48,12 @@ impl Shrinker<'_, Inputs<'_, '_>> {
         if n > LONG && self.tries == 1 && self.subject.sifted.is_some_and(|before| 3 * n > 2 * before) {
             return Ok(false);
         }
-        let has_shrunk = self.sift()? || self.keep_end()?;
+        // With time, the end alone is also the quickest to try.
+        let has_shrunk = if self.subject.session.judge.has_time() {
+            self.keep_end()? || self.sift()?
+        } else {
+            self.sift()? || self.keep_end()?
+        };
         self.subject.sifted = (!has_shrunk).then_some(n);
         Ok(has_shrunk)
     }
@@ -124,7 +129,8 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             }
             let is_near =
                 |state: &&State| items(state.variables.values()) <= REACHABLE || !self.subject.has_data();
-            let way = tail[0].state.as_ref().filter(|own| !self.is_spent() && is_near(own));
+            let is_untimed = tail[0].at.is_none();
+            let way = tail[0].state.as_ref().filter(|own| is_untimed && !self.is_spent() && is_near(own));
             let way = way.and_then(|state| self.way_to(state)).filter(|way| way.len() + kept < n);
             if self.first_of(way.map(|way| [way, tail].concat()))? {
                 return Ok(true);

@@ -3,6 +3,7 @@
 mod causes;
 mod effect;
 mod kinship;
+mod pace;
 mod quotes;
 mod renaming;
 mod transcript;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use sparring_model::{Action, ChannelId, Event, Model, Result, State};
 
 pub use self::kinship::Kinship;
+use self::pace::Pace;
 use self::quotes::Quotes;
 pub use self::transcript::{keeping, transcribe};
 use super::{Move, Strategy, Timing};
@@ -43,6 +45,9 @@ pub struct Line {
     pub heard: Arc<[Heard]>,
     /// The serials of the outputs that first had one of its values.
     pub sources: Arc<[usize]>,
+    /// For a model with time: when it was sent, and whether it was the first of its run.
+    pub at: Option<Duration>,
+    pub opens_run: bool,
 }
 
 /// A recorded output.
@@ -57,8 +62,8 @@ pub struct Heard {
 impl Line {
     /// One that no run has had.
     pub fn new(cue: Cue, input: Action) -> Line {
-        let (state, likely, answer_time, heard, sources) = Default::default();
-        Line { cue, input, state, likely, answer_time, heard, sources }
+        let (state, likely, answer_time, heard, sources, at, opens_run) = Default::default();
+        Line { cue, input, state, likely, answer_time, heard, sources, at, opens_run }
     }
 }
 
@@ -84,6 +89,11 @@ pub struct Script<'a> {
     quotes: Option<Quotes<'a>>,
     /// For the input that was chosen last: the model's state, and the channels of its replies.
     outset: (Option<State>, Vec<ChannelId>),
+    pace: Pace,
+    /// Whether the answers to the last input are still to be timed.
+    is_timing: bool,
+    /// The recorded time until which it waits after its last line.
+    pub lasts_until: Option<Duration>,
 }
 
 impl<'a> Script<'a> {
@@ -100,6 +110,9 @@ impl<'a> Script<'a> {
             is_silent: false,
             quotes: None,
             outset: Default::default(),
+            pace: Pace::default(),
+            is_timing: false,
+            lasts_until: None,
         }
     }
 
@@ -138,7 +151,14 @@ impl Strategy for Script<'_> {
         self.quotes.iter_mut().for_each(|own| own.causes.catch_up(judge.model(), unanswered));
         let may_wait = !self.is_silent && self.outputs < self.most_outputs;
         let outlook = judge.outlook()?;
-        let may_speak = outlook.may_speak;
+        let (may_speak, now) = (outlook.may_speak, judge.now());
+        if unanswered == 0
+            && std::mem::take(&mut self.is_timing)
+            && let Some(Line { at: Some(at), answer_time, .. }) =
+                self.next.checked_sub(1).map(|last| &self.lines[last])
+        {
+            self.pace.note(*at + *answer_time, now);
+        }
         while let Some(line) = self.lines.get(self.next) {
             let (waits, timing) = match line.cue {
                 Cue::Silence => (true, Timing::Now),
@@ -151,10 +171,24 @@ impl Strategy for Script<'_> {
             if may_wait && (waits || self.quotes.as_ref().is_some_and(|own| own.awaits(line, may_speak))) {
                 return Ok(Move::Observe(1));
             }
+            if let Some(due) = self.pace.before(line, now) {
+                return Ok(Move::Wait(due));
+            }
             if let Some(input) = self.input(line, outlook.ahead.first(), judge)? {
-                return Ok(Move::Send(input, timing));
+                line.at.into_iter().for_each(|at| self.pace.note(at, now));
+                self.is_timing = line.at.is_some();
+                return Ok(Move::Send(input, if self.is_timing { Timing::Now } else { timing }));
             }
             self.next += 1;
+        }
+        if let Some(until) = self.lasts_until.filter(|_| unanswered == 0) {
+            if self.lines.is_empty() {
+                self.pace.note(Duration::ZERO, Duration::ZERO);
+            }
+            if let Some(due) = self.pace.due(until, now) {
+                self.is_silent = false;
+                return Ok(Move::Wait(due));
+            }
         }
         Ok(if may_wait && (self.ending == Ending::Silence || may_speak) {
             Move::Observe(1)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use sparring_model::model::clock::Timestamp;
 use sparring_model::{Action, Event, Model, Result};
 
 use super::causes::{self, Causes};
@@ -29,7 +30,7 @@ fn words(model: &dyn Model, action: &Action) -> FxHashSet<Arc<str>> {
 /// The script that repeats the tester's side of `events`, which come with their times.
 pub fn transcribe<'e>(
     judge: &mut Judge,
-    events: impl IntoIterator<Item = (&'e Event, Duration)>,
+    events: impl IntoIterator<Item = (&'e Event, Timestamp)>,
 ) -> Result<Vec<Line>> {
     let model = judge.model();
     let (mut lines, mut sent) = (Vec::<Line>::new(), Duration::ZERO);
@@ -37,7 +38,8 @@ pub fn transcribe<'e>(
     let (mut causes, mut heard) = (Causes::default(), vec![Vec::new()]);
     // The serial of the output that first had each word. `None` if an input had it before.
     let mut origins = FxHashMap::<Arc<str>, Option<usize>>::default();
-    for (serial, (event, at)) in events.into_iter().enumerate() {
+    for (serial, (event, stamp @ Timestamp { at, .. })) in events.into_iter().enumerate() {
+        judge.at(stamp)?;
         let unanswered = judge.unanswered()?;
         causes.catch_up(model, unanswered);
         match event {
@@ -64,7 +66,15 @@ pub fn transcribe<'e>(
                     .last_mut()
                     .into_iter()
                     .for_each(|before| before.answer_time = last.0.saturating_sub(sent));
-                lines.push(Line { state, likely, sources: sources.into(), ..Line::new(cue, input.clone()) });
+                let (sent_at, opens_run) = (judge.has_time().then_some(at), lines.is_empty());
+                lines.push(Line {
+                    state,
+                    likely,
+                    sources: sources.into(),
+                    at: sent_at,
+                    opens_run,
+                    ..Line::new(cue, input.clone())
+                });
                 heard.resize(lines.len(), Vec::new());
                 (interjections, sent) = (0, at);
             }

@@ -36,6 +36,9 @@ impl Checker<'_> {
             let mut signature = Signature::plain(&name.text, action.direction);
             signature.params =
                 action.params.iter().map(|(param, ty)| (param.text.clone(), self.ty(ty))).collect();
+            for ((param, _), (_, ty)) in action.params.iter().zip(&signature.params) {
+                self.review_temporal_parameter(param, ty);
+            }
             signature.route = self.route(name, action.channel.as_ref(), &signature.params, &mut tables);
             if let Some(wire) = &action.wire {
                 signature.wire = self.wire(wire, &mut signature);

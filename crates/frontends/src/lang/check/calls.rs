@@ -8,6 +8,7 @@ use sparring_model::value::Value;
 use super::Checker;
 use super::expr::{Typed, broken};
 use super::globals::Global;
+use super::time::is_temporal;
 use crate::lang::ast::{self, Name};
 use crate::lang::builtins::{Builtin, Mutator};
 use crate::lang::bytewise::Bytewise;
@@ -116,6 +117,15 @@ impl Checker<'_> {
             return None;
         };
         let (receiver, ty) = self.expr(receiver, None);
+        if let Some(own) = is_temporal(&ty)
+            .then(|| self.temporal_call(builtin, &(receiver.clone(), ty.clone()), rest, span))
+            .flatten()
+        {
+            return Some(own);
+        }
+        if self.has_clock {
+            self.review_temporal_call(builtin, name, &ty, rest);
+        }
         let numeric = Numeric::named(&name.text);
         if let (Some(own @ (Numeric::Min | Numeric::Max | Numeric::Pow)), Type::Int(..), [other]) =
             (numeric, &ty, rest)

@@ -135,6 +135,7 @@ impl Checker<'_> {
             ExprKind::Bool(value) => (Expr::constant(Value::Bool(*value), span), Type::Bool),
             ExprKind::Int(n) => (Expr::constant(Value::int(*n), span), Type::Int(*n, *n).widened()),
             ExprKind::Float(x) => (Expr::constant(Value::float(*x), span), Type::Float),
+            ExprKind::Duration(micros) => (Expr::constant(Value::int(*micros), span), Type::DURATION),
             ExprKind::Match(own) => self.match_value(own, whole, span),
             ExprKind::Is(subject, pattern) => self.is_like(subject, pattern, span),
             ExprKind::Invert(inner) => node(
@@ -153,6 +154,9 @@ impl Checker<'_> {
                 };
                 if ty == Type::Float {
                     return (self.folded(from(Binary::Mul, Value::float(-1.0))), ty);
+                }
+                if ty == Type::DURATION || ty == Type::DIFFERENCE {
+                    return (from(Binary::Sub, Value::Int(0)), ty);
                 }
                 if !Type::INT.accepts(&ty) {
                     self.mismatch(&Type::INT, &ty, inner.span);
@@ -261,6 +265,9 @@ impl Checker<'_> {
             !self.globals.contains_key(text) && expected.is_some_and(|ty| is_built_in_value(text, ty));
         if let Some((value, ty)) = built_in_value(text).filter(|_| is_free || is_meant) {
             return leaf(Op::Const(value), ty);
+        }
+        if is_free && matches!(text, "now" | "sent") && !self.constructors.contains_key(text) {
+            return self.moment(name);
         }
         match (self.global(name), self.variants.get(text).cloned().as_deref()) {
             (Some(Global::Value(op, ty)), _) => return leaf(op, ty),

@@ -115,6 +115,9 @@ impl<'a> Checker<'a> {
             }
             ItemKind::Param { ty, default, constraint } => {
                 let ty = self.ty(ty);
+                if ty.any(&mut |part| *part == Type::TIME) {
+                    self.error(item.name.span, "a parameter can be a `duration`, but no `time`");
+                }
                 self.declare(&Name { text: String::new(), span: item.name.span }, ty.clone());
                 let default = default.as_ref().map(|default| self.typed(default, &ty));
                 self.scope.locals[0].name.clone_from(&name);

@@ -22,6 +22,7 @@ mod rules;
 mod sequels;
 mod statements;
 mod states;
+mod time;
 mod types;
 mod unions;
 mod wires;
@@ -80,6 +81,9 @@ struct Checker<'a> {
     /// Whether an expression has asked which state a process is in.
     sees_locations: bool,
     frames: frames::Frames<'a>,
+    /// Whether it has the variables for time, and whether something has asked for them.
+    has_clock: bool,
+    wants_clock: bool,
 }
 
 /// The names in reach of the expression being checked.
@@ -101,6 +105,8 @@ struct Scope {
     changeable: Slots,
     /// In a frame, the variables are its roots, and never change.
     is_in_frame: bool,
+    /// Whether the transition at hand begins with an input.
+    reads_input: bool,
 }
 
 struct Local {
@@ -125,6 +131,23 @@ pub fn check(
     options: &Options,
     errors: &mut Vec<Diagnostic>,
 ) -> Program {
+    let before = errors.len();
+    match check_with(sources, (items, declarations), (options, false), errors) {
+        (program, false) => program,
+        (program, true) => {
+            errors.truncate(before);
+            check_with(program.sources, (items, declarations), (options, true), errors).0
+        }
+    }
+}
+
+/// Also gives whether the model has time.
+fn check_with(
+    sources: Sources,
+    (items, declarations): (&[Item], &[Span]),
+    (options, has_clock): (&Options, bool),
+    errors: &mut Vec<Diagnostic>,
+) -> (Program, bool) {
     let mut checker = Checker {
         program: Program { sources, declarations: declarations.to_vec(), ..Program::default() },
         errors,
@@ -144,6 +167,8 @@ pub fn check(
         unseen: Vec::new(),
         sees_locations: false,
         frames: Default::default(),
+        has_clock,
+        wants_clock: false,
     };
     checker.survey_frames(items);
     checker.check_globals(items);
@@ -197,7 +222,7 @@ pub fn check(
         checker.review_wires(items);
         checker.review_within(items);
     }
-    checker.program
+    (checker.program, checker.wants_clock && !checker.is_composed)
 }
 
 impl Checker<'_> {

@@ -5,6 +5,7 @@ use sparring_model::value::Value;
 
 use super::Checker;
 use super::expr::Typed;
+use super::time::is_temporal;
 use crate::lang::ast::{self, ExprKind, Name};
 use crate::lang::builtins::Builtin;
 use crate::lang::bytewise::Bytewise;
@@ -19,6 +20,17 @@ impl Checker<'_> {
         right: &ast::Expr,
         expected: Option<&Type>,
     ) -> ([Expr; 2], Type) {
+        let operands = self.operands(left, right, expected);
+        self.unified(operands)
+    }
+
+    /// With whether the right one was checked first.
+    fn operands(
+        &mut self,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        expected: Option<&Type>,
+    ) -> ([Typed; 2], bool) {
         let swap = match &left.kind {
             ExprKind::Literal(_, parts) => parts.is_empty(),
             ExprKind::Name(name) => {
@@ -33,9 +45,13 @@ impl Checker<'_> {
         let a = self.expr(first, expected);
         let hint = expected.and_then(|own| own.unify(&a.1)).unwrap_or_else(|| a.1.clone());
         let b = self.expr(second, Some(&hint));
-        let ty = self.common(&a.1, &b.1, second.span);
-        let [a, b] = [a, b].map(|side| self.promoted(side, &ty).0);
-        (if swap { [b, a] } else { [a, b] }, ty)
+        (if swap { [b, a] } else { [a, b] }, swap)
+    }
+
+    fn unified(&mut self, (operands, swap): ([Typed; 2], bool)) -> ([Expr; 2], Type) {
+        let (first, second) = (&operands[usize::from(swap)], &operands[usize::from(!swap)]);
+        let ty = self.common(&first.1, &second.1, second.0.span);
+        (operands.map(|side| self.promoted(side, &ty).0), ty)
     }
 
     /// Both ends, inclusive.
@@ -84,29 +100,45 @@ impl Checker<'_> {
         let (operands, ty) = match operator {
             Binary::And | Binary::Or => ([left, right].map(|side| self.typed(side, &Type::Bool)), Type::Bool),
             Binary::In => return (self.membership(left, right, span), Type::Bool),
-            _ if operator.is_comparison() => {
-                let (operands, ty) = self.alike(left, right, None);
-                let is_ordered = matches!(
-                    ty,
-                    Type::Int(..) | Type::Float | Type::Str | Type::Bytes | Type::Enum(_) | Type::Unknown
-                );
-                if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
-                    self.refuse(span, format!("values of `{ty}` have no order"), &ty);
-                }
-                for operand in &operands {
-                    if let Op::Const(value) = &operand.op {
-                        self.note_literal(value);
-                    }
-                }
-                (operands, Type::Bool)
-            }
             _ => {
-                let (operands, ty) = self.alike(left, right, expected);
-                self.arithmetic(operator, &ty, span);
-                (operands, ty.widened())
+                let operands = self.operands(left, right, expected.filter(|_| !operator.is_comparison()));
+                if operands.0.iter().any(|(_, ty)| is_temporal(ty)) {
+                    return self.temporal_binary(operator, operands.0, span);
+                }
+                let (operands, ty) = self.unified(operands);
+                let ty = self.result(operator, &operands, ty, span);
+                (operands, ty)
             }
         };
         (Expr::new(Op::Binary(operator), operands.into(), span), ty)
+    }
+
+    /// The type of an operation on two values of `ty`.
+    fn result(&mut self, operator: Binary, operands: &[Expr; 2], ty: Type, span: Span) -> Type {
+        if !operator.is_comparison() {
+            self.arithmetic(operator, &ty, span);
+            return ty.widened();
+        }
+        if ty.holds_times()
+            && !operands
+                .iter()
+                .any(|own| matches!(own.op, Op::Const(_) | Op::Literal(_)) && own.args.is_empty())
+        {
+            self.inexact(span, format_args!("a comparison of values of `{ty}`"));
+        }
+        let is_ordered = matches!(
+            ty,
+            Type::Int(..) | Type::Float | Type::Str | Type::Bytes | Type::Enum(_) | Type::Unknown
+        );
+        if !is_ordered && !matches!(operator, Binary::Eq | Binary::Ne) {
+            self.refuse(span, format!("values of `{ty}` have no order"), &ty);
+        }
+        for operand in operands {
+            if let Op::Const(value) = &operand.op {
+                self.note_literal(value);
+            }
+        }
+        Type::Bool
     }
 
     fn membership(&mut self, item: &ast::Expr, collection: &ast::Expr, span: Span) -> Expr {
@@ -132,6 +164,9 @@ impl Checker<'_> {
                     }
                     ty
                 });
+                if item_type.holds_times() {
+                    self.inexact(span, "a search for a time");
+                }
                 return Expr::new(Op::Binary(Binary::In), vec![self.typed(item, &item_type), checked], span);
             }
         };
@@ -150,10 +185,10 @@ impl Checker<'_> {
         Expr::new(Op::Builtin(Builtin::Bytewise(Bytewise::Contains)), vec![whole, part], span)
     }
 
-    /// `item in low..high`, for an int or a float.
+    /// `item in low..high`, for an int, a float, a time or a duration.
     fn between(&mut self, item: &ast::Expr, bounds: &[ast::Expr; 2], inclusive: bool, span: Span) -> Expr {
         let (value, ty) = self.expr(item, None);
-        if ty != Type::Float {
+        if ty != Type::Float && !is_temporal(&ty) {
             if !Type::INT.accepts(&ty) {
                 self.mismatch(&Type::INT, &ty, item.span);
             }
@@ -164,12 +199,16 @@ impl Checker<'_> {
             );
         }
         let is_name = value.args.is_empty();
-        let slot =
-            (!is_name).then(|| self.scoped(|own| own.declare(&Name { text: String::new(), span }, ty)));
+        let slot = (!is_name)
+            .then(|| self.scoped(|own| own.declare(&Name { text: String::new(), span }, ty.clone())));
         let subject =
             slot.map_or_else(|| value.clone(), |slot| Expr::new(Op::Local(slot), Vec::new(), item.span));
         let operators = [Binary::Ge, if inclusive { Binary::Le } else { Binary::Lt }];
         let side = |(operator, end)| {
+            if is_temporal(&ty) {
+                let end = self.expr(end, None);
+                return self.temporal_binary(operator, [(subject.clone(), ty.clone()), end], span).0;
+            }
             Expr::new(Op::Binary(operator), vec![subject.clone(), self.typed(end, &Type::Float)], span)
         };
         let both =

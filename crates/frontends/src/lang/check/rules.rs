@@ -44,6 +44,8 @@ impl Checker<'_> {
         let weight = rule.weight.as_ref().filter(|own| self.may_repeat(size(own.span), own.span));
         let weight = weight.map(|weight| self.weight(weight, role));
         let mut binders = Binders::new();
+        self.scope.reads_input =
+            matches!(rule.first.trigger, ast::Trigger::Action { direction: Direction::Input, .. });
         let mut first = self.stage(&rule.first, Some(rule), setting, &mut binders);
         first.otherwise = rule.otherwise;
         if let Some(span) = rule.otherwise.filter(|_| role == Role::Purpose) {
@@ -56,6 +58,7 @@ impl Checker<'_> {
         let Chain { mut stages, binders, .. } = chain;
         self.review_binders(&binders, before);
         self.scope.locals.clear();
+        self.scope.reads_input = false;
         let mut later: Slots = 0;
         for stage in stages.iter_mut().rev() {
             later = stage.exprs().fold(later, |slots, expr| slots | expr.reads);
@@ -191,6 +194,10 @@ impl Checker<'_> {
         let guard = guard.reduce(|first, rest| node(Op::Binary(Binary::And), [first, rest]));
         let place = |slot| args.iter().position(|arg| matches!(arg, Argument::Bind(own) if *own == slot));
         let patterns = demands.iter().filter_map(|own| Some((place(own.slot)?, own.span))).collect();
+        let deadline = stage.deadline.as_ref().map(|time| self.deadline(time, &trigger));
+        if let (Some(time), Role::Purpose) = (&deadline, role) {
+            self.error(time.span, "a purpose only watches, so it has no deadline");
+        }
         self.scope.calls = if role == Role::Purpose { Calls::Reading } else { Calls::Any };
         let body = self.statements(&stage.body, role);
         (self.scope.calls, self.scope.changeable) = (Calls::Reading, 0);
@@ -198,7 +205,18 @@ impl Checker<'_> {
             // The loop may run no round, so what it binds ends with it.
             self.scope.locals[outer..].iter_mut().for_each(|local| local.name.clear());
         }
-        Stage { args, patterns, choices, each, when, guard, body, binds, ..Stage::plain(trigger, stage.span) }
+        Stage {
+            args,
+            patterns,
+            choices,
+            each,
+            when,
+            guard,
+            deadline,
+            body,
+            binds,
+            ..Stage::plain(trigger, stage.span)
+        }
     }
 
     /// It sees the names that the first stage of each transition of its group binds.

@@ -83,10 +83,16 @@ impl Checker<'_> {
             ast::Statement::Assign(place, operator, value) => {
                 let span = place.span.to(value.span);
                 let (place, ty) = self.place(place);
-                let value = self.typed(value, &ty);
-                if let Some(operator) = operator {
-                    self.arithmetic(*operator, &ty, span);
-                }
+                let value = match operator {
+                    Some(operator) if super::time::is_temporal(&ty) => {
+                        self.temporal_update(&ty, *operator, value, span)
+                    }
+                    _ => {
+                        let value = self.typed(value, &ty);
+                        operator.iter().for_each(|operator| self.arithmetic(*operator, &ty, span));
+                        value
+                    }
+                };
                 self.change(place, operator.map_or(Mutator::Assign, Mutator::Update), vec![value], span, role)
             }
             ast::Statement::Call(call) => {
@@ -135,6 +141,9 @@ impl Checker<'_> {
                     self.error(name.span, format!("`{ty}` has no method `{}`", name.text));
                     return None;
                 };
+                if how == Mutator::Remove && matches!(ty, Type::List(_)) && ty.holds_times() {
+                    self.inexact(name.span, "a search for a time");
+                }
                 let args = self.arguments(name, args, &types)?;
                 self.change(place, how, args, call.span, role)
             }

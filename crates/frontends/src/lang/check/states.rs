@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use sparring_model::action::{ActionId, Direction, Wire};
 use sparring_model::diagnostic::Diagnostic;
+use sparring_model::types::Type;
 
 use super::Checker;
 use super::procedures::Calls;
@@ -56,6 +57,9 @@ impl Checker<'_> {
         let mut section = Section { name: name.text.clone(), ..Section::default() };
         self.scope.variables.truncate(self.program.main.variables.len());
         (self.scope.calls, self.repeated) = (Calls::None, 0);
+        if role == Role::Model {
+            section.variables = self.hidden_variables();
+        }
         for item in items {
             let ItemKind::Var { ty, value } = &item.kind else { continue };
             if role != Role::Model && self.is_known(&item.name.text) {
@@ -65,6 +69,9 @@ impl Checker<'_> {
             let ty = ty.as_ref().map(|ty| self.ty(ty));
             let (initial, ty) = self.annotated(value, ty.as_ref());
             self.require_type(&item.name, &ty);
+            if ty.any(&mut |part| *part == Type::DIFFERENCE) {
+                self.inexact(item.name.span, "a stored difference of times");
+            }
             self.scope.variables.push((item.name.text.clone(), ty.clone()));
             section.variables.push(Variable { name: item.name.text.clone(), ty, initial, is_control: false });
         }

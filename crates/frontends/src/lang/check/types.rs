@@ -15,6 +15,9 @@ pub(super) const BUILT_IN: [&str; 6] = ["bool", "int", "str", "list", "set", "ma
 impl Checker<'_> {
     /// `ty`, unless it has too many parts.
     pub(super) fn limited(&mut self, ty: Type, span: Span) -> Type {
+        if self.has_clock {
+            self.review_temporal_keys(&ty, span);
+        }
         let mut parts = 0;
         let mut is_past_limit = |_: &Type| {
             parts += 1;
@@ -91,6 +94,8 @@ impl Checker<'_> {
         Some(match name {
             "float" => Type::Float,
             "bytes" => Type::Bytes,
+            "time" => Type::TIME,
+            "duration" => Type::DURATION,
             "i8" | "i16" | "i32" | "i64" => signed(name[1..].parse().ok()?),
             "u8" | "u16" | "u32" | "u64" => unsigned(name[1..].parse().ok()?),
             _ => return None,
@@ -152,7 +157,7 @@ impl Checker<'_> {
                             .keys()
                             .copied()
                             .chain(BUILT_IN)
-                            .chain(["float", "bytes"])
+                            .chain(["float", "bytes", "time", "duration"])
                             .collect::<Vec<_>>(),
                     ),
                 }

@@ -179,6 +179,7 @@ impl Sampler<'_> {
             Type::Float => Value::float(self.float(FINITE)),
             Type::Str => Value::str(&self.string(kind)),
             Type::Bytes => self.bytes(kind),
+            Type::Temporal(_) => ty.simplest()?,
             Type::Enum(enumeration) => enumeration.variants[self.variant(enumeration.variants.len())].clone(),
             Type::Optional(_) if self.chooser.chance(0.4) => Value::Null,
             Type::Optional(inner) => self.any(inner, kind, levels)?,

@@ -221,6 +221,7 @@ pub struct Stage {
     pub trigger: Trigger,
     pub each: Option<(Name, Expr)>,
     pub guard: Option<Expr>,
+    pub deadline: Option<Expr>,
     pub body: Vec<Statement>,
     /// From the trigger to the end of the guard.
     pub span: Span,
@@ -268,6 +269,8 @@ pub enum ExprKind {
     Bool(bool),
     Int(i128),
     Float(f64),
+    /// In microseconds.
+    Duration(i128),
     Str(String),
     Bytes(Vec<u8>),
     Name(String),

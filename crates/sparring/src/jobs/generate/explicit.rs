@@ -12,7 +12,7 @@ use sparring_model::diagnostic::count;
 use sparring_model::{Diagnostic, Direction, Model, State, TransitionId};
 
 use super::{Options, Tests};
-use crate::context::{Context, refuse_cubes};
+use crate::context::{Context, refuse_cubes, refuse_time};
 use crate::saved::test_cases::{ExplicitFile, Saved, strategy};
 
 /// How many transitions a message names.
@@ -43,6 +43,7 @@ pub(super) fn tests(options: &Options, context: &Context) -> Result<Tests> {
     };
     let (model, _) = context.bind(&file, None)?;
     refuse_cubes(&*model, "`generate`")?;
+    refuse_time(&*model, "`generate`")?;
     let goal = options.goal.resolve(&file, &*model)?;
     let (Draft { saved, missed, jokers }, gap) = best_draft(&*model, goal.as_ref(), options, context)?;
 

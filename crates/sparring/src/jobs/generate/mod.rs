@@ -11,6 +11,7 @@ use sparring_frontends::load::ModelFile;
 use sparring_io::{Problem, Result};
 use sparring_model::Diagnostic;
 use sparring_model::diagnostic::count;
+use sparring_model::model::clock;
 
 use self::offline::{Offline, OfflinePath};
 use super::convert::Output;
@@ -118,6 +119,9 @@ fn symbolic(options: &Options, context: &Context) -> Result<Tests> {
             options.model.display()
         )));
     };
+    if program.has_time() {
+        return Err(clock::refusal("`generate`").into());
+    }
     let added = if options.interruptions { lang::interruption_purposes(program) } else { Vec::new() };
     let source = [program.text()]
         .into_iter()

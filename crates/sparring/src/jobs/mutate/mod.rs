@@ -14,7 +14,7 @@ use sparring_model::Model;
 
 use self::score::Scorer;
 use crate::config::StrategyOptions;
-use crate::context::{Context, Loaded};
+use crate::context::{Context, Loaded, refuse_time};
 use crate::jobs::faults;
 
 /// Unless --max-states says otherwise, a larger model counts as not finite.
@@ -144,6 +144,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Mutated> {
     let context = &context.seeded();
     let file = context.open(&options.model)?;
     let (model, _) = context.bind(&file, None)?;
+    refuse_time(&*model, "`mutate`")?;
     if let Some(kind) = options.kind.iter().find(|kind| !kind.applies_to(&file)) {
         let only = if matches!(file, ModelFile::Automaton(_)) { ".spar models" } else { "automata" };
         return Err(Problem::usage(format!("--kind {} is only for {only}", kind.name())));

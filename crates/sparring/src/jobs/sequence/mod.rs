@@ -11,7 +11,7 @@ use sparring_io::{Problem, Result};
 use sparring_model::Model;
 use sparring_model::diagnostic::nearest;
 
-use crate::context::{Context, refuse_cubes};
+use crate::context::{Context, refuse_cubes, refuse_time};
 use crate::saved::sequences;
 
 #[derive(Debug)]
@@ -148,6 +148,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Derived> {
     context.check_out(options.out.as_deref(), [&options.specification])?;
     let file = context.open(&options.specification)?;
     let (model, _) = context.bind(&file, None)?;
+    refuse_time(&*model, "`sequence`")?;
     let fsm = machine(&*model, &options.specification.display().to_string(), context)?;
     if options.faults.is_empty() && options.mutants.is_none() {
         classical::run(options, context, &if model.alphabet().has_cubes { fsm.with_overlaps() } else { fsm })

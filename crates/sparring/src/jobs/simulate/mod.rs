@@ -3,7 +3,7 @@
 mod play;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sparring_engine::player::Player;
 use sparring_io::endpoint::Endpoint;
@@ -152,7 +152,7 @@ pub fn run(options: &Options, context: &Context) -> Result<()> {
     }
     let (delay, quiet_after, player) =
         (options.delay, options.quiet_after, Player::new(&*model, context.seed()));
-    let mut simulation = Simulation { delay, quiet_after, context, player, links };
+    let mut simulation = Simulation { delay, quiet_after, context, player, links, began: Instant::now() };
     let mut has_served = false;
     loop {
         let connected = simulation.connect();

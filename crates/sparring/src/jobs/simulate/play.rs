@@ -24,6 +24,8 @@ pub struct Simulation<'a, 'm> {
     pub context: &'a Context,
     pub player: Player<'m>,
     pub links: Links<'m>,
+    /// When this life began.
+    pub began: Instant,
 }
 
 impl Simulation<'_, '_> {
@@ -47,6 +49,7 @@ impl Simulation<'_, '_> {
                 (true, _) => {}
             }
         }
+        self.began = Instant::now();
         Ok(())
     }
 
@@ -66,12 +69,25 @@ impl Simulation<'_, '_> {
             })
     }
 
+    fn tell_time(&mut self) {
+        self.player.set_time(self.began.elapsed());
+    }
+
+    /// `longest`, or the time until the model's next timer if that is shorter.
+    fn until_alarm(&self, longest: Duration) -> Result<Duration> {
+        Ok(self
+            .player
+            .wakes_at()?
+            .map_or(longest, |alarm| alarm.saturating_sub(self.began.elapsed()).min(longest)))
+    }
+
     /// Hands what arrives within `timeout` to the player. False if nothing does.
     fn take_inputs(&mut self, timeout: Duration) -> Result<bool> {
         self.links.collect_all()?;
         let timeout = if self.links.arrived.is_empty() { timeout } else { Duration::ZERO };
         let has_news = !self.has_ended() && self.links.pump(Instant::now() + timeout)?;
         self.links.collect_all()?;
+        self.tell_time();
         let has_news = has_news || !self.links.arrived.is_empty();
         // A closing has no bytes, and means nothing unless the model has an input for it.
         let arrived = self.links.arrived.drain(..);
@@ -152,6 +168,7 @@ impl Simulation<'_, '_> {
                 self.take_inputs(Duration::ZERO)?;
             }
             let is_unasked = has_paused && !self.player.is_waiting();
+            self.tell_time();
             match self.player.turn()? {
                 Turn::Said(output) => {
                     std::thread::sleep(if is_unasked { Duration::ZERO } else { self.pause(Duration::ZERO) });
@@ -169,11 +186,12 @@ impl Simulation<'_, '_> {
                 }
                 Turn::Silent if self.is_over()? => return Ok(()),
                 Turn::Silent if self.player.rest_moves_on() => {
-                    if !self.take_inputs(self.quiet_after)? {
+                    let wait = self.until_alarm(self.quiet_after)?;
+                    if !self.take_inputs(wait)? && wait == self.quiet_after {
                         self.player.rest();
                     }
                 }
-                Turn::Silent => drop(self.take_inputs(Duration::from_secs(3_600))?),
+                Turn::Silent => drop(self.take_inputs(self.until_alarm(Duration::from_secs(3_600))?)?),
             }
             if final_outputs > MAX_FINAL_OUTPUTS {
                 return Ok(());

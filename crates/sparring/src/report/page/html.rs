@@ -114,6 +114,7 @@ fn case(page: &Page, case: &Case, out: &mut String) {
         put!(out, "<p class=\"cause\">{}</p>\n", Escaped(&case.message));
     }
     case.conflict.iter().for_each(|own| super::timeline::render(own, out));
+    case.timing.iter().for_each(|own| super::timing::render(own, out));
     case.story.iter().for_each(|own| story(own, page.map.as_ref(), out));
     if !case.details.trim().is_empty() {
         out.push_str("<pre class=\"details\">");

@@ -18,7 +18,8 @@ impl Paged for Judged {
             .map(|own| plain(&(judge::context(self) + "\n" + &failure::details(own))))
             .collect();
         let conflict = self.explanation.as_ref().and_then(|own| own.conflict.clone());
+        let timing = self.explanation.as_ref().and_then(|own| own.timing.clone());
         page.counts.push(("events".to_owned(), self.events.to_string()));
-        page.cases.push(Case { details, conflict, ..page.case("conforms") });
+        page.cases.push(Case { details, conflict, timing, ..page.case("conforms") });
     }
 }

@@ -15,6 +15,7 @@ mod run;
 mod story;
 mod test;
 mod timeline;
+mod timing;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,7 +34,7 @@ use super::text::failure;
 use crate::draw::model::Bounds;
 use crate::draw::svg::Covered;
 use crate::draw::{self, Diagram};
-use crate::findings::{Conflict, Curve, Failure};
+use crate::findings::{Conflict, Curve, Failure, TimingProof};
 use crate::host::Host;
 use crate::text::plain;
 
@@ -102,6 +103,8 @@ pub struct Case {
     pub story: Option<Story>,
     #[serde(default)]
     pub conflict: Option<Conflict>,
+    #[serde(default)]
+    pub timing: Option<TimingProof>,
 }
 
 /// A model, and what is covered of it.
@@ -184,6 +187,7 @@ impl Case {
         self.remarks =
             failure::remarks(failure).into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
         self.conflict = failure.diagnosis.conflict.clone();
+        self.timing = failure.diagnosis.timing.clone();
         self.story = Story::of(&failure.trace, true, host);
     }
 }

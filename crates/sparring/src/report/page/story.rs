@@ -134,15 +134,19 @@ impl Story {
         let (earlier, alphabet) = (records.len().saturating_sub(EVENTS), model.alphabet());
         let mut judge = judging.judge(&**model, Default::default())?;
         let is_scheduled = records.iter().any(|record| record.process.is_some());
-        let turns =
-            if is_scheduled { (0..records.len()).collect() } else { crossing::turns(&judge, records) };
-        judge.observe_all(records[..earlier].iter().map(|record| &record.event))?;
+        let turns = if is_scheduled || judge.has_time() {
+            (0..records.len()).collect()
+        } else {
+            crossing::turns(&judge, records)
+        };
+        judge.observe_all(&records[..earlier])?;
         let lane = |record| lane_of(&**model, record);
         let mut lanes: IndexSet<(usize, &str)> = records[earlier..].iter().filter_map(lane).collect();
         lanes.sort_unstable();
         let (mut moments, mut messages) = (vec![Moment::of(&mut judge)?], Vec::new());
         for (record, turn) in records.iter().zip(turns).skip(earlier) {
             let before = judge.verdict();
+            judge.at(record.stamp())?;
             let verdict = judge.observe(&record.event)?;
             moments.push(if verdict == Verdict::Pass { Moment::of(&mut judge)? } else { Moment::default() });
             messages.push(Message {

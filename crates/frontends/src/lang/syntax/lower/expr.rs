@@ -1,5 +1,7 @@
 //! Expressions.
 
+use sparring_model::value::moment;
+
 use super::patterns::{arms, pattern};
 use super::view::{View, WHOLE};
 use crate::lang::ir::{Binary, Collection};
@@ -62,6 +64,13 @@ pub fn expr(node: View) -> Expr {
         Kind::Group => return expr(node.part(1)),
         Kind::Literal if first.kind == Kind::String => ExprKind::Str(first.to_name().text),
         Kind::Literal if first.kind == Kind::ByteString => ExprKind::Bytes(lexer::bytes(first.text())),
+        Kind::Literal if node.get(Kind::Keyword).is_some() => {
+            let unit = moment::unit(node.the(Kind::Keyword).text()).expect(WHOLE);
+            ExprKind::Duration(
+                node.float()
+                    .map_or_else(|| node.int() * i128::from(unit), |own| (own * unit as f64).round() as i128),
+            )
+        }
         Kind::Literal => node.float().map_or_else(|| ExprKind::Int(node.int()), ExprKind::Float),
         Kind::Reference => {
             first.text().parse().map_or_else(|_| ExprKind::Name(first.to_name().text), ExprKind::Bool)

@@ -61,6 +61,7 @@ fn stage(node: View) -> Stage {
         trigger: trigger(node.part(0)),
         each: node.after("in").map(|source| (node.name(), expr(source))),
         guard: node.after("if").map(expr),
+        deadline: node.after("by").map(expr),
         body: node.get(Kind::Block).map(block).unwrap_or_default(),
         span: node.span.to(head.span),
     }

@@ -1,5 +1,7 @@
 //! Expressions, from the loosest operator to the tightest.
 
+use sparring_model::value::moment;
+
 use super::{Kind, Parse, Parser, SyntaxError, lexer};
 
 /// How tightly an operator binds. Comparisons and ranges do not chain; the others do, from the left.
@@ -76,12 +78,23 @@ impl Parser<'_> {
             return self.postfix().map(drop);
         }
         // The sign is part of a number, or the least `int` could not be written.
-        if is_minus && self.number().is_some_and(|n| n <= 1 << 63) && self.ahead(1).spelling != "." {
+        if is_minus
+            && self.number().is_some_and(|n| n <= 1 << 63)
+            && self.ahead(1).spelling != "."
+            && !self.is_unit(1)
+        {
             self.take_as(Kind::Number);
             return self.finish(start, Kind::Literal);
         }
         self.nested(Self::unary)?;
         self.finish(start, Kind::Unary)
+    }
+
+    /// Whether this token makes a duration of the number before it.
+    fn is_unit(&self, ahead: usize) -> bool {
+        self.ahead(ahead).glued
+            && self.ahead(ahead).kind == Kind::Name
+            && moment::unit(self.text_ahead(ahead)).is_some()
     }
 
     /// Gives the kind of the whole.
@@ -131,7 +144,10 @@ impl Parser<'_> {
             let flaw = match token.kind {
                 Kind::Number if lexer::exact_number(text).is_none() => "this number does not fit in 64 bits",
                 Kind::Float if lexer::float(text).is_infinite() => "this number is too large for a float",
-                _ => return Ok(Kind::Literal),
+                _ => {
+                    self.is_unit(0).then(|| self.take());
+                    return Ok(Kind::Literal);
+                }
             };
             return Err(SyntaxError::new(token.range, flaw).into());
         }

@@ -40,13 +40,7 @@ pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
 
 /// `None` unless it is more than nothing and at most a day.
 pub fn duration(count: u64, unit: &str) -> Option<Duration> {
-    let micros = count.saturating_mul(match unit {
-        "us" => 1,
-        "ms" => 1_000,
-        "s" => 1_000_000,
-        "min" => 60_000_000,
-        _ => 0,
-    });
+    let micros = count.saturating_mul(sparring_model::value::moment::unit(unit)?);
     (1..=86_400_000_000).contains(&micros).then(|| Duration::from_micros(micros))
 }
 

@@ -135,7 +135,14 @@ impl Parser<'_> {
             if parser.after("if", Self::expr)? && parser.is("=") {
                 return Err(parser.unexpected("the end of the guard").help("write `==` to compare").into());
             }
-            if parser.is("{") { parser.block() } else { Ok(()) }
+            let has_deadline = parser.starts_prefix(parser.at, "by") && parser.after("by", Self::expr)?;
+            if parser.is("{") {
+                parser.block()?;
+            }
+            if !has_deadline && parser.starts_prefix(parser.at, "by") {
+                parser.after("by", Self::expr)?;
+            }
+            Ok(())
         })
     }
 

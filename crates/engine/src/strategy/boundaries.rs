@@ -1,0 +1,174 @@
+//! Finds the moments at which a model with time begins to answer otherwise, and the inputs that show it.
+
+use rand::seq::SliceRandom;
+use sparring_model::model::clock::{Clock, Micros};
+use sparring_model::{Action, Chooser, Direction, Model, Result, State};
+
+/// The transitions that are tried for a probe, and the steps that are followed on the model.
+const OPENINGS: usize = 24;
+const MAX_STEPS: usize = 64;
+/// A boundary this close to a known one is that one, seen through other bounds.
+const SAME: Micros = 100;
+
+pub struct Boundary {
+    /// It lies between these.
+    pub earliest: Micros,
+    pub latest: Micros,
+    /// An input that is answered otherwise on its two sides, and whether that changes nothing before it.
+    pub probe: Option<(Action, bool)>,
+    /// Whether the system may speak from then on.
+    pub is_spontaneous: bool,
+}
+
+/// Plays on definite states.
+pub struct Surveyor<'m> {
+    model: &'m dyn Model,
+    clock: &'m dyn Clock,
+    pub chooser: Chooser,
+}
+
+impl<'m> Surveyor<'m> {
+    pub fn new(model: &'m dyn Model, clock: &'m dyn Clock, seed: u64) -> Surveyor<'m> {
+        Surveyor { model, clock, chooser: Chooser::new(seed, 1, 1).plain() }
+    }
+
+    /// Lets the system take its own steps, or only those that finish a transition. Adds what it says.
+    fn run_on(&mut self, mut state: State, is_free: bool, said: &mut Vec<Action>) -> Result<State> {
+        for _ in 0..MAX_STEPS {
+            if !is_free && (state.location as usize) < self.model.structure().state_count() {
+                break;
+            }
+            let (mut offers, mut steps) = (Vec::new(), Vec::new());
+            self.model.internal(&state, &mut steps)?;
+            self.model.offers(&state, Direction::Output, &mut self.chooser, &mut offers)?;
+            let offer = offers.into_iter().next().map(|offer| (Some(offer.action), offer.step));
+            match steps.into_iter().next().map(|step| (None, step)).or(offer) {
+                Some((output, step)) if step.target != state => {
+                    said.extend(output);
+                    state = step.target;
+                }
+                _ => break,
+            }
+        }
+        Ok(state)
+    }
+
+    /// For each way to read `input`: the replies, and the state after them.
+    fn outcomes(&mut self, state: &State, input: &Action) -> Result<Vec<(Vec<Action>, State)>> {
+        let mut steps = Vec::new();
+        self.model.after(state, input, &mut steps)?;
+        let outcome = |step: sparring_model::Step| {
+            let mut said = Vec::new();
+            self.run_on(step.target, false, &mut said).map(|end| (said, end))
+        };
+        steps.into_iter().take(4).map(outcome).collect()
+    }
+
+    /// `None` unless `probe` tells the two sides of `boundary` apart. Otherwise whether it changes nothing before it.
+    fn tells(&mut self, state: &State, probe: &Action, boundary: Micros) -> Result<Option<bool>> {
+        let [before, after] = [boundary - 1, boundary].map(|time| self.clock.at(state, time, time));
+        let (before, after) =
+            (self.run_on(before, true, &mut Vec::new())?, self.run_on(after, true, &mut Vec::new())?);
+        let (ones, others) = (self.outcomes(&before, probe)?, self.outcomes(&after, probe)?);
+        let differs = !ones.iter().map(|own| &own.0).eq(others.iter().map(|own| &own.0));
+        Ok(differs.then(|| ones.iter().all(|(_, end)| *end == before)))
+    }
+
+    /// Inputs of `state`, with the values of `like` where a parameter has the same name and type.
+    fn probes(&mut self, state: &State, like: &Action) -> Result<Vec<Action>> {
+        let (alphabet, mut probes) = (self.model.alphabet(), Vec::new());
+        let Some(inputs) = self.model.capabilities().inputs else { return Ok(probes) };
+        let mut openings = Vec::from_iter(inputs.openings(state.location));
+        openings.shuffle(&mut self.chooser.random);
+        for opening in openings.into_iter().take(OPENINGS) {
+            let (signature, mut steps) = (alphabet.signature(opening.action), Vec::new());
+            let drawn = inputs.draw(state, opening, false, &mut self.chooser)?;
+            let given = |at: usize| {
+                alphabet.signature(like.id).params.iter().position(|own| *own == signature.params[at])
+            };
+            let arg = |at: usize| {
+                given(at).map(|own| &like.args()[own]).or(drawn.as_ref().map(|own| &own.args()[at])).cloned()
+            };
+            let akin = (0..signature.params.len())
+                .map(arg)
+                .collect::<Option<Vec<_>>>()
+                .map(|args| Action::new(opening.action, &args));
+            for probe in akin.into_iter().chain(drawn) {
+                steps.clear();
+                self.model.after(state, &probe, &mut steps)?;
+                if !steps.is_empty()
+                    && !probes.contains(&probe)
+                    && sparring_model::wire::can_carry(alphabet, &probe)
+                {
+                    probes.push(probe);
+                }
+            }
+        }
+        Ok(probes)
+    }
+
+    /// Those that `probe` meets, with those of the system's own steps.
+    fn met(&self, state: &State, probe: Option<&Action>) -> Result<Vec<Micros>> {
+        let mut all = self.clock.boundaries(state, None)?;
+        all.extend(
+            probe.map(|own| self.clock.boundaries(state, Some(own))).transpose()?.into_iter().flatten(),
+        );
+        Ok(all)
+    }
+
+    /// The boundaries that are not `known`, after `input` has led to a state between `early` and `late`.
+    pub fn survey(
+        &mut self,
+        [early, late]: [&State; 2],
+        input: Option<&Action>,
+        known: &[Micros],
+    ) -> Result<Vec<Boundary>> {
+        let probes = input.map(|input| self.probes(late, input)).transpose()?.unwrap_or_default();
+        let mut found: Vec<Boundary> = Vec::new();
+        for probe in [None].into_iter().chain(probes.iter().map(Some)) {
+            let (latests, earliests) = (self.met(late, probe)?, self.met(early, probe)?);
+            let is_new =
+                |(_, own): &(usize, &Micros)| known.iter().all(|other| own.abs_diff(*other) > SAME as u64);
+            for (at, &latest) in latests.iter().enumerate().filter(is_new).take(4) {
+                let shown = match probe {
+                    Some(probe) => {
+                        self.tells(late, probe, latest)?.map(|is_read_only| (probe.clone(), is_read_only))
+                    }
+                    None => None,
+                };
+                match found.iter_mut().find(|own| own.latest == latest) {
+                    Some(own) if own.probe.as_ref().map(|own| own.1) < shown.as_ref().map(|own| own.1) => {
+                        own.probe = shown
+                    }
+                    None if probe.is_none() || shown.is_some() => {
+                        let earliest = earliests
+                            .get(at)
+                            .filter(|_| earliests.len() == latests.len())
+                            .map_or(latest, |own| latest.min(*own));
+                        found.push(Boundary {
+                            earliest,
+                            latest,
+                            probe: shown,
+                            is_spontaneous: probe.is_none(),
+                        });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether `input` leaves alone all the boundaries that these probes are to show.
+    pub fn spares(&mut self, state: &State, input: &Action, probes: &[Option<&Action>]) -> Result<bool> {
+        for (_, end) in self.outcomes(state, input)?.into_iter().filter(|(_, end)| end != state) {
+            for probe in probes {
+                let after = self.met(&end, *probe)?;
+                if !self.met(state, *probe)?.iter().all(|own| after.contains(own)) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}

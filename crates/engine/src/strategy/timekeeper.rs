@@ -1,0 +1,251 @@
+//! Aims at the boundaries of a model with time, in turn with another strategy.
+//!
+//! In an aimed phase, the other strategy's inputs are sent one by one. For each boundary that one sets, a probe is
+//! booked just before it and one just after. Further inputs are let through while they leave those boundaries alone, so
+//! the waits overlap. Now and then one that removes a boundary is let through too, since the timer may outlive it.
+
+use std::time::Duration;
+
+use rand::Rng;
+use sparring_model::diagnostic::count;
+use sparring_model::model::clock::{self, Clock, Micros, Side};
+use sparring_model::value::moment::spelled;
+use sparring_model::{Action, Error, Event, Model, Result, TransitionId};
+
+use super::boundaries::{Boundary, Surveyor};
+use super::{Move, RaceGoal, Strategy, Timing};
+use crate::faults::Tally;
+use crate::judge::{JudgeView, Risk};
+
+/// An aimed phase takes no further input once it has so many boundaries, or so many inputs.
+const BOUNDARIES: usize = 12;
+const INPUTS: usize = 40;
+/// The inputs between two aimed phases: at first, and at most.
+const FREE: [usize; 2] = [20, 400];
+/// How often the other strategy is asked for an input that spares the boundaries.
+const TRIES: usize = 6;
+/// A probe is sent this much early rather than waited for, and no other input is begun this close to one.
+const PUNCTUAL: Micros = 100;
+const CLEAR: Micros = 1_500;
+const LEAST_MARGIN: f64 = 300.0;
+
+/// How long the tester may wait.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// For one boundary.
+    pub longest: Duration,
+    /// The time of the whole test, if that is bounded.
+    pub total: Option<Duration>,
+}
+
+struct Appointment {
+    due: Micros,
+    /// After this, it has missed its side.
+    until: Micros,
+    /// Without one, the tester listens.
+    probe: Option<Action>,
+}
+
+pub struct Timekeeper<'a> {
+    other: &'a mut dyn Strategy,
+    surveyor: Surveyor<'a>,
+    patience: Patience,
+    /// The latest first.
+    agenda: Vec<Appointment>,
+    /// The boundaries of this phase.
+    known: Vec<Micros>,
+    /// What is to be surveyed once it is answered: an input, or any other change.
+    news: Option<Option<Action>>,
+    /// The inputs that the other strategy may still send as it likes, and how many it gets next time.
+    free: usize,
+    next_free: usize,
+    /// The inputs of this aimed phase.
+    inputs: usize,
+    /// The time of the earlier runs, and that of this one.
+    spent: [Duration; 2],
+    /// The boundaries that were too far off, and the nearest of them.
+    missed: (u64, Micros),
+}
+
+impl<'a> Timekeeper<'a> {
+    /// `clock` is that of `model`.
+    pub fn new(
+        (model, clock): (&'a dyn Model, &'a dyn Clock),
+        other: &'a mut dyn Strategy,
+        patience: Patience,
+        seed: u64,
+    ) -> Self {
+        let surveyor = Surveyor::new(model, clock, seed ^ 0x71AE);
+        let (agenda, known, free, inputs, spent) = Default::default();
+        let (news, next_free, missed) = (Some(None), FREE[0], (0, Micros::MAX));
+        Timekeeper { other, surveyor, patience, agenda, known, news, free, next_free, inputs, spent, missed }
+    }
+
+    /// A share of `wait` from a two-hundredth to a twelfth, since it is not known how far a timer is off.
+    fn margin(&mut self, wait: Micros) -> Micros {
+        (wait as f64 * 10f64.powf(self.surveyor.chooser.random.random_range(-2.3..-1.1))).max(LEAST_MARGIN)
+            as Micros
+    }
+
+    fn book(&mut self, Boundary { earliest, latest, probe, is_spontaneous }: Boundary, now: Micros) {
+        let (wait, Patience { longest, total }) = (latest - now, self.patience);
+        if wait > clock::micros(longest) {
+            self.missed = (self.missed.0 + 1, self.missed.1.min(wait));
+        }
+        let left = total.map_or(longest, |total| total.saturating_sub(self.spent.iter().sum()).min(longest));
+        if wait > clock::micros(left) {
+            return;
+        }
+        self.known.push(latest);
+        if let Some((probe, is_read_only)) = probe {
+            // A probe that changes the state can only be sent on one side.
+            let is_before = is_read_only || self.surveyor.chooser.chance(0.5);
+            let [before, after] = [earliest - self.margin(wait), latest + self.margin(wait)];
+            let sides = [(is_before, before, earliest), (is_read_only || !is_before, after, Micros::MAX)];
+            let booked = sides.into_iter().filter(|own| own.0);
+            self.agenda.extend(booked.map(|(_, due, until)| Appointment {
+                due,
+                until,
+                probe: Some(probe.clone()),
+            }));
+        }
+        // After the probe, since it may take until the output is overdue.
+        let due = latest + (wait / 12).max(2 * LEAST_MARGIN as Micros);
+        self.agenda.extend(is_spontaneous.then_some(Appointment { due, until: Micros::MAX, probe: None }));
+        self.agenda.sort_by_key(|own| std::cmp::Reverse(own.due));
+    }
+
+    fn survey(&mut self, judge: &mut JudgeView, input: Option<Action>, now: Micros) -> Result<()> {
+        let Some((early, late)) = judge.likely_state(Side::Earliest)?.zip(judge.likely_state(Side::Latest)?)
+        else {
+            return Ok(());
+        };
+        // A probe that the model cannot cope with is one that is not sent.
+        let found = self.surveyor.survey([&early, &late], input.as_ref(), &self.known);
+        let found = found.or_else(|error| if error.is_in_model() { Ok(Vec::new()) } else { Err(error) })?;
+        found.into_iter().for_each(|boundary| self.book(boundary, now));
+        Ok(())
+    }
+
+    /// A move of the other strategy that the agenda can bear.
+    fn admitted(&mut self, judge: &mut JudgeView) -> Result<Option<Move>> {
+        if self.agenda.is_empty() {
+            return self.other.choose(judge).map(Some);
+        }
+        let Some(state) = judge.likely_state(Side::Latest)? else { return Ok(None) };
+        let mut probes = Vec::from_iter(self.agenda.iter().map(|own| own.probe.as_ref()));
+        probes.sort();
+        probes.dedup();
+        for _ in 0..TRIES {
+            if let Move::Send(input, _) = self.other.choose(judge)?
+                && (self.surveyor.chooser.chance(0.04)
+                    || self.surveyor.spares(&state, &input, &probes).unwrap_or(false))
+            {
+                return Ok(Some(Move::Send(input, Timing::Now)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Strategy for Timekeeper<'_> {
+    fn choose(&mut self, judge: &mut JudgeView) -> Result<Move> {
+        let now = clock::micros(judge.now());
+        self.spent[1] = judge.now();
+        if self.free > 0 {
+            return self.other.choose(judge);
+        }
+        if judge.unanswered()? > 0 {
+            return Ok(Move::Observe(1));
+        }
+        let admits = self.known.len() < BOUNDARIES && self.inputs < INPUTS;
+        if let Some(input) = self.news.take().filter(|_| admits) {
+            self.survey(judge, input, now)?;
+        }
+        while let Some(Appointment { until, probe, .. }) = self.agenda.pop_if(|own| own.due <= now + PUNCTUAL)
+        {
+            match probe {
+                Some(probe) if now < until && judge.risk(&probe)? == Risk::Safe => {
+                    return Ok(Move::Send(probe, Timing::Now));
+                }
+                None if judge.outlook()?.may_speak => return Ok(Move::Observe(1)),
+                _ => {}
+            }
+        }
+        let next = self.agenda.last().map(|own| own.due);
+        if admits && next.is_none_or(|due| due > now + CLEAR) {
+            match self.admitted(judge)? {
+                Some(chosen) => return Ok(chosen),
+                None => self.inputs = INPUTS,
+            }
+        }
+        if let Some(due) = next {
+            return Ok(Move::Wait(clock::duration(due)));
+        }
+        (self.free, self.inputs) = (self.next_free, 0);
+        if self.known.drain(..).count() > 0 {
+            self.next_free = (self.next_free * 3 / 2).min(FREE[1]);
+        }
+        self.other.choose(judge)
+    }
+
+    fn observed(&mut self, event: &Event) {
+        if let Event::Input(input) = event {
+            self.inputs += usize::from(self.free == 0);
+            (self.free, self.news) = (self.free.saturating_sub(1), Some(Some(input.clone())));
+            self.surveyor.chooser.remember(input);
+        } else if self.news.is_none() {
+            // Without inputs, a phase ends by its boundaries alone.
+            self.free = self.free.saturating_sub(1);
+            self.news = Some(None);
+        }
+        self.other.observed(event);
+    }
+
+    fn restarted(&mut self) {
+        (self.agenda, self.known, self.inputs) = Default::default();
+        (self.news, self.spent) = (Some(None), [self.spent.iter().sum(), Duration::ZERO]);
+        self.surveyor.chooser.forget();
+        self.other.restarted();
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = (self.missed.0 > 0).then(|| {
+            format!(
+                "the tester did not wait for {}, the nearest {} ahead. It waits {} at most; with --time, up to a third of that",
+                count(self.missed.0, "far-off moment"),
+                spelled(self.missed.1.into()),
+                spelled(clock::micros(self.patience.longest).into())
+            )
+        });
+        self.other.notes().into_iter().chain(note).collect()
+    }
+
+    fn run_was_lost(&mut self) {
+        self.other.run_was_lost();
+    }
+
+    fn excuses(&self, error: &Error) -> bool {
+        self.other.excuses(error)
+    }
+
+    fn races(&self) -> Option<&[RaceGoal]> {
+        self.other.races()
+    }
+
+    fn faults(&self) -> Option<Tally> {
+        self.other.faults()
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        self.other.obstacle()
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.agenda.is_empty() && self.other.is_exhausted()
+    }
+
+    fn was_declined(&self, transition: TransitionId) -> bool {
+        self.other.was_declined(transition)
+    }
+}
