@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use crate::action::Action;
+use crate::action::{Action, ActionId};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::state::{State, Step};
 
@@ -70,6 +70,8 @@ pub enum Side {
 pub struct Deadline {
     /// At the latest, and without the slack.
     pub due: Micros,
+    /// `None` for an internal step.
+    pub output: Option<ActionId>,
     pub transition: String,
     pub place: String,
 }

@@ -129,7 +129,7 @@ impl Diagnosis {
         self.timing = TimingProof::of(like, run)?;
         if self.timing.as_ref().is_some_and(|own| own.missed_deadline) {
             self.headline = "the system missed a deadline".to_owned();
-            self.explanation.possibilities.iter_mut().for_each(|own| own.objections.clear());
+            self.explanation = Explanation::default();
         }
         Ok(())
     }

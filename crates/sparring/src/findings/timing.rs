@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sparring_engine::{Judge, Verdict};
 use sparring_model::abridge::abridge;
-use sparring_model::model::clock::{self, LATEST, Micros, Timestamp};
+use sparring_model::model::clock::{self, Deadline, LATEST, Micros, Timestamp};
 use sparring_model::value::moment::spelled;
 use sparring_model::{Event, Result};
 
@@ -157,7 +157,12 @@ impl Inquiry<'_, '_> {
         self.judge.observe_all(earlier)?;
         self.judge.at(*stamp)?;
         let (heard, slack) = (clock::micros(stamp.heard_until()), clock::micros(slack));
-        let missed = self.judge.deadlines()?.into_iter().filter(|own| own.due + slack <= heard);
+        let mut missed = self.judge.deadlines()?;
+        missed.retain(|own| own.due + slack <= heard);
+        // That of the output itself, or else the first; and of its possible times, the last.
+        let is_other = |own: &Deadline| event.meanings().iter().all(|meaning| Some(meaning.id) != own.output);
+        let place = missed.iter().min_by_key(|own| (is_other(own), own.due)).map(|own| own.place.clone());
+        let missed = missed.into_iter().filter(|own| Some(&own.place) == place.as_ref());
         let still = Mark { micros: heard, what: "nothing had come".to_owned() };
         let Some(deadline) = missed.max_by_key(|own| own.due) else {
             let message =

@@ -59,6 +59,9 @@ pub struct Analysis {
     pub dead_ends: Vec<String>,
     pub races: Vec<Race>,
     pub complete: bool,
+    /// Then the lists say nothing.
+    #[serde(skip)]
+    pub has_time: bool,
     #[serde(skip)]
     pub notes: Vec<String>,
 }
@@ -193,7 +196,7 @@ fn analyse(
         };
         notes.push(format!("the model was only explored in part, so the lists may lack something{unseen}"));
     }
-    if model.alphabet().channels().len() > 1 {
+    if model.alphabet().channels().len() > 1 && model.capabilities().clock.is_none() {
         notes.push(
             "besides these races, any two messages on different channels can overtake each other".to_owned(),
         );
@@ -226,6 +229,7 @@ fn analyse(
         dead_ends,
         races,
         complete,
+        has_time: model.capabilities().clock.is_some(),
         notes,
     })
 }

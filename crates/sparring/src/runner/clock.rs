@@ -30,6 +30,9 @@ impl Session<'_> {
             self.heard_until = if timeout.is_zero() { self.heard_until } else { self.now() };
             return Ok(arrival);
         }
+        // The time that a system takes to start counts against no input that was sent meanwhile.
+        self.is_warm = self.is_warm
+            || self.loading_until().is_none() && (!self.was_loading || self.judge.unanswered()? == 0);
         let end = self.now().saturating_add(timeout);
         loop {
             let before = self.now();
@@ -39,7 +42,9 @@ impl Session<'_> {
                 return Ok(arrival);
             }
             // The tester may have been held up since it looked.
-            self.heard_until = self.now().min(before + slice);
+            if self.is_warm {
+                self.heard_until = self.now().min(before + slice);
+            }
             if before + slice >= end {
                 return Ok(arrival);
             }

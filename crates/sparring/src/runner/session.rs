@@ -108,6 +108,9 @@ pub struct Session<'m> {
     polled: usize,
     /// For a model with time: until then, the tester has seen that nothing more had come.
     pub(super) heard_until: Duration,
+    /// Whether this run began with a system that was still starting, and whether that has caught up since.
+    pub(super) was_loading: bool,
+    pub(super) is_warm: bool,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
@@ -148,6 +151,8 @@ impl<'m> Session<'m> {
             loading_since: None,
             polled: 0,
             heard_until: Duration::ZERO,
+            was_loading: false,
+            is_warm: false,
             busy_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
             last_input_at: None,
@@ -167,7 +172,7 @@ impl<'m> Session<'m> {
         }
         // The system's own start must not come before that of the clock.
         self.began = Some(if self.judge.has_time() { before } else { self.adapter.now() });
-        self.heard_until = Duration::ZERO;
+        (self.heard_until, self.is_warm, self.was_loading) = (Duration::ZERO, false, self.loading_until().is_some());
         self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
         self.spill = Spill::default();

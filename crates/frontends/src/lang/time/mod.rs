@@ -158,8 +158,8 @@ impl Machine {
                     ways.iter().filter_map(|(time, zone)| Some(zone.range(Moment::of(time)?)[1])).max();
                 found.extend(latest.map(|due| {
                     let (place, due) = (sources.place(span), due.clamp(0, LATEST.into()) as Micros);
-                    Deadline {
-                        due,
+                    let output = if let Trigger::Action(_, id) = own.stage.trigger { Some(id) } else { None };
+Deadline { due, output,
                         transition: sources.quote(span),
                         place: format!("{}:{}", place.file, place.line),
                     }

@@ -36,6 +36,9 @@ impl Outcome for Checked {
 
 impl Analysis {
     fn tell(&self, is_directed: bool, text: &mut Text) {
+        if self.has_time {
+            return self.notes.iter().for_each(|note| text.labelled("note", note));
+        }
         text.labelled("unreachable states", list(&self.unreachable_states));
         if !self.unreachable_transitions.is_empty() {
             text.labelled("transitions that never happen", self.unreachable_transitions.len().to_string());
