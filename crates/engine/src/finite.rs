@@ -257,6 +257,7 @@ impl<'m> Finite<'m> {
             Event::Input(input) => self.label(input),
             Event::Output(meanings) => meanings.iter().find_map(|output| self.label(output)),
             Event::Delta => Some(DELTA),
+            Event::Fault(_) => None,
         }
     }
 

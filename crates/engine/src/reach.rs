@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use sparring_model::automaton::DELTA;
 use sparring_model::{Model, TransitionId};
 
-use crate::finite::Finite;
+use crate::finite::{Finite, Limits};
 use crate::graph::{Graph, UNREACHED};
 use crate::semantics::Answer;
+use crate::watch::Watched;
 
 /// The named states and transitions, with guards and data ignored.
 pub fn control_graph(model: &dyn Model) -> Graph {
@@ -29,6 +30,16 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// Like [`Reach::of`], but what only a crash leads to counts too.
+    pub fn with_crashes(finite: &Finite, limits: Limits) -> Reach {
+        let plain = Reach::of(finite);
+        if finite.model.capabilities().crashes.is_none() {
+            return plain;
+        }
+        let crashing = Watched::crashing(finite.model);
+        Reach { dead_ends: plain.dead_ends, ..Reach::of(&Finite::partial(&crashing, limits)) }
+    }
+
     pub fn of(finite: &Finite) -> Reach {
         let (model, automaton) = (finite.model, &finite.automaton);
         let mut states = vec![Answer::No; model.structure().state_count()];

@@ -73,11 +73,7 @@ impl<'m> Subsets<'m> {
     /// Where `event` leads, and the transitions that it can finish. `None` if no state allows it.
     pub fn step(&mut self, set: Subset, event: &Event) -> Result<Option<(Subset, Vec<TransitionId>)>> {
         let (model, mut steps) = (self.model(), Vec::new());
-        let actions = match event {
-            Event::Input(input) => std::slice::from_ref(input),
-            Event::Output(meanings) => meanings,
-            Event::Delta => &[],
-        };
+        let actions = event.meanings();
         for state in &self.sets[set as usize] {
             actions
                 .iter()

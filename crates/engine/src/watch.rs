@@ -14,6 +14,7 @@ pub struct Watched<'m> {
     model: &'m dyn Model,
     initial_mark: u32,
     watcher: Watcher<'m>,
+    crashes: bool,
 }
 
 impl<'m> Watched<'m> {
@@ -22,12 +23,17 @@ impl<'m> Watched<'m> {
         initial_mark: u32,
         watcher: impl Fn(Option<&Action>, &Step) -> Result<u32> + Send + Sync + 'm,
     ) -> Watched<'m> {
-        Watched { model, initial_mark, watcher: Box::new(watcher) }
+        Watched { model, initial_mark, watcher: Box::new(watcher), crashes: false }
     }
 
     /// Marks the first action taken, as its id plus one.
     pub fn first_action(model: &'m dyn Model) -> Watched<'m> {
         Watched::new(model, 0, |action, _| Ok(action.map_or(0, |action| action.id.0 + 1)))
+    }
+
+    /// Takes a crash for an internal step, to find what a test with crashes can reach.
+    pub fn crashing(model: &'m dyn Model) -> Watched<'m> {
+        Watched { crashes: model.capabilities().crashes.is_some(), ..Watched::new(model, 0, |_, _| Ok(0)) }
     }
 
     fn note(&self, from: &State, action: Option<&Action>, step: &mut Step) -> Result<()> {
@@ -58,7 +64,9 @@ impl Model for Watched<'_> {
     }
 
     fn internal(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {
-        self.noted(state, None, out, |out| self.model.internal(state, out))
+        self.noted(state, None, out, |out| self.model.internal(state, out))?;
+        let crashes = self.crashes.then(|| self.model.capabilities().crashes).flatten();
+        crashes.map_or(Ok(()), |own| own.after_crash(state, out))
     }
 
     fn stated_silence(&self, state: &State, out: &mut Vec<Step>) -> Result<()> {

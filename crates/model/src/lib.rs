@@ -25,6 +25,7 @@ pub mod types;
 pub mod value;
 pub mod wire;
 
+pub use action::fault::Fault;
 pub use action::{Action, ActionId, Alphabet, ChannelId, ChannelSet, Direction, Event};
 pub use automaton::Automaton;
 pub use chooser::{Chooser, Random};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
+use crate::action::fault::Fault;
 use crate::action::{Action, Alphabet, ChannelId, Direction, Event};
 use crate::diagnostic::{Result, clip};
 use crate::notation;
@@ -22,6 +23,12 @@ pub enum Entry {
     Lost(ChannelId),
     /// The first line of a saved trace.
     Header(Map<String, Json>),
+}
+
+impl From<Event> for Entry {
+    fn from(event: Event) -> Entry {
+        event.fault().and_then(Fault::channel).map_or(Entry::Event(event), Entry::Lost)
+    }
 }
 
 /// `None` for a blank line or a comment. A well-formed event outside the alphabet is foreign, not an error.
@@ -44,7 +51,7 @@ pub fn parse_line(alphabet: &Alphabet, line: &Line) -> Result<Option<Entry>> {
     entry.map(Some).map_err(|reason| line.error(reason).into())
 }
 
-/// `?a(1)`, `!x`, `delta`, `reset` or `lost CHANNEL`.
+/// `?a(1)`, `!x`, `delta`, `reset`, `lost CHANNEL`, `crash` or another fault.
 pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
     let (direction, rest) = match text.split_at_checked(1) {
         Some(("?", rest)) => (Direction::Input, rest),
@@ -54,7 +61,10 @@ pub fn parse_event(alphabet: &Alphabet, text: &str) -> Result<Entry, String> {
         _ if text.split_whitespace().next() == Some("lost") => {
             return lost(alphabet, text["lost".len()..].trim());
         }
-        _ => return Err("expected an event: `?input`, `!output` or `delta`".to_owned()),
+        _ => {
+            let fault = Fault::parse(text).ok_or("expected an event: `?input`, `!output` or `delta`")?;
+            return fault.map(|own| Entry::Event(Event::Fault(own)));
+        }
     };
     let action = match alphabet.parse(direction, rest) {
         Ok(action) => action,
@@ -112,9 +122,12 @@ fn from_json(alphabet: &Alphabet, object: Map<String, Json>) -> Result<Entry, St
             Entry::Event(Event::output(action_from_json(alphabet, Direction::Output, &object)?))
         }
         (_, Some("delta")) => Entry::Event(Event::Delta),
+        (_, Some("crash")) => Entry::Event(Event::Fault(Fault::Crash)),
         (_, Some("reset")) => Entry::Reset,
         _ => {
-            return Err("expected \"event\", or a \"type\" of input, output, delta, reset or lost".to_owned());
+            return Err(
+                "expected \"event\", or a \"type\" of input, output, delta, reset, crash or lost".to_owned()
+            );
         }
     };
     let Entry::Event(event) = &entry else { return Ok(entry) };

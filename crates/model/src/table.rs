@@ -138,6 +138,7 @@ impl Model for Table {
             timing: self.has_times.then_some(self),
             requests: None,
             footprints: None,
+            crashes: None,
             requirements: &[],
         }
     }

@@ -63,7 +63,7 @@ pub fn translate(event: &Event, from: &dyn Model, to: &dyn Model) -> Event {
         Event::Output(meanings) => {
             Event::Output(meanings.iter().map(|output| action(Direction::Output, output)).collect())
         }
-        Event::Delta => Event::Delta,
+        Event::Delta | Event::Fault(_) => event.clone(),
     }
 }
 

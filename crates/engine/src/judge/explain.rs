@@ -76,6 +76,9 @@ impl Judge<'_> {
 
     /// `event` is the one that settled the verdict.
     pub fn explain(&mut self, event: &Event) -> Result<Explanation> {
+        if let Some(explanation) = self.explain_crash(event) {
+            return Ok(explanation);
+        }
         let (model, alphabet) = (self.model(), self.model().alphabet());
         let mut explanation = Explanation::default();
         let culprit = match (&self.refusal, self.verdict) {

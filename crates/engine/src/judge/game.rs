@@ -39,6 +39,7 @@ impl Judge<'_> {
                 next
             }
             Event::Delta => self.after_silence(&now)?,
+            Event::Fault(_) => return Ok(Verdict::Inconclusive),
         };
         if next.is_empty() {
             let crossed =

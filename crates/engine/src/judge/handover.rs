@@ -26,7 +26,11 @@ pub struct Recent {
 
 impl Recent {
     pub fn start(states: &[State]) -> Recent {
-        Recent { states: states.to_vec(), events: 0, entries: Vec::new() }
+        Recent::after(0, states)
+    }
+
+    pub fn after(events: u64, states: &[State]) -> Recent {
+        Recent { states: states.to_vec(), events, entries: Vec::new() }
     }
 
     pub fn first_event(&self) -> u64 {

@@ -97,7 +97,7 @@ impl<'m> Judge<'m> {
     /// The index in its run of the first event that may have settled the verdict, or may yet turn out to have.
     pub fn first_open(&self) -> usize {
         let open = self.orders.as_ref().map_or(self.events.saturating_sub(1), |own| own.first_open());
-        self.recent.as_ref().map_or(open, |own| open.min(own.first_event())) as usize
+        self.asides.index(self.recent.as_ref().map_or(open, |own| open.min(own.first_event())))
     }
 
     /// After a wrong output among many clients: the cells on which that depends.

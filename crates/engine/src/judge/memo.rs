@@ -182,7 +182,7 @@ impl<'m> Memo<'m> {
         self.model().output_channels(self.state(id)).inspect(|channels| known.set(Some(*channels)))
     }
 
-    fn edge(&mut self, from: StateId, step: Step) -> Result<Edge> {
+    pub fn edge(&mut self, from: StateId, step: Step) -> Result<Edge> {
         let known = self.states.len();
         let target = self.number(step.target);
         if self.weight > HEAVY && self.states.len() > known {

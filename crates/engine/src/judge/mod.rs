@@ -6,6 +6,7 @@
 mod clients;
 mod debt;
 mod explain;
+mod faults;
 mod game;
 mod handover;
 mod lags;
@@ -123,11 +124,15 @@ pub struct Judge<'m> {
     waiting: Vec<(Reading, Trail)>,
     moves: Vec<(Via, Edge)>,
     never_refuses: bool,
+    may_see_crash: bool,
     /// The outputs that can come before any input, once that has been asked.
     unasked: Option<debt::Outputs>,
     /// The events of this run, and the index of the one that has settled the verdict.
     events: u64,
     settled_at: Option<u64>,
+    asides: faults::Asides,
+    /// The state behind an inconclusive crash.
+    uncrashable: Option<State>,
     expects_losses: bool,
     /// Where it is `Some`, it judges, and the readings stay as they were.
     orders: Option<Box<dyn orders::Orders + 'm>>,
@@ -161,6 +166,7 @@ impl<'m> Judge<'m> {
             tried: Search::default(),
             waiting: Vec::new(),
             never_refuses: model.never_refuses(),
+            may_see_crash: model.capabilities().crashes.is_some(),
             unasked: None,
             assumption,
             limit,
@@ -172,6 +178,8 @@ impl<'m> Judge<'m> {
             refusal: None,
             events: 0,
             settled_at: None,
+            asides: Default::default(),
+            uncrashable: None,
             expects_losses: false,
             orders: None,
             prefers_orders: false,
@@ -233,6 +241,7 @@ impl<'m> Judge<'m> {
 
     /// Forgets the events of this run.
     pub fn rewind(&mut self) -> Result<()> {
+        (self.asides, self.uncrashable) = Default::default();
         self.start_in(&self.starts.clone())
     }
 
@@ -276,9 +285,14 @@ impl<'m> Judge<'m> {
         if self.verdict != Verdict::Pass {
             return Ok(self.verdict);
         }
+        if let Some(fault) = event.fault().filter(|_| !event.is_crash()) {
+            return self.observe_aside(fault);
+        }
         self.events += 1;
         self.note_recent(|| Entry::Event(event.clone()));
-        if self.orders.is_some() {
+        if event.is_crash() {
+            return self.observe_crash(event);
+        } else if self.orders.is_some() {
             return self.ask_orders(|orders, coverage| orders.observe(event, coverage));
         }
         match self.observe_readings(event) {
@@ -311,9 +325,9 @@ impl<'m> Judge<'m> {
         Ok(self.verdict)
     }
 
-    /// The index in its run of the event that has settled the verdict. `None` if a loss has.
+    /// The index in its run of the event that has settled the verdict. `None` if a call of `lose` has.
     pub fn settled_at(&self) -> Option<usize> {
-        self.settled_at.map(|at| at as usize)
+        self.settled_at.map(|at| self.asides.index(at)).or(self.asides.settled_at())
     }
 
     /// The verdict for a log that ends here.
@@ -329,7 +343,7 @@ impl<'m> Judge<'m> {
 
     /// Judges `events` until one settles the verdict, and gives its index.
     pub fn observe_all<'e>(&mut self, events: impl IntoIterator<Item = &'e Event>) -> Result<Option<usize>> {
-        let before = self.events as usize;
+        let before = self.events as usize + self.asides.len();
         for event in events {
             if self.observe_lazily(event)? != Verdict::Pass {
                 return Ok(Some(self.settled_at().unwrap_or(0).saturating_sub(before)));
@@ -369,7 +383,7 @@ impl<'m> Judge<'m> {
         self.position.outputs_since_input = match event {
             Event::Input(_) => 0,
             Event::Output(_) => self.position.outputs_since_input.saturating_add(1),
-            Event::Delta => usize::MAX,
+            Event::Delta | Event::Fault(_) => usize::MAX,
         };
         if self.assumption == Assumption::Queued {
             self.advance_queued(event)

@@ -178,6 +178,7 @@ impl Judge<'_> {
                 &mut position.readings,
             ),
             Event::Delta => {}
+            Event::Fault(_) => return self.advance_crash(),
         }
         let reads_early = has_one_channel || self.may_refuse() || *event == Event::Delta;
         if !reads_early && matches!(event, Event::Input(_)) {
@@ -219,7 +220,7 @@ impl Judge<'_> {
         Ok(verdict)
     }
 
-    fn moved(&self, reading: &Reading, via: Via, step: Edge) -> Reading {
+    pub(super) fn moved(&self, reading: &Reading, via: Via, step: Edge) -> Reading {
         let (next, began) = (
             reading.moved(via, step.target),
             if let Via::Read(own) = via { Some((own, false)) } else { None },
@@ -292,6 +293,8 @@ impl Judge<'_> {
     /// Keeps the readings that a later event can move on; the others live on in their successors.
     fn keep_open(&mut self, all_expanded: bool) -> Result<Verdict> {
         let mut waiting = std::mem::take(&mut self.waiting);
+        // A loss or a crash may leave any of the inputs unread.
+        let keeps_all = self.expects_losses || self.may_see_crash;
         for (reading, trail) in &self.search.found {
             let is_current = reading.is_current();
             let takes_new_input = || {
@@ -299,7 +302,7 @@ impl Judge<'_> {
                     || reading.lags.iter().any(|lag| lag.unread == 0) && self.memo.listens(reading.state)
             };
             let drained = reading.drained();
-            if is_current && (!all_expanded || self.expects_losses || takes_new_input())
+            if is_current && (!all_expanded || keeps_all || takes_new_input())
                 || drained != ChannelSet::NONE && self.memo.channels(reading.state)?.intersects(drained)
             {
                 if is_current { &mut self.position.readings } else { &mut waiting }

@@ -216,6 +216,7 @@ impl Strategy for FaultCoverage<'_> {
             (Event::Delta, true) => self.unanswered.clear(),
             (Event::Input(input), false) => self.step(self.view.letter(input.id), &[]),
             (Event::Output(meanings), false) => self.step(Some(self.view.observing()), meanings),
+            (Event::Fault(_), _) => {}
             (Event::Delta, false) => self.step(Some(self.view.observing()), &[]),
         }
     }

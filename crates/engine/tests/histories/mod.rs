@@ -12,7 +12,7 @@ use sparring_engine::semantics::{Answer, Semantics};
 use sparring_engine::{Assumption, Judge, Verdict};
 use sparring_frontends::lang::{Machine, compile};
 use sparring_model::log::{Entry, parse_event};
-use sparring_model::{Action, Chooser, Direction, Event, Model, Offer, Random, State};
+use sparring_model::{Action, Chooser, Direction, Event, Fault, Model, Offer, Random, State};
 
 /// The verdict, and the entry that has settled it.
 pub type Outcome = (Verdict, Option<usize>);
@@ -156,6 +156,15 @@ pub fn random_log(model: &dyn Model, random: &mut Random, length: usize, lies: f
             8 if random.random_bool(if open == [0; 3] { 0.2 } else { lies / 8.0 }) => {
                 log.push(Entry::Event(Event::Delta))
             }
+            8 if model.capabilities().crashes.is_some() && random.random_bool(0.2) => {
+                model.capabilities().crashes.unwrap().after_crash(&state, &mut steps).unwrap();
+                (open, unread, flying) = ([0; 3], vec![VecDeque::new(); 3], vec![VecDeque::new(); 3]);
+                log.push(Entry::Event(Event::Fault(Fault::Crash)));
+                // It may also forget everything.
+                if steps.is_empty() || random.random_bool(2.0 * lies) {
+                    (state, steps) = (model.initial(), Vec::new());
+                }
+            }
             _ => {}
         }
         state = steps.choose(random).map_or(state, |step| step.target.clone());
@@ -178,7 +187,10 @@ fn naive_prefix(model: &dyn Model, log: &[Entry], supposes_freely: bool) -> Verd
     let (is_delta, is_loss) = (|at| event(at) == Some(&Event::Delta), |at| event(at).is_none());
     let is_lost_between =
         |from: usize, to: usize| (from..to).any(|at| is_loss(at) && channel(at) == channel(from));
+    let is_crash = |at| event(at).is_some_and(Event::is_crash);
     let must_precede = |a: usize, b: usize| match () {
+        () if is_crash(a) => true,
+        () if is_crash(b) => !is_input(a),
         () if is_input(a) => {
             (is_delta(b) || is_input(b) && channel(a) == channel(b)) && !is_lost_between(a, b)
         }
@@ -206,6 +218,14 @@ fn naive_prefix(model: &dyn Model, log: &[Entry], supposes_freely: bool) -> Verd
         {
             match event(at) {
                 None => work.push((state.clone(), done | 1 << at, chain)),
+                // The inputs that are left before it vanish.
+                Some(Event::Fault(_)) => {
+                    model.capabilities().crashes.unwrap().after_crash(&state, &mut steps).unwrap();
+                    if steps.is_empty() {
+                        return Verdict::Inconclusive;
+                    }
+                    work.extend(steps.drain(..).map(|step| (step.target, (2 << at) - 1, None)));
+                }
                 Some(Event::Delta) => {
                     assert_ne!(semantics.silence(&state, &mut steps).unwrap(), Answer::Unknown)
                 }
@@ -228,10 +248,12 @@ fn naive_prefix(model: &dyn Model, log: &[Entry], supposes_freely: bool) -> Verd
         }
         for Offer { action, step } in outputs(model, &state) {
             let own = Some(model.alphabet().channel(&action));
-            let next = left.iter().find(|at| is_delta(**at) || channel(**at) == own && !is_input(**at));
+            let next = left
+                .iter()
+                .find(|at| is_delta(**at) || is_crash(**at) || channel(**at) == own && !is_input(**at));
             // An output that may still come is only supposed for the sake of one that has.
             let is_needed = || supposes_freely || left.iter().any(|at| is_output(*at));
-            if muted == own || next.map_or_else(is_needed, |at| is_loss(*at)) {
+            if muted == own || next.map_or_else(is_needed, |at| is_loss(*at) || is_crash(*at)) {
                 work.push((step.target, done, chain));
             }
         }

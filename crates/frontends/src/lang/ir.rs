@@ -186,6 +186,8 @@ pub struct Section {
     pub variables: Vec<Variable>,
     pub states: Vec<NamedState>,
     pub rules: Vec<Rule>,
+    /// The `crash` declarations. Once all is woven, they move to the end of `rules`, where no state lists them.
+    pub crashes: Vec<Rule>,
 }
 
 #[derive(Clone, Debug)]
@@ -302,6 +304,7 @@ pub enum Trigger {
     Action(Direction, ActionId),
     Tau,
     Quiet,
+    Crash,
     /// In a purpose: an interruption starts at one of these points, or at any.
     Interrupt {
         index: usize,

@@ -56,6 +56,7 @@ pub struct Machine {
     pub(super) analysis: OnceLock<requests::Analysis>,
     pub(super) openings: Openings,
     has_times: bool,
+    has_crashes: bool,
     requirements: Vec<Requirement>,
 }
 
@@ -118,8 +119,10 @@ impl Machine {
         let initial = Frame::new(variables);
         let has_times = program.main.states.iter().any(|state| state.within.is_some())
             || program.alphabet.signatures().any(|(_, signature)| signature.within.is_some());
+        let has_crashes = program.crashes().next().is_some();
         let mut machine = Machine {
             has_times,
+            has_crashes,
             program,
             parameters,
             initial,
@@ -180,6 +183,10 @@ impl Machine {
 
     pub(super) fn stage(&self, (rule, stage): Position) -> &Stage {
         &self.program.main.rules[rule].stages[stage]
+    }
+
+    pub(super) fn target_of_rule(&self, rule: usize) -> u32 {
+        target_of(&self.program.main.rules[rule])
     }
 
     /// The stages that can come next in `state`.
@@ -462,6 +469,7 @@ impl Model for Machine {
             timing: self.has_times.then_some(self),
             requests: self.is_of_requests.then_some(self),
             footprints: self.composition().is_none().then_some(self),
+            crashes: self.has_crashes.then_some(self),
             requirements: &self.requirements,
         }
     }
@@ -504,7 +512,8 @@ impl Structure for Machine {
         let stages = rule.stages.iter().map(|stage| self.program.sources.quote(stage.span));
         let label = rule.written.label.clone().unwrap_or_else(|| Vec::from_iter(stages).join(" then "));
         let (source, target) = self.endpoints(id);
-        let text = format!("{} -> {}", clip(&label, 100), self.location_name(target));
+        let anywhere = if rule.is_crash() { " (in any state)" } else { "" };
+        let text = format!("{}{anywhere} -> {}", clip(&label, 100), self.location_name(target));
         let place = self.program.sources.place(rule.stages[0].span);
         Transition { source, target, text, file: place.file, line: place.line }
     }

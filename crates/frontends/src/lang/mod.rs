@@ -6,6 +6,7 @@ mod check;
 mod choices;
 mod compose;
 mod conditions;
+mod crashes;
 pub(crate) mod declarations;
 mod domain;
 mod eval;
@@ -210,6 +211,7 @@ fn build(
             program.warnings.extend(warnings);
             weave::weave(&mut program, options.form)?;
             options.purpose.as_ref().map(|name| purpose::watch(&mut program, name)).transpose()?;
+            program.main.rules.append(&mut program.main.crashes);
             Ok(program)
         }
         _ => {

@@ -357,6 +357,7 @@ impl<'a> Printer<'a> {
                 format!("{}{}", self.program.alphabet.signature(id).name, direction.mark())
             }
             Trigger::Quiet => "quiet".to_owned(),
+            Trigger::Crash => "crash".to_owned(),
             _ => "tau".to_owned(),
         };
         let args = stage.args.iter().map(|arg| match arg {
@@ -450,6 +451,10 @@ impl Program {
             }
             (stages, name(if let Target::State(target) = rule.target { target } else { rule.source }))
         };
+        declarations.extend(self.crashes().map(|(_, rule)| match (transition(rule), rule.written.target) {
+            ((stages, target), Some(_)) => format!("{} -> {target}", stages[0]),
+            ((stages, _), None) => stages.concat(),
+        }));
         let states = main.states.iter().zip(0..).map(|(state, index)| {
             let within =
                 state.within.map(|time| format!(" within {}us", time.as_micros())).unwrap_or_default();

@@ -228,6 +228,10 @@ pub fn weave(program: &mut Program, form: Form) -> Result<()> {
         woven.push(here);
     }
     program.main.set_rules(woven);
+    // A crash that leads to a state of the model ends every interruption.
+    for crash in program.main.crashes.iter_mut().filter(|own| own.written.target.is_some()) {
+        crash.stages[0].body.extend(features.iter().map(|feature| assign(feature.choice, int(0))));
+    }
     let all_variables = program.main.variables.len();
     program.purposes.iter_mut().for_each(|purpose| purpose.move_variables(own_variables, all_variables));
     program.interrupts = interrupts;

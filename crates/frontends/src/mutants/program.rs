@@ -119,9 +119,9 @@ impl Source {
         edits.into_iter().filter(|edit| seen.insert(edit.replacements.clone())).collect()
     }
 
-    /// Those that stand in the text.
+    /// Those that stand in the text, and that a test without crashes can take.
     fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.program.main.rules.iter().filter(|rule| !range!(rule.written).is_empty())
+        self.program.main.rules.iter().filter(|rule| !range!(rule.written).is_empty() && !rule.is_crash())
     }
 
     fn quote(&self, range: Range<usize>) -> String {

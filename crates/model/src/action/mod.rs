@@ -1,6 +1,7 @@
 //! Actions, the alphabet that declares them, and the events that a tester sees.
 
 mod body;
+pub mod fault;
 pub mod frame;
 pub mod http;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use self::fault::Fault;
 use crate::cube;
 use crate::diagnostic::{clip, nearest};
 use crate::notation;
@@ -124,6 +126,7 @@ pub enum Event {
     /// Every action that the received bytes can mean. There is at least one, and all share a channel.
     Output(Arc<[Action]>),
     Delta,
+    Fault(Fault),
 }
 
 impl Event {
@@ -138,12 +141,20 @@ impl Event {
         }
     }
 
-    /// Every action that it can be. None for `delta`.
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Event::Fault(fault) = self { Some(fault) } else { None }
+    }
+
+    pub fn is_crash(&self) -> bool {
+        matches!(self, Event::Fault(Fault::Crash))
+    }
+
+    /// Every action that it can be. None for `delta` and for a fault.
     pub fn meanings(&self) -> &[Action] {
         match self {
             Event::Input(action) => std::slice::from_ref(action),
             Event::Output(actions) => actions,
-            Event::Delta => &[],
+            Event::Delta | Event::Fault(_) => &[],
         }
     }
 
@@ -151,7 +162,7 @@ impl Event {
         match self {
             Event::Input(action) => Some((Direction::Input, action)),
             Event::Output(actions) => Some((Direction::Output, &actions[0])),
-            Event::Delta => None,
+            Event::Delta | Event::Fault(_) => None,
         }
     }
 }
@@ -449,8 +460,10 @@ impl Alphabet {
     }
 
     pub fn event_text(&self, event: &Event) -> String {
-        event
-            .action()
-            .map_or_else(|| "delta".to_owned(), |(direction, action)| self.marked(direction, action))
+        match (event.action(), event.fault()) {
+            (Some((direction, action)), _) => self.marked(direction, action),
+            (_, Some(fault)) => fault.text(self),
+            _ => "delta".to_owned(),
+        }
     }
 }

@@ -82,6 +82,7 @@ impl Model for Automaton {
             timing: None,
             requests: None,
             footprints: None,
+            crashes: None,
             requirements: &[],
         }
     }

@@ -9,7 +9,7 @@ use crate::composition::Composition;
 use crate::diagnostic::Result;
 use crate::plan::{Aim, Found};
 use crate::solve::Answer;
-use crate::state::{State, TransitionId};
+use crate::state::{State, Step, TransitionId};
 
 /// It has no `Default`, so a model names every field. A wrapper starts from those of the model that it wraps and
 /// names what it takes away, so it passes on a new one by itself.
@@ -28,6 +28,8 @@ pub struct Capabilities<'m> {
     pub requests: Option<&'m dyn super::Requests>,
     /// `Some` for one state machine with variables.
     pub footprints: Option<&'m dyn super::Footprints>,
+    /// `Some` if it says what a crash does.
+    pub crashes: Option<&'m dyn Crashes>,
     pub requirements: &'m [Requirement],
 }
 
@@ -66,6 +68,21 @@ pub trait Symbolic {
 pub trait Timing {
     /// How long `state` must be silent for `delta`, given the tester's default.
     fn quiet_after(&self, state: &State, default: Duration) -> Duration;
+}
+
+/// A model with `crash` declarations.
+pub trait Crashes {
+    /// Appends the steps of those that apply in `state`, which may be in the middle of a transition.
+    fn after_crash(&self, state: &State, out: &mut Vec<Step>) -> Result<()>;
+
+    /// True only if some declaration applies in every state.
+    fn is_total(&self) -> bool;
+
+    /// True only if it is total, changes nothing, and finds each request's update either done or not begun.
+    fn keeps_all(&self) -> bool;
+
+    /// False only if nothing depends on the values that the system is free to choose in an output of `state`.
+    fn keeps_output(&self, state: &State) -> bool;
 }
 
 /// Why a transition that names an action does not allow it with these values.

@@ -8,7 +8,7 @@ mod footprints;
 mod inputs;
 mod requests;
 
-pub use capabilities::{Backlog, Capabilities, Objection, Requirement, Symbolic, Timing, Variables};
+pub use capabilities::{Backlog, Capabilities, Crashes, Objection, Requirement, Symbolic, Timing, Variables};
 pub use footprints::{Acceptance, Footprint, Footprints, Use};
 pub use inputs::{Cost, Inputs, Opening};
 pub use requests::{Cell, Effect, Requests};

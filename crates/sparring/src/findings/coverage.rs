@@ -61,7 +61,7 @@ pub fn uncovered(judge: &Judge, strategy: &dyn Strategy) -> Vec<Uncovered> {
     if coverage.covered() == coverage.total() {
         return Vec::new();
     }
-    let reach = Reach::of(&Finite::partial(model, LIMITS));
+    let reach = Reach::with_crashes(&Finite::partial(model, LIMITS), LIMITS);
     let describe = |id| {
         let reason = match reach.transitions[id as usize] {
             Answer::No => Reason::Unreachable,

@@ -8,7 +8,7 @@ use sparring_model::abridge::abridge;
 use sparring_model::action::CLOSED;
 use sparring_model::diagnostic::clip;
 use sparring_model::log::Entry;
-use sparring_model::{Error, Event};
+use sparring_model::{Error, Event, Fault};
 
 use super::Conflict;
 use crate::shrink::Reproduces;
@@ -90,6 +90,9 @@ impl Diagnosis {
                 format!("the model does not specify {input} here, so the system may now do anything")
             }
             (_, Event::Delta) => "the system stayed silent where the model requires an output".to_owned(),
+            (_, Event::Fault(Fault::Crash)) => {
+                "the model does not explain the outputs before this crash".to_owned()
+            }
             _ if text[1..] == *CLOSED => "the system exited or closed its connection".to_owned(),
             _ => match &explanation.processes()[..] {
                 [] => format!("the model does not allow {text} here"),
@@ -115,7 +118,7 @@ impl Diagnosis {
             judge.observe_all(trace::events(records))?.map_or(&Event::Delta, |at| &records[at].event);
         let mut diagnosis = Diagnosis::settled(&mut judge, settled)?;
         if let Some(wrong) = judge.failing_cells().and(judge.settled_at()) {
-            let log: Vec<Entry> = trace::events(records).cloned().map(Entry::Event).collect();
+            let log: Vec<Entry> = trace::events(records).cloned().map(Entry::from).collect();
             diagnosis.conflict = Conflict::of(&judge, &log, &Vec::from_iter(1..=log.len()), wrong)?;
         }
         if let Some(debt) = records.last().and_then(|last| last.debt.as_deref()) {

@@ -149,8 +149,9 @@ fn analyse(
     mut notes: Vec<String>,
 ) -> Result<Analysis> {
     let (structure, limit) = (model.structure(), context.max_states.unwrap_or(MAX_STATES));
-    let finite = Finite::partial(model, Limits { states: limit, values: MAX_VALUES });
-    let reach = Reach::of(&finite);
+    let limits = Limits { states: limit, values: MAX_VALUES };
+    let finite = Finite::partial(model, limits);
+    let reach = Reach::with_crashes(&finite, limits);
     let (races, has_all_races) = if is_directed { races(&finite, limit)? } else { (Vec::new(), true) };
     for gap in &finite.gaps {
         if let Gap::Fault(error) = gap {

@@ -156,7 +156,8 @@ pub fn run(options: &Options, context: &Context) -> Result<Judged> {
     let (model, _) = context.bind(&file, None)?;
     // Being ready for losses has a cost, so a log that can be read again is first judged without.
     let is_rereadable = options.log.is_file() || kept.is_some();
-    let mut expects_losses = !is_rereadable;
+    // A search that meets a crash may hand the losses before it back to the readings.
+    let mut expects_losses = !is_rereadable || model.capabilities().crashes.is_some();
     loop {
         let mut judge = context.judge(&*model)?;
         // Nobody has to choose safe inputs here, so guards are no reason to keep to the readings.
@@ -286,6 +287,7 @@ impl<'m> Reader<'m> {
                         asked[model.alphabet().channel(&own[0])].pop_front() == Some(true)
                     }
                     Entry::Lost(channel) => asked[*channel].drain(..).any(|is_kept| is_kept),
+                    Entry::Event(event) => event.is_crash(),
                     _ => false,
                 };
                 let own = matches!(entry, Entry::Event(_)).then_some(number);

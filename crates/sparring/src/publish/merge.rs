@@ -24,11 +24,14 @@ use crate::report::text::Text;
 use crate::report::{Outcome, Status};
 use crate::saved::json::read_text;
 
-const SUMMED: [&str; 10] = [
+const SUMMED: [&str; 13] = [
     "inputs",
     "outputs",
     "silences",
     "resets",
+    "injected",
+    "crashes",
+    "lost",
     "races",
     "inconclusive_runs",
     "passed",

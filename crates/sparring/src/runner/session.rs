@@ -6,7 +6,7 @@ use sparring_engine::coverage::Coverage;
 use sparring_engine::strategy::{Move, Strategy, Timing};
 use sparring_engine::{Judge, Verdict};
 use sparring_io::{Cancel, Result};
-use sparring_model::{Action, Event};
+use sparring_model::{Action, Event, Fault};
 
 use super::silence::{Late, Waits, without_early_silence};
 use super::spill::Spill;
@@ -27,6 +27,10 @@ pub struct Counts {
     pub outputs: u64,
     pub silences: u64,
     pub resets: u64,
+    /// The events that are faults or their ends, the crashes among them, and the connections that were lost.
+    pub injected: u64,
+    pub crashes: u64,
+    pub lost: u64,
     pub races: u64,
     pub late: u64,
     /// The events after the last step of the budget, while something was still owed. No other count has them.
@@ -37,7 +41,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn events(&self) -> u64 {
-        self.inputs + self.outputs + self.silences
+        self.inputs + self.outputs + self.silences + self.injected
     }
 }
 
@@ -480,6 +484,7 @@ impl<'m> Session<'m> {
                     self.busy_until.min(at + self.waits.quiet * self.judge.unanswered()? as u32);
             }
             Event::Delta => self.waiting_since = None,
+            Event::Fault(_) => {}
         }
         strategy.observed(&event);
         Ok(match verdict {
@@ -503,10 +508,17 @@ impl<'m> Session<'m> {
             return;
         }
         counts.races += u64::from(record.raced);
+        if let Some(fault) = record.event.fault() {
+            counts.crashes += u64::from(
+                matches!(fault, Fault::Crash) || matches!(fault, Fault::Away(node, _) if node.is_killed),
+            );
+            counts.lost += u64::from(fault.channel().is_some());
+        }
         *match record.event {
             Event::Input(_) => &mut counts.inputs,
             Event::Output(_) => &mut counts.outputs,
             Event::Delta => &mut counts.silences,
+            Event::Fault(_) => &mut counts.injected,
         } += 1;
         if let Some((_, action)) = record.event.action().filter(|(_, action)| !action.is_foreign()) {
             self.action_counts[action.id.0 as usize] += 1;

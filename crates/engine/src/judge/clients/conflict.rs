@@ -69,6 +69,10 @@ fn sorted(exchanges: impl IntoIterator<Item = Exchange>) -> Vec<Exchange> {
 /// `log` is one run, whose first wrong reply is at `wrong`, with as much after that as is known. `None` if that is no
 /// reply to a request.
 pub fn conflict(model: &dyn Model, log: &[Entry], wrong: usize, limit: usize) -> Result<Option<Conflict>> {
+    // What a crash has done is no matter of order.
+    if log.iter().any(|own| matches!(own, Entry::Event(event) if event.is_crash())) {
+        return Ok(None);
+    }
     let Some(requests) = model.capabilities().requests else {
         return Ok(model.capabilities().footprints.and_then(|own| nearby(model.alphabet(), own, log, wrong)));
     };

@@ -6,6 +6,7 @@
 
 mod cells;
 pub mod conflict;
+mod crash;
 mod effects;
 mod group;
 mod history;

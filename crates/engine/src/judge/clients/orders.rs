@@ -29,6 +29,7 @@ impl Orders for Clients<'_> {
             },
             Event::Delta if self.unanswered > 0 => Verdict::Fail,
             Event::Delta => Verdict::Pass,
+            Event::Fault(_) => self.crash(coverage)?,
         };
         if verdict != Verdict::Pass {
             self.settled = Some((Settled { verdict, moment: self.now, is_exact: true }, None));

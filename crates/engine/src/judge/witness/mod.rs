@@ -305,7 +305,7 @@ impl<'m> Witness<'m> {
                 self.pending.clear(Some(*channel));
                 self.search.hear(Some(*channel));
             }
-            Entry::Reset | Entry::Header(_) => {}
+            Entry::Event(Event::Fault(_)) | Entry::Reset | Entry::Header(_) => {}
         }
     }
 }
@@ -321,6 +321,11 @@ fn sampled() -> Error {
 
 impl Orders for Witness<'_> {
     fn observe(&mut self, event: &Event, coverage: &mut Coverage) -> Result<()> {
+        // The judge then hands the run back to the readings, which know every state that a crash may find.
+        if event.is_crash() {
+            let error = Diagnostic::error("too many orders of the messages in flight lead up to this crash");
+            return Err(Error::limit(error.help("keep fewer channels busy, or raise --max-readings")));
+        }
         self.note(&Entry::Event(event.clone()));
         let is_never = matches!(self.log.item(self.log.end() - 1), Item::Input(own) if own.footprint.acceptance == Acceptance::Never);
         self.go_on(self.pending.count == 0, coverage)?;

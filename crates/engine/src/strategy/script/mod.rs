@@ -178,7 +178,7 @@ impl Strategy for Script<'_> {
                 self.outputs += 1;
                 self.interjections += usize::from(!self.was_unanswered);
             }
-            Event::Delta => {}
+            Event::Delta | Event::Fault(_) => {}
         }
     }
 }

@@ -81,7 +81,7 @@ pub fn transcribe<'e>(
                 }
                 own.into_iter().for_each(|own| _ = origins.entry(own).or_insert(Some(serial)));
             }
-            Event::Delta => {}
+            Event::Delta | Event::Fault(_) => {}
         }
         last = (at, *event == Event::Delta);
         judge.observe_lazily(event)?;

@@ -76,6 +76,10 @@ impl<'a> Checker<'a> {
                 (ItemKind::Interrupt { .. }, true) => {
                     ("a model with processes has no interruptions", "write it as a further `process`")
                 }
+                (ItemKind::Crash(_), true) => (
+                    "a model with processes has no `crash`",
+                    "describe the system as one machine with variables",
+                ),
                 (ItemKind::Link(..) | ItemKind::Hide, false) => {
                     ("this needs processes, and the model has none", "put the states in `process Name { … }`")
                 }

@@ -248,6 +248,7 @@ impl Checker<'_> {
                 Trigger::Quiet
             }
             ast::Trigger::Quiet => Trigger::Quiet,
+            ast::Trigger::Crash => Trigger::Crash,
             ast::Trigger::Interrupt { name, at } => self.interruption(name, at, role),
             ast::Trigger::Action { direction, name, args } => {
                 let link = (role == Role::Process).then(|| self.link(name)).flatten();
@@ -349,6 +350,11 @@ impl Checker<'_> {
             Some(direction) => {
                 let help = format!("write `{}{}`", name.text, direction.mark());
                 self.explain(name.span, "an action needs its mark, `?` or `!`", |error| error.help(help));
+            }
+            None if name.text == "crash" => {
+                self.explain(name.span, "a crash may come in any state", |error| {
+                    error.help("declare it outside the states; a guard or a variable can tell them apart")
+                })
             }
             None => {
                 known.extend(["tau", "quiet", "then", "when", "otherwise", "weight"].map(str::to_owned));

@@ -103,6 +103,12 @@ impl Checker<'_> {
                 rules: first..section.rules.len(),
             });
         }
+        for item in if self.is_composed { &[] } else { items } {
+            if let ItemKind::Crash(rules) = &item.kind {
+                let setting = Setting { source: 0, targets: &targets, role, input: None };
+                section.crashes.extend(self.rules(rules, &setting));
+            }
+        }
         if section.states.is_empty() && !(role == Role::Model && self.is_composed) {
             self.explain(name.span, "there is no state here", |error| {
                 error.help("add one, such as `state Start {}`")

@@ -137,7 +137,8 @@ fn knows_client(program: &Program, rule: &Rule) -> bool {
 pub fn are_all_requests(machine: &Machine) -> bool {
     let program = &*machine.program;
     program.composition().is_none()
-        && machine.transitions.iter().all(|rule| is_request(program, &program.main.rules[*rule]))
+        && (machine.transitions.iter().map(|rule| &program.main.rules[*rule]))
+            .all(|rule| rule.is_crash() || is_request(program, rule))
         && (machine.never_refuses || !machine.has_state_guards())
 }
 
@@ -239,7 +240,7 @@ fn analyse(machine: &Machine) -> Analysis {
     changing.dedup();
 
     let (mut inputs, mut spontaneous) = (Vec::from_iter(outputs.iter().map(|_| Family::new())), None);
-    for (index, rule) in program.main.rules.iter().enumerate() {
+    for (index, rule) in program.main.rules.iter().enumerate().filter(|(_, rule)| !rule.is_crash()) {
         let family = match action(&rule.stages[0], Direction::Input) {
             Some(input) => &mut inputs[input.0 as usize],
             None => spontaneous.get_or_insert_with(Family::new),

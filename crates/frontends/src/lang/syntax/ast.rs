@@ -62,6 +62,8 @@ pub enum ItemKind {
     },
     /// Further transitions for the state of the same name.
     Extension(Vec<Rule>),
+    /// One `crash` declaration.
+    Crash(Vec<Rule>),
     /// Given beside the file, for a goal.
     Condition(Expr),
     Purpose(Vec<Item>),
@@ -236,6 +238,7 @@ pub enum Trigger {
     /// With the names that it chooses, and what from.
     Tau(Vec<(Name, Expr)>),
     Quiet,
+    Crash,
     Interrupt {
         name: Name,
         at: Vec<Name>,

@@ -70,10 +70,10 @@ pub fn render(story: &Story) -> String {
             Kind::Turn => {
                 ("output", format!(r#"<circle class="tip" cx="{near:.1}" cy="{level:.1}" r="5.5"/>"#))
             }
-            Kind::Silence => {
+            Kind::Silence | Kind::Fault => {
                 let span = last - first + 16.0;
                 (
-                    "silence",
+                    if message.kind == Kind::Fault { "fault" } else { "silence" },
                     format!(
                         r#"<rect class="hush" x="{:.1}" y="{:.1}" width="{span:.1}" height="8" rx="4"/>"#,
                         first - 8.0,

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use sparring_engine::Judge;
 use sparring_engine::semantics::Semantics;
-use sparring_model::{Direction, Event, Result, State};
+use sparring_model::{Direction, Event, Fault, Result, State, Step};
 
 use crate::trace::Record;
 
@@ -15,7 +15,7 @@ use crate::trace::Record;
 const EFFORT: usize = 20_000;
 const MOST_EFFORT: usize = 300_000;
 
-/// The events of one channel in one direction, or the silences.
+/// The events of one channel in one direction, or the silences and faults.
 struct Stream {
     direction: Option<Direction>,
     events: Vec<usize>,
@@ -108,6 +108,10 @@ fn search(judge: &Judge, records: &[Record]) -> Result<Vec<usize>> {
                     outputs.iter().try_for_each(|own| model.after(&state, own, &mut steps))?
                 }
                 Event::Delta => _ = semantics.silence(&state, &mut steps)?,
+                Event::Fault(Fault::Crash) => {
+                    model.capabilities().crashes.map_or(Ok(()), |own| own.after_crash(&state, &mut steps))?
+                }
+                Event::Fault(_) => steps.push(Step::to(state.clone())),
             }
             let mut done = done.clone();
             done[stream] += 1;

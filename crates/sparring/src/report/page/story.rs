@@ -36,6 +36,7 @@ pub enum Kind {
     Input,
     Output,
     Silence,
+    Fault,
     /// What a scheduled process does.
     Turn,
 }
@@ -133,6 +134,7 @@ impl Story {
         let records = if has_failed { all } else { &all[..all.len().min(EVENTS)] };
         let (earlier, alphabet) = (records.len().saturating_sub(EVENTS), model.alphabet());
         let mut judge = judging.judge(&**model, Default::default())?;
+        judge.expect(records.iter().map(|record| &record.event))?;
         let is_scheduled = records.iter().any(|record| record.process.is_some());
         let turns =
             if is_scheduled { (0..records.len()).collect() } else { crossing::turns(&judge, records) };
@@ -148,6 +150,7 @@ impl Story {
             messages.push(Message {
                 kind: match record.event {
                     Event::Delta => Kind::Silence,
+                    Event::Fault(_) => Kind::Fault,
                     _ if is_scheduled => Kind::Turn,
                     Event::Input(_) => Kind::Input,
                     Event::Output(_) => Kind::Output,

@@ -46,6 +46,10 @@ pub fn declaration(node: View, items: &mut Vec<Item>) {
             let hidden = node.all(Kind::Name).map(|name| Item { name: name.to_name(), kind: ItemKind::Hide });
             return items.extend(hidden);
         }
+        Kind::Crash => {
+            let name = Name { text: String::new(), span: node.span };
+            return items.push(Item { name, kind: ItemKind::Crash(rules(node)) });
+        }
         Kind::Model => ItemKind::Model,
         Kind::Const => ItemKind::Const { ty: node.after(":").map(ty), value: expr(node.last_node()) },
         Kind::Var => ItemKind::Var { ty: node.after(":").map(ty), value: expr(node.last_node()) },

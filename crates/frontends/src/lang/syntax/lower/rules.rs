@@ -74,6 +74,7 @@ fn trigger(node: View) -> Trigger {
             return Trigger::Tau(each(node.nodes(), |choice| (choice.name(), expr(choice.last_node()))));
         }
         _ if first.is("quiet") => return Trigger::Quiet,
+        _ if first.is("crash") => return Trigger::Crash,
         Some("?") => Direction::Input,
         Some("!") => Direction::Output,
         _ => return Trigger::Interrupt { name: first.to_name(), at: state_names(node) },

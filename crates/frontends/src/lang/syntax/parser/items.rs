@@ -36,6 +36,7 @@ pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
     ("extend", Kind::State),
     ("proc", Kind::Procedure),
     ("format", Kind::Format),
+    ("crash", Kind::Crash),
 ];
 
 /// `None` unless it is more than nothing and at most a day.
@@ -81,6 +82,9 @@ impl Parser<'_> {
 
     /// At the keyword.
     fn item(&mut self, kind: Kind) -> Parse {
+        if kind == Kind::Crash {
+            return self.node(Kind::Transition, Self::crash);
+        }
         let (is_extension, is_qualified) = (self.is("extend"), self.is("extend") || self.is("final"));
         self.take();
         if is_qualified {

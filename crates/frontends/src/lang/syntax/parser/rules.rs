@@ -132,11 +132,29 @@ impl Parser<'_> {
         self.node(Kind::Stage, |parser| {
             parser.node(Kind::Trigger, Self::trigger)?;
             parser.after("for", Self::iteration)?;
-            if parser.after("if", Self::expr)? && parser.is("=") {
-                return Err(parser.unexpected("the end of the guard").help("write `==` to compare").into());
-            }
-            if parser.is("{") { parser.block() } else { Ok(()) }
+            parser.guard_and_update()
         })
+    }
+
+    fn guard_and_update(&mut self) -> Parse {
+        if self.after("if", Self::expr)? && self.is("=") {
+            return Err(self.unexpected("the end of the guard").help("write `==` to compare").into());
+        }
+        if self.is("{") { self.block() } else { Ok(()) }
+    }
+
+    /// At the keyword of that declaration.
+    pub(super) fn crash(&mut self) -> Parse {
+        self.node(Kind::Stage, |parser| {
+            parser.node(Kind::Trigger, |parser| parser.expect("crash"))?;
+            parser.guard_and_update()
+        })?;
+        self.after("->", |parser| parser.name("a state"))?;
+        if self.is("then") {
+            let help = "let the crash lead to a state that gives the output";
+            return Err(self.unexpected("the end of the `crash`").help(help).into());
+        }
+        Ok(())
     }
 
     /// `name in source`, after a `for`.
