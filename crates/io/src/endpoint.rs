@@ -49,6 +49,8 @@ pub struct Endpoint {
     pub supervisor: Supervisor,
     /// How long the system may take to close its side.
     drain_timeout: Duration,
+    /// Whether a server has shown a sign of life.
+    has_run: bool,
 }
 
 impl Endpoint {
@@ -65,7 +67,13 @@ impl Endpoint {
     ) -> Endpoint {
         let routes =
             transports.into_iter().map(|transport| Route { transport, phase: supervisor.phase }).collect();
-        Endpoint { routes, by_channel, drain_timeout: supervisor.start_timeout().min(RECONNECT), supervisor }
+        Endpoint {
+            routes,
+            by_channel,
+            has_run: false,
+            drain_timeout: supervisor.start_timeout().min(RECONNECT),
+            supervisor,
+        }
     }
 
     /// The same for channels at one address.
@@ -196,6 +204,7 @@ impl Endpoint {
     /// For `under_way`, an input of the last run may still take effect.
     pub fn restore(&mut self, streams: &mut Vec<Stream>, under_way: Duration) -> Result<Readiness> {
         for stream in streams.iter_mut() {
+            self.has_run |= stream.is_alive();
             stream.watch(None);
             stream.close();
         }
@@ -284,6 +293,25 @@ impl Endpoint {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Ends the `streams` on which the death of a started server does not show. Fails if nothing shows that it has
+    /// ever run.
+    pub fn notice_death(&mut self, streams: &mut [Stream]) -> Result<()> {
+        self.has_run |= streams.iter().any(Stream::is_alive);
+        if streams.iter().all(Stream::shows_closing) || !self.supervisor.needs_start() {
+            return Ok(());
+        }
+        if !self.has_run && self.supervisor.server().is_some_and(|server| server.ready.is_none()) {
+            return Err(self
+                .supervisor
+                .blame(Problem::unreachable("the command gave up before it said anything")));
+        }
+        // It may have said its last words since the last look.
+        if !self.pump(streams, Instant::now())? {
+            streams.iter_mut().filter(|own| !own.shows_closing()).for_each(Stream::end);
+        }
+        Ok(())
     }
 
     /// Whether a child has exited, even though some process that it left behind still holds its output open.

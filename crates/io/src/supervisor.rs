@@ -12,6 +12,8 @@ use crate::stream::Stream;
 
 /// How long a server that was reached before may refuse connections, or take to close one.
 pub const RECONNECT: Duration = Duration::from_secs(2);
+/// How long a person gets to start the system by hand.
+const BY_HAND: Duration = Duration::from_secs(60);
 
 /// A command that runs beside a test over a network.
 pub struct Server {
@@ -78,6 +80,11 @@ impl Supervisor {
         let exit = self.process.as_ref().and_then(|process| process.exit(Duration::from_millis(1)));
         exit.inspect(|_| std::thread::sleep(Duration::from_millis(1)))
             .is_some_and(|exit| exit != Exit::Status(0))
+    }
+
+    /// How long the system may take to connect.
+    pub fn visit_timeout(&self) -> Duration {
+        self.start_timeout.max(if self.phase == Phase::Unknown { BY_HAND } else { Duration::ZERO })
     }
 
     /// Repeats an `attempt` to reach the system for as long as that may still be starting or recovering.

@@ -164,6 +164,13 @@ impl Stream {
         self.has_spoken
     }
 
+    /// Whether the other side is known to have been there.
+    pub(crate) fn is_alive(&self) -> bool {
+        self.has_spoken
+            || self.shows_closing()
+            || matches!(&self.medium, Medium::Datagrams(own) if own.is_reached)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.is_closing
     }

@@ -18,7 +18,6 @@ use crate::problem::Problem;
 
 const MAX_MESSAGE: usize = 16 << 20;
 const MAX_HEAD: usize = 64 << 10;
-const PROTOCOL: &str = "if the server needs a subprotocol, pass --ws-protocol NAME";
 
 /// How actions lie in what a transport carries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,8 +48,6 @@ pub struct WebSocket {
     head: Vec<u8>,
     outgoing: Vec<u8>,
     is_midway: bool,
-    /// Whether it is a client with no subprotocol that has heard nothing.
-    may_lack_protocol: bool,
     has_closed: bool,
     is_done: bool,
 }
@@ -90,7 +87,6 @@ impl WebSocket {
             context: WebSocketContext::new(role, Some(config)),
             place: place.to_owned(),
             framing,
-            may_lack_protocol: role == Role::Client && protocols.is_empty(),
             protocols,
             awaited: Some(awaited),
             head: Vec::new(),
@@ -116,7 +112,12 @@ impl WebSocket {
     fn refusal(&self, cause: impl std::fmt::Display) -> Problem {
         let problem =
             Problem::unreachable(format!("the WebSocket handshake at {} failed: {cause}", self.place));
-        if self.may_lack_protocol { problem.help(PROTOCOL) } else { problem }
+        match self.awaited {
+            Some(Awaited::Response { .. }) => {
+                problem.help("check ws:// or wss://, the path, --ws-protocol and --ws-header")
+            }
+            _ => problem,
+        }
     }
 
     /// The length of the other side's head, once it is whole. A server need not choose a subprotocol.
@@ -158,13 +159,10 @@ impl WebSocket {
         let mut buffers = Buffers { incoming, outgoing: &mut self.outgoing };
         while !self.is_done {
             match self.context.read(&mut buffers) {
-                Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                    self.may_lack_protocol = false;
-                    match self.framing {
-                        Framing::Stream => up.bytes.extend_from_slice(&message.into_data()),
-                        _ => up.messages.push(message.into_data().into()),
-                    }
-                }
+                Ok(message @ (Message::Text(_) | Message::Binary(_))) => match self.framing {
+                    Framing::Stream => up.bytes.extend_from_slice(&message.into_data()),
+                    _ => up.messages.push(message.into_data().into()),
+                },
                 Ok(Message::Close(frame)) => {
                     let _ = self.context.flush(&mut buffers);
                     self.is_done = true;
@@ -216,10 +214,6 @@ impl Layer for WebSocket {
                 Ok(None) => {}
                 Err(cause) => up.problem = Some(self.refusal(cause)),
             }
-        }
-        if up.has_ended && self.may_lack_protocol && !self.has_closed {
-            up.remark =
-                Some(up.remark.take().map_or(PROTOCOL.to_owned(), |own| format!("{own}; {PROTOCOL}")));
         }
     }
 

@@ -18,7 +18,7 @@ use rustls::{
 };
 
 use super::layered::Layered;
-use super::{Framing, Transport};
+use super::{Nature, Transport};
 use crate::problem::{Problem, Result};
 use crate::stream::layer::Layer;
 use crate::stream::tls::{Admission, Tls};
@@ -119,7 +119,7 @@ impl Certificates<'_> {
             let connection = ClientConnection::new(config.clone(), name.clone()).map_err(cannot_set_up)?;
             Ok(Box::new(Tls::new(connection.into(), &place, admission.clone())) as Box<dyn Layer>)
         };
-        Ok(Box::new(Layered { outer, framing: Framing::Stream, layer }))
+        Ok(Box::new(Layered { outer, nature: Nature::default(), layer }))
     }
 
     pub fn server(&self, outer: Box<dyn Transport>, place: &str) -> Result<Box<dyn Transport>> {
@@ -142,7 +142,7 @@ impl Certificates<'_> {
             let connection = ServerConnection::new(config.clone()).map_err(cannot_set_up)?;
             Ok(Box::new(Tls::new(connection.into(), &place, Arc::default())) as Box<dyn Layer>)
         };
-        Ok(Box::new(Layered { outer, framing: Framing::Stream, layer }))
+        Ok(Box::new(Layered { outer, nature: Nature::default(), layer }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Framing, Nature, Transport};
+use super::{Nature, Transport};
 use crate::platform::Handle;
 use crate::problem::Result;
 use crate::stream::Stream;
@@ -11,7 +11,7 @@ use crate::supervisor::Supervisor;
 
 pub struct Layered<F> {
     pub outer: Box<dyn Transport>,
-    pub framing: Framing,
+    pub nature: Nature,
     /// Makes the layer for one stream.
     pub layer: F,
 }
@@ -22,7 +22,7 @@ impl<F: Fn() -> Result<Box<dyn Layer>>> Transport for Layered<F> {
     }
 
     fn nature(&self) -> Nature {
-        Nature { framing: self.framing, ..self.outer.nature() }
+        self.nature
     }
 
     fn door(&self) -> Option<Arc<Handle>> {

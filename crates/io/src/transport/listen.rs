@@ -11,10 +11,8 @@ use crate::platform::{self, Handle, Interest};
 use crate::problem::{Problem, Result};
 use crate::stream::datagrams::{Datagrams, Peering};
 use crate::stream::{self, Stream};
-use crate::supervisor::{Phase, Supervisor};
+use crate::supervisor::Supervisor;
 
-/// How long a person gets to start the system by hand.
-const BY_HAND: Duration = Duration::from_secs(60);
 /// How often it looks whether the system has died.
 const GLANCE: Duration = Duration::from_millis(50);
 /// The most visitors that are turned away at once, since they may keep coming.
@@ -85,8 +83,7 @@ impl Listen {
 
 impl Transport for Listen {
     fn open(&mut self, system: &mut Supervisor) -> Result<Stream> {
-        let least = if system.phase == Phase::Unknown { BY_HAND } else { Duration::ZERO };
-        let deadline = Instant::now() + system.start_timeout().max(least);
+        let deadline = Instant::now() + system.visit_timeout();
         loop {
             if let Some(stream) = self.accept()? {
                 return Ok(stream);

@@ -37,6 +37,8 @@ pub struct Nature {
     /// Whether it has one stream only, for all channels.
     pub is_shared: bool,
     pub is_udp: bool,
+    /// What to ask a person if the other side says nothing at all.
+    pub if_mute: Option<&'static str>,
     pub framing: Framing,
 }
 
@@ -72,7 +74,9 @@ pub trait Transport {
 fn cannot_connect(place: impl std::fmt::Display, cause: &io::Error) -> Problem {
     let error = Error::new(format!("cannot connect to {place}: {cause}"));
     match cause.kind() {
-        ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => Problem::Refused(error),
+        ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset | ErrorKind::NotFound => {
+            Problem::Refused(error)
+        }
         _ => Problem::Unreachable(error),
     }
 }

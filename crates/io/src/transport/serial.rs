@@ -1,4 +1,4 @@
-//! A serial port, which carries all channels and stays open from one run to the next.
+//! A serial port, which carries all channels and stays open from one run to the next unless told otherwise.
 
 use std::io;
 use std::path::PathBuf;
@@ -16,15 +16,16 @@ pub struct Serial {
     settings: LineSettings,
     /// The silence after which nothing of the last run is under way.
     quiet: Duration,
-    /// Closing it would reset some boards, and hang up on a pseudo-terminal.
+    /// Whether a reset closes the port for that long, which restarts some boards and hangs up on a pseudo-terminal.
+    reopens: bool,
     port: Option<Arc<Handle>>,
     /// The other end of a pseudo-terminal that was made here. While it is open, the system may come and go.
     far_end: Option<Handle>,
 }
 
 impl Serial {
-    pub fn new(path: PathBuf, settings: LineSettings, quiet: Duration) -> Serial {
-        Serial { path, settings, quiet, port: None, far_end: None }
+    pub fn new(path: PathBuf, settings: LineSettings, quiet: Duration, reopens: bool) -> Serial {
+        Serial { path, settings, quiet, reopens, port: None, far_end: None }
     }
 
     /// Makes a pseudo-terminal, which the other side opens at the path.
@@ -64,11 +65,14 @@ impl Transport for Serial {
     }
 
     fn nature(&self) -> Nature {
-        Nature { is_shared: true, ..Nature::default() }
+        let if_mute =
+            "the device has said nothing; are --baud and --parity right, and does --start need --ready?";
+        Nature { is_shared: true, if_mute: Some(if_mute), ..Nature::default() }
     }
 
     /// Reads until the line is silent. With a device that keeps talking, a short gap has to do.
     fn discard(&mut self, system: &Supervisor) -> Result<()> {
+        let was_open = self.port.is_some();
         // A port that is missing may yet be made.
         self.port = self.port.take().or_else(|| self.connect(system).ok());
         let Some(port) = &self.port else { return Ok(()) };
@@ -81,6 +85,10 @@ impl Transport for Serial {
                 let message = format!("{} never falls silent, so no run can begin", self.path.display());
                 return Err(Problem::unreachable(message));
             }
+        }
+        if self.reopens && was_open && self.far_end.is_none() && !line[0].has_ended() {
+            drop((line, self.port.take()));
+            std::thread::sleep(self.quiet);
         }
         Ok(())
     }

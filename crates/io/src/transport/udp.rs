@@ -16,7 +16,7 @@ use crate::supervisor::Supervisor;
 const RETIRED: usize = 128;
 
 pub(super) const NATURE: Nature =
-    Nature { is_child: false, is_shared: false, is_udp: true, framing: Framing::Binary };
+    Nature { is_child: false, is_shared: false, is_udp: true, if_mute: None, framing: Framing::Binary };
 
 pub struct Udp {
     address: SocketAddr,

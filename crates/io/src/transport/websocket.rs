@@ -5,7 +5,7 @@ use tungstenite::http::header::SEC_WEBSOCKET_PROTOCOL;
 use tungstenite::http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
 use super::layered::Layered;
-use super::{Framing, Transport};
+use super::{Framing, Nature, Transport};
 use crate::problem::{Problem, Result};
 use crate::stream::layer::Layer;
 use crate::stream::websocket::WebSocket;
@@ -76,7 +76,8 @@ impl Upgrade<'_> {
                 socket.map_err(|error| Problem::usage(format!("cannot ask for {}: {error}", url.uri)))?;
             Ok(Box::new(socket) as Box<dyn Layer>)
         };
-        Ok(Box::new(Layered { outer, framing, layer }))
+        let if_mute = Some("the server has said nothing; are --ws-protocol and --ws-framing what it needs?");
+        Ok(Box::new(Layered { outer, nature: Nature { framing, if_mute, ..Nature::default() }, layer }))
     }
 
     /// It serves every path.
@@ -84,6 +85,6 @@ impl Upgrade<'_> {
         let (Upgrade { protocols, framing, .. }, place) = (self, place.to_owned());
         let layer =
             move || Ok(Box::new(WebSocket::server(&place, protocols.clone(), framing)) as Box<dyn Layer>);
-        Box::new(Layered { outer, framing, layer })
+        Box::new(Layered { outer, nature: Nature { framing, ..Nature::default() }, layer })
     }
 }

@@ -317,6 +317,10 @@ impl Alphabet {
         self.channel_numbers.get(name).copied()
     }
 
+    pub fn starts_closed(&self, channel: ChannelId) -> bool {
+        self.signatures().any(|(_, own)| own.starts_closed && own.uses(channel))
+    }
+
     pub fn channels(&self) -> &[String] {
         &self.channels
     }

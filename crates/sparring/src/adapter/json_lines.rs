@@ -165,8 +165,14 @@ impl Adapter for JsonLines<'_> {
         self.is_ready = false;
         self.arrived.clear();
         self.decoders.iter_mut().for_each(Decoder::clear);
-        self.closed = vec![false; self.decoders.len()];
-        self.tell(&json!({ "type": "reset", "version": 1, "channels": self.alphabet.channels() }));
+        self.closed = (0..self.decoders.len()).map(|channel| self.alphabet.starts_closed(channel)).collect();
+        let channels = self.alphabet.channels();
+        let mut reset = json!({ "type": "reset", "version": 1, "channels": channels });
+        if self.closed.contains(&true) {
+            let closed = channels.iter().zip(&self.closed).filter(|(_, is_closed)| **is_closed);
+            reset["closed"] = closed.map(|(name, _)| name.as_str()).collect();
+        }
+        self.tell(&reset);
         let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
         while !self.is_ready {
             if !self.advance(deadline)? || Instant::now() >= deadline && !self.is_ready {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use sparring_io::endpoint::Endpoint;
 use sparring_io::stream::Stream;
+use sparring_io::supervisor::Phase;
 use sparring_io::transport::{Framing, Nature};
 use sparring_io::{Problem, Result};
 use sparring_model::action::{Signature, Wire};
@@ -24,6 +25,8 @@ pub struct Lane<'m> {
     pub starts_closed: bool,
     /// Whether the next connection is the one that the model takes for granted.
     is_awaited: bool,
+    /// Whether it has had a connection in this run.
+    is_reached: bool,
     /// Whether the end of its stream has been passed on.
     pub is_reported: bool,
 }
@@ -73,8 +76,16 @@ impl<'m> Links<'m> {
                 return Err(Problem::usage(message).help("use --udp or --ws, or give the frame a length"));
             }
             let opening = decoder.control(|wire| matches!(wire, Wire::Open));
-            let starts_closed = alphabet.signatures().any(|(_, own)| own.starts_closed && own.uses(channel));
-            Ok(Lane { decoder, nature, opening, starts_closed, is_awaited: false, is_reported: true })
+            let starts_closed = alphabet.starts_closed(channel);
+            Ok(Lane {
+                decoder,
+                nature,
+                opening,
+                starts_closed,
+                is_awaited: false,
+                is_reached: false,
+                is_reported: true,
+            })
         };
         let lanes = decoders.into_iter().enumerate().map(lane).collect::<Result<_>>()?;
         Ok(Links { alphabet, endpoint, lanes, streams: Vec::new(), arrived: VecDeque::new() })
@@ -93,12 +104,18 @@ impl<'m> Links<'m> {
         self.alphabet.channel(action).min(self.lanes.len() - 1)
     }
 
+    /// Whether this run has had a connection at the address of lane `index`.
+    pub fn has_reached(&self, index: usize) -> bool {
+        let mut lanes = self.lanes.iter().enumerate();
+        lanes.any(|(at, lane)| lane.is_reached && self.endpoint.route(at) == self.endpoint.route(index))
+    }
+
     /// Leaves every lane without a connection. Those that the other side may open are watched.
     pub fn vacate(&mut self) {
         self.forget();
         self.streams = self.lanes.iter().map(|_| Stream::default()).collect();
         for (index, (lane, stream)) in self.lanes.iter_mut().zip(&mut self.streams).enumerate() {
-            (lane.is_awaited, lane.is_reported) = (false, true);
+            (lane.is_awaited, lane.is_reached, lane.is_reported) = (false, false, true);
             match (lane.starts_closed, &lane.opening) {
                 (true, None) => stream.close(),
                 (true, Some(_)) => stream.watch(self.endpoint.door(index)),
@@ -122,7 +139,7 @@ impl<'m> Links<'m> {
 
     /// Connects lane `index` now. A proxy may need a connection of its own to finish the handshake.
     pub fn open(&mut self, index: usize) -> Result<()> {
-        self.streams[index] = Stream::default();
+        (self.streams[index], self.lanes[index].is_reported) = (Stream::default(), true);
         let (stream, since) = (self.endpoint.dial(index)?, Instant::now());
         self.install(index, stream);
         while !self.endpoint.is_ready(&mut self.streams[index], since)? {
@@ -137,7 +154,7 @@ impl<'m> Links<'m> {
         self.streams[index].replace(stream);
         self.streams[index].watch(lane.opening.as_ref().and_then(|_| self.endpoint.door(index)));
         lane.decoder.clear();
-        (lane.is_awaited, lane.is_reported) = (false, false);
+        (lane.is_awaited, lane.is_reached, lane.is_reported) = (false, true, false);
     }
 
     /// Ends the connection of lane `index` before another is made, so that a channel stays in order across the two.
@@ -153,6 +170,21 @@ impl<'m> Links<'m> {
 
     pub fn pump(&mut self, deadline: Instant) -> Result<bool> {
         self.endpoint.pump(&mut self.streams, deadline)
+    }
+
+    /// Waits until the other side is at some door.
+    pub fn await_visitor(&mut self) -> Result<()> {
+        let deadline = Instant::now() + self.endpoint.supervisor.visit_timeout();
+        while !self.pump(Instant::now() + GLANCE)? {
+            let supervisor = &self.endpoint.supervisor;
+            if Instant::now() >= deadline || supervisor.has_failed() {
+                return Err(
+                    supervisor.blame(Problem::unreachable("nothing connected to the address of --listen"))
+                );
+            }
+        }
+        self.endpoint.supervisor.phase = Phase::Reached;
+        Ok(())
     }
 
     /// The lanes that could take the first visitor at any door, in their order.

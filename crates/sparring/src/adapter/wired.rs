@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use sparring_io::endpoint::Endpoint;
 use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
-use sparring_model::action::Wire;
+use sparring_model::action::{Signature, Wire};
 use sparring_model::wire;
 use sparring_model::{Action, Alphabet, Direction};
 
@@ -82,7 +82,27 @@ impl<'m> Wired<'m> {
         let mut open: Vec<usize> =
             (0..self.links.lanes.len()).filter(|at| !self.links.lanes[*at].starts_closed).collect();
         open.sort_by_key(|index| self.links.endpoint.door(*index).is_none());
-        open.into_iter().try_for_each(|index| self.open(index))
+        open.into_iter().try_for_each(|index| self.open(index))?;
+        // No input can come before the system has connected.
+        if self.links.streams.iter().all(|stream| stream.is_vacant() && stream.door().is_some()) {
+            self.links.await_visitor()?;
+        }
+        Ok(())
+    }
+
+    /// A server that this run has reached and that now refuses has gone, which is for the judge to see.
+    fn reopen(&mut self, index: usize) -> Result<()> {
+        let was_reached = self.links.has_reached(index);
+        self.links.hang_up(index)?;
+        match self.open(index) {
+            Err(Problem::Refused(cause)) if was_reached => {
+                self.links.streams[index].remark = Some(cause.summary().to_owned());
+                let closing = self.links.lanes[index].decoder.closing();
+                self.links.arrived.push_back(closing);
+                Ok(())
+            }
+            opened => opened,
+        }
     }
 
     fn write_in_pieces(&mut self, index: usize, bytes: &[u8], ends: &[usize], pause: Duration) -> Result<()> {
@@ -127,10 +147,7 @@ impl<'m> Wired<'m> {
 
     fn remark_on(&self, index: usize) -> Option<String> {
         let (links, stream, lane) = (&self.links, &self.links.streams[index], &self.links.lanes[index]);
-        let is_own_opening = |(_, own): (_, &sparring_model::action::Signature)| {
-            matches!(own.wire, Wire::Open) && own.uses(index)
-        };
-        let may_be_early = links.endpoint.supervisor.server().is_some_and(|server| server.ready.is_none());
+        let is_own_opening = |(_, own): (_, &Signature)| matches!(own.wire, Wire::Open) && own.uses(index);
         let remark = match &stream.remark {
             Some(remark) => remark,
             None if stream.is_vacant() && stream.door().is_some() => "nothing has connected",
@@ -141,13 +158,7 @@ impl<'m> Wired<'m> {
             {
                 "it was connected before any input; `as open starts closed` in the model waits for that input"
             }
-            None if !stream.has_spoken() && lane.nature.is_shared && !lane.nature.is_child => {
-                match may_be_early {
-                    true => "the device has said nothing; if it opens its own end late, pass --ready",
-                    false => "the device has said nothing; are --baud and --parity right?",
-                }
-            }
-            None => return None,
+            None => lane.nature.if_mute.filter(|_| !stream.has_spoken() && self.is_used[index])?,
         };
         Some(match links.lanes.len() {
             1 => remark.to_owned(),
@@ -193,7 +204,8 @@ impl Adapter for Wired<'_> {
         let stream = &self.links.streams[index];
         match self.links.alphabet.signature(input.id).wire {
             Wire::Open | Wire::Close => !stream.half_closes(),
-            _ => stream.follows() || stream.is_closed() && self.links.lanes[index].opening.is_some(),
+            // What is owed may change where the input has to go.
+            _ => stream.follows() || self.links.lanes[index].opening.is_some(),
         }
     }
 
@@ -205,7 +217,7 @@ impl Adapter for Wired<'_> {
         let others = self.links.streams.iter_mut().enumerate().filter(|(at, _)| *at != index);
         others.for_each(|(_, other)| other.flush());
         match alphabet.signature(input.id).wire {
-            Wire::Open => self.links.hang_up(index).and_then(|()| self.open(index))?,
+            Wire::Open => self.reopen(index)?,
             Wire::Close => self.links.streams[index].close(),
             _ if self.links.streams[index].is_closed() => {
                 let state = if self.links.streams[index].is_vacant() {
@@ -253,6 +265,8 @@ impl Adapter for Wired<'_> {
                 && !links.pump(deadline)?
             {
                 links.streams[0].end();
+            } else if !has_read && !timeout.is_zero() {
+                links.endpoint.notice_death(&mut links.streams)?;
             }
             links.collect_all()?;
             links.admit_all()?;

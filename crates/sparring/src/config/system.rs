@@ -67,7 +67,7 @@ pub struct SystemOptions {
     /// How long the system may take to start or to reset [default: 10s]
     #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = super::parse::positive_duration))]
     pub start_timeout: Option<Duration>,
-    /// How to reset [default: restart what Sparring started, else reconnect]
+    /// How to reset [default: restart what Sparring started, else reconnect; none on a serial line]
     #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "HOW"))]
     pub reset: Option<Reset>,
     /// Reset by sending this line
@@ -145,8 +145,9 @@ impl SystemOptions {
             .any(|own| own.way == Way::Serial || own.way == Way::Listen && own.text.contains("serial:"))
     }
 
+    /// A device on a serial line sees no reconnection, as a rule.
     pub(crate) fn can_reset(&self) -> bool {
-        self.reset != Some(Reset::None)
+        self.reset.map_or_else(|| !(self.is_serial() && self.only_reconnects()), |reset| reset != Reset::None)
     }
 
     /// Whether a reset leaves the server running and tells it nothing.

@@ -133,6 +133,12 @@ impl SystemOptions {
             }
             _ => {}
         }
+        if self.reset.is_none() && !self.can_reset() {
+            context.host.note(
+                "nothing resets the device, so this is one run and is not shrunk; \
+                 see --reset-line, --reset-command, --start and --reset reconnect",
+            );
+        }
         let is_told =
             self.reset_command.is_some() || self.reset_line.is_some() || self.reset_request.is_some();
         let restarts = self.reset.map_or(!is_told, |reset| reset == Reset::Restart);
@@ -141,8 +147,14 @@ impl SystemOptions {
         let server = self.start.clone().map(|command| Server { command, ready, restarts });
         let (reset, cancel) = (self.reset_command.clone(), context.cancel.clone());
         let supervisor = Supervisor::new(context.launcher(), server, reset, self.waits().start, cancel);
-        let router =
-            Router { options: &self.transport, alphabet, context, quiet: self.waits().quiet, serves: false };
+        let router = Router {
+            options: &self.transport,
+            alphabet,
+            context,
+            quiet: self.waits().quiet,
+            reopens: self.reset == Some(Reset::Reconnect),
+            serves: false,
+        };
         match (&self.run, &self.addresses()[..]) {
             (Some(command), _) => Ok(Endpoint::new(Box::new(Pipe(command.clone())), supervisor)),
             (_, []) => Err(Problem::usage("a test needs exactly one system, and none is named")),

@@ -28,6 +28,8 @@ pub struct Router<'a> {
     pub context: &'a Context,
     /// The silence that shows a serial line to be at rest.
     pub quiet: Duration,
+    /// Whether a reset closes a serial port.
+    pub reopens: bool,
     /// Whether this side plays the system.
     pub serves: bool,
 }
@@ -213,6 +215,6 @@ impl Router<'_> {
             is_odd: parity == Some(Parity::Odd),
             has_two_stop_bits: stop_bits == 2,
         };
-        Ok(Serial::new(path.into(), settings, self.quiet))
+        Ok(Serial::new(path.into(), settings, self.quiet, self.reopens))
     }
 }

@@ -72,6 +72,33 @@ fn a_channel_that_starts_closed_costs_no_connection() {
 }
 
 #[test]
+fn a_server_that_is_gone_at_an_opening_fails_and_one_that_never_was_there_does_not() {
+    let folder = Folder::new().with("m.spar", DOORMAN);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let test = format!("test m.spar --tcp {} --reset none", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        drop(listener);
+        stream.write_all(b"ticket(1)\n").unwrap();
+        BufReader::new(stream).lines().map_while(Result::ok).for_each(drop);
+    });
+    folder.run(&test).exits(1).says("!<closed>").says("refused");
+    folder.run(&test).exits(4);
+}
+
+#[test]
+fn a_client_may_connect_as_often_as_the_model_says() {
+    let model = "output call as open  output hello  output bye as close  input thanks
+        state Away { call! -> New }  state New { hello! -> Here }  state Here { thanks? then bye! -> Away }";
+    let folder = Folder::new().with("m.spar", model);
+    passes_with_resets(
+        &folder,
+        "m.spar --listen unix:door --start 'exec sparring simulate m.spar --unix door'",
+    );
+    folder.run("test m.spar --listen unix:door --start 'exit 1'").exits(4).says("nothing connected");
+}
+
+#[test]
 fn a_simulation_serves_openings() {
     let folder = Folder::new().with("m.spar", DOORMAN);
     let test = "test m.spar --steps 40 --run-length 20 --quiet-after 10ms --patience 2s";

@@ -129,6 +129,7 @@ fn what_cannot_be_reached_is_no_verdict() {
         ("--serial port --data-bits 9".to_owned(), 2, "--data-bits"),
         ("--listen serial:m.spar".to_owned(), 4, "File exists"),
         ("--listen unix:m.spar".to_owned(), 4, "in use"),
+        ("--listen serial:own --start 'echo broken >&2; exit 1'".to_owned(), 4, "broken"),
         ("--unix missing".to_owned(), 4, "No such file"),
         (format!("--udp {}", free_port()), 4, "refused"),
         (format!("--ws {refusing}"), 4, "404 Not Found"),
@@ -160,12 +161,25 @@ fn a_serial_line_is_raw_and_forgets_what_was_said_before() {
     std::thread::spawn(move || std::io::copy(&mut &device, &mut &device));
     let model = "input ping as \"\\u{3}\\u{11}\\u{13}\\r\\n\"  output pong as \"\\u{3}\\u{11}\\u{13}\\r\\n\"
         state S { ping? then pong! }";
-    let options = format!("m.spar --serial {name} --baud 9600 --parity E --stop-bits 2 --quiet-after 20ms");
+    let options = format!(
+        "m.spar --serial {name} --baud 9600 --parity E --stop-bits 2 --quiet-after 20ms --reset reconnect"
+    );
     passes_with_resets(&Folder::new().with("m.spar", model), &options);
     let modes = rustix::termios::tcgetattr(&slave).unwrap();
     assert!(
         modes.output_speed() == 9600 && modes.control_modes.contains(rustix::termios::ControlModes::CSTOPB)
     );
+}
+
+#[test]
+fn a_device_that_nothing_resets_has_one_run_and_one_that_dies_fails() {
+    let folder = counter();
+    let (_device, _) = folder.serve_at("simulate m.spar", "serial:port");
+    let result = folder.json(&format!("test m.spar --serial port {SHORT_RUNS}"), 0);
+    assert!(result["resets"] == 0 && result["most_unanswered"] == 1, "{result}");
+    let dying = "--start 'exec <own >own; read x; echo \"at(1)\"; read x; exit 1' --no-shrink";
+    let result = folder.json(&format!("test m.spar --listen serial:own {dying}"), 1);
+    assert_eq!(strings(&result["trace"]).last(), Some(&"!<closed>"));
 }
 
 #[test]

@@ -136,8 +136,14 @@ pub fn run(options: &Options, context: &Context) -> Result<()> {
     let model = context.load(&options.model)?;
     let (alphabet, entries) = (model.alphabet(), options.places.entries());
     let supervisor = Supervisor::new(context.launcher(), None, None, CONNECT_TIMEOUT, context.cancel.clone());
-    let router =
-        Router { options: &options.transport, alphabet, context, quiet: options.quiet_after, serves: true };
+    let router = Router {
+        options: &options.transport,
+        alphabet,
+        context,
+        quiet: options.quiet_after,
+        reopens: false,
+        serves: true,
+    };
     let mut endpoint = match entries.is_empty() {
         true => Endpoint::new(Box::new(StandardStreams), supervisor),
         false => router.endpoint(&entries, supervisor)?,
