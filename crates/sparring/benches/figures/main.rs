@@ -54,6 +54,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("checking", Measure::Counted(sequences::checking)),
     ("probable", Measure::Counted(sequences::probable)),
     ("cat", Measure::Target(live::cat)),
+    ("frames", Measure::Target(live::frames)),
     ("redis", Measure::Target(redis::pubsub)),
     ("commands", Measure::Target(redis::commands)),
     ("connections", Measure::Target(redis::connections)),

@@ -18,6 +18,7 @@ mod jepsen;
 mod judge;
 mod large;
 mod limits;
+mod modbus;
 mod mqtt;
 mod output;
 mod planted;

@@ -75,6 +75,17 @@ fn transactions_pass_and_a_model_that_ignores_watch_fails() {
     assert_eq!(count_inputs(&result["trace"]), 4, "{}", result["trace"]);
 }
 
+#[test]
+#[ignore = "needs redis-server"]
+fn a_set_takes_members_of_any_text() {
+    let folder = Folder::new();
+    let (_server, address) = redis(&folder);
+    let flush = format!("--reset-command 'redis-cli -u redis://{address} flushall'");
+    let result =
+        folder.json(&format!("test examples/models/members.spar --tcp {address} {flush} --steps 5000"), 0);
+    assert!(result["coverage"]["covered"] == 3 && result["inconclusive_runs"] == 0, "{result}");
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     Drop,
