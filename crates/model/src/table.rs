@@ -139,6 +139,7 @@ impl Model for Table {
             clock: None,
             requests: None,
             footprints: None,
+            crashes: None,
             requirements: &[],
         }
     }

@@ -115,7 +115,7 @@ impl<'m> Judge<'m> {
     }
 
     /// The system has been held up for this long, so no deadline of this run is missed by as much.
-    pub fn excuse_pause(&mut self, length: Duration) {
+    pub(super) fn excuse_pause(&mut self, length: Duration) {
         self.memo.watch.slack = (self.memo.watch.slack + clock::micros(length)).min(LATEST);
     }
 

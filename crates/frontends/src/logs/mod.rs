@@ -5,7 +5,7 @@ pub mod jepsen;
 use sparring_model::log::{self, Entry};
 use sparring_model::model::clock::Timestamp;
 use sparring_model::text::Lines;
-use sparring_model::{Alphabet, Error, Event, Result};
+use sparring_model::{Alphabet, Error, Result};
 
 use jepsen::{History, Layout};
 
@@ -51,7 +51,7 @@ impl<'a> Log<'a> {
         while let Some(line) = lines.next_line()? {
             if let Some(entry) = log::parse_line(alphabet, &line)? {
                 let is_seen =
-                    matches!(entry, Entry::Event(Event::Input(_) | Event::Output(_) | Event::Delta));
+                    matches!(&entry, Entry::Event(event) if event.fault().is_none() || event.is_crash());
                 return Ok(Some((line.number, entry, is_seen.then(|| log::timestamp(&line)).transpose()?)));
             }
         }

@@ -83,6 +83,7 @@ impl Model for Automaton {
             clock: None,
             requests: None,
             footprints: None,
+            crashes: None,
             requirements: &[],
         }
     }

@@ -9,7 +9,7 @@ use sparring_model::action::CLOSED;
 use sparring_model::diagnostic::{clip, count};
 use sparring_model::log::Entry;
 use sparring_model::model::clock::Timestamp;
-use sparring_model::{Error, Event};
+use sparring_model::{Error, Event, Fault};
 
 use super::{Conflict, TimingProof};
 use crate::shrink::Reproduces;
@@ -105,6 +105,9 @@ impl Diagnosis {
                 format!("the model does not specify {input} here, so the system may now do anything")
             }
             (_, Event::Delta) => "the system stayed silent where the model requires an output".to_owned(),
+            (_, Event::Fault(Fault::Crash)) => {
+                "the model does not explain the outputs before this crash".to_owned()
+            }
             _ if text[1..] == *CLOSED => "the system exited or closed its connection".to_owned(),
             _ => match &explanation.processes()[..] {
                 [] => format!("the model does not allow {text} here"),
@@ -140,7 +143,7 @@ impl Diagnosis {
         let settled = judge.observe_all(records)?.map_or(&Event::Delta, |at| &records[at].event);
         let mut diagnosis = Diagnosis::settled(&mut judge, settled)?;
         if let Some(wrong) = judge.failing_cells().and(judge.settled_at()) {
-            let log: Vec<Entry> = trace::events(records).cloned().map(Entry::Event).collect();
+            let log: Vec<Entry> = trace::events(records).cloned().map(Entry::from).collect();
             diagnosis.conflict = Conflict::of(&judge, &log, &Vec::from_iter(1..=log.len()), wrong)?;
         }
         if let Some(debt) = records.last().and_then(|last| last.debt.as_deref()) {

@@ -65,6 +65,7 @@ impl Inquiry<'_, '_> {
         let (what, time) = match (event, is_upper) {
             (Event::Delta, false) => ("a silence began".to_owned(), stamp.heard_until()),
             (Event::Delta, true) => ("a silence ended".to_owned(), stamp.at),
+            (Event::Fault(_), _) => (text, stamp.at),
             (_, false) => (format!("{text} was sent"), stamp.at),
             (_, true) => (format!("{text} was received"), stamp.at),
         };
@@ -79,7 +80,7 @@ impl Inquiry<'_, '_> {
                 [bound(false).unwrap_or(0), bound(true).unwrap_or(NEVER)].map(clock::duration);
             let stamp = match event {
                 Event::Delta => Timestamp { at: upper, since: Some(lower) },
-                Event::Output(_) => Timestamp { at: upper, ..*stamp },
+                Event::Output(_) | Event::Fault(_) => Timestamp { at: upper, ..*stamp },
                 _ => Timestamp { at: lower, ..*stamp },
             };
             (event.clone(), stamp)
@@ -91,7 +92,7 @@ impl Inquiry<'_, '_> {
 
     fn needed_bounds(&mut self) -> Vec<(Bound, Micros)> {
         let sides = |event: &Event| {
-            [(false, !matches!(event, Event::Output(_))), (true, !matches!(event, Event::Input(_)))]
+            [(false, matches!(event, Event::Input(_) | Event::Delta)), (true, !matches!(event, Event::Input(_)))]
         };
         let all =
             self.run.iter().enumerate().flat_map(|(index, own)| sides(&own.0).map(|side| (index, side)));

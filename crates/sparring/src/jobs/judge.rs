@@ -157,7 +157,8 @@ pub fn run(options: &Options, context: &Context) -> Result<Judged> {
     let (model, _) = context.bind(&file, None)?;
     // Being ready for losses has a cost, so a log that can be read again is first judged without.
     let is_rereadable = options.log.is_file() || kept.is_some();
-    let mut expects_losses = !is_rereadable;
+    // A search that meets a crash may hand the losses before it back to the readings.
+    let mut expects_losses = !is_rereadable || model.capabilities().crashes.is_some();
     loop {
         let mut judge = context.judge(&*model)?;
         // Nobody has to choose safe inputs here, so guards are no reason to keep to the readings.
@@ -264,7 +265,9 @@ impl<'m> Reader<'m> {
         if entry == Entry::Reset {
             self.stamps.clear();
         }
-        if let Some(mut stamp) = stamp {
+        // A pause or an outage needs no time of its own.
+        let is_aside = stamp.is_none() && matches!(entry, Entry::Event(_));
+        if let Some(mut stamp) = stamp.or(is_aside.then(|| self.stamps.last().copied().unwrap_or_default())) {
             // Only the first run begins with the clock.
             stamp.since = stamp.since.or((self.runs > 0).then_some(stamp.at));
             self.stamps.extend((self.earlier == 0).then_some(stamp));
@@ -306,6 +309,7 @@ impl<'m> Reader<'m> {
                         asked[model.alphabet().channel(&own[0])].pop_front() == Some(true)
                     }
                     Entry::Lost(channel) => asked[*channel].drain(..).any(|is_kept| is_kept),
+                    Entry::Event(event) => event.is_crash(),
                     _ => false,
                 };
                 let own = matches!(entry, Entry::Event(_)).then_some(number);
