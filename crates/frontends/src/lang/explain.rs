@@ -3,6 +3,7 @@
 use sparring_model::Structure;
 use sparring_model::abridge::abridge;
 use sparring_model::action::{Action, Direction};
+use sparring_model::diagnostic::count;
 use sparring_model::model::Objection;
 use sparring_model::state::State;
 use sparring_model::value::Value;
@@ -108,6 +109,10 @@ impl Machine {
         stage.args.iter().zip(action.args()).zip(params).find_map(|((arg, given), (name, _))| {
             let Argument::Equal(expr) = arg else { return None };
             let wanted = env.eval(expr).ok().filter(|wanted| wanted != given)?;
+            let is_long = [given, &wanted].iter().any(|value| value.to_string().len() > VALUE_WIDTH);
+            if let Some(difference) = inner_difference(given, &wanted).filter(|_| is_long) {
+                return Some(format!("{name}{difference} as in `{}`", quote(expr)));
+            }
             let [given, wanted] = [given, &wanted].map(|value| abridge(&value.to_string(), VALUE_WIDTH));
             Some(match expr.op {
                 Op::Const(_) => format!("{name} is {given}, not {wanted}"),
@@ -198,4 +203,24 @@ impl Machine {
         });
         outputs.collect()
     }
+}
+
+/// The path to the first part in which two lists or records differ, and how. Their abridged texts may look alike.
+fn inner_difference(given: &Value, wanted: &Value) -> Option<String> {
+    let (step, given, wanted) = match (given, wanted) {
+        (Value::List(a), Value::List(b)) => match a.iter().zip(b.iter()).position(|(a, b)| a != b) {
+            Some(at) => (format!("[{at}]"), &a[at], &b[at]),
+            None => return Some(format!(" has {}, not {}", count(a.len(), "item"), b.len())),
+        },
+        (Value::Record(a), Value::Record(b)) => {
+            let ((name, given), (_, wanted)) = a.iter().zip(b.iter()).find(|(a, b)| a != b)?;
+            (format!(".{name}"), given, wanted)
+        }
+        _ => return None,
+    };
+    let whole = || {
+        let [given, wanted] = [given, wanted].map(|value| abridge(&value.to_string(), VALUE_WIDTH));
+        format!(" is {given}, not {wanted}")
+    };
+    Some(step + &inner_difference(given, wanted).unwrap_or_else(whole))
 }
