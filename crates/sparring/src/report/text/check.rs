@@ -1,3 +1,5 @@
+use sparring_model::abridge::abridge;
+
 use sparring_model::diagnostic::count;
 use sparring_model::wire::escape_controls;
 
@@ -5,6 +7,9 @@ use super::Text;
 use crate::jobs::check::{Analysis, Checked, GraphSummary, SHOWN, Unreachable, list};
 use crate::report::Outcome;
 use crate::text::{BOLD, DIM};
+
+/// Of an event, in characters.
+const LONGEST: usize = 120;
 
 impl Outcome for Checked {
     fn tell(&self, text: &mut Text) {
@@ -59,7 +64,10 @@ impl Analysis {
             };
             text.line(format_args!(
                 "  in {}, {} can cross {}  {DIM}case {}: {case}{DIM:#}",
-                race.state, race.input, race.output, race.case
+                race.state,
+                abridge(&race.input, LONGEST),
+                abridge(&race.output, LONGEST),
+                race.case
             ));
             text.line(match (race.ends_differ, race.input_first == race.output_first) {
                 (false, _) => format!("    both orders end in {}", race.input_first),
