@@ -10,7 +10,8 @@ fn read(outputs: &str, status: u16, headers: &[&str], body: &[u8]) -> String {
     let program = compile(Path::new("m.spar"), format!("{outputs} state S {{}}")).unwrap();
     let headers = headers.iter().map(|line| line.split_once(": ").unwrap());
     let headers = headers.map(|(name, value)| (name.to_owned(), value.into())).collect();
-    let (response, alphabet) = (Response { status, headers, body: body.to_vec() }, program.alphabet());
+    let (response, alphabet) =
+        (Response { status, headers, body: body.to_vec(), ..Response::default() }, program.alphabet());
     match response.outputs(alphabet, 0) {
         Err(error) => format!("error: {}", error.summary()),
         Ok(outputs) if outputs.is_empty() => response.nearest(alphabet, 0).unwrap(),

@@ -202,3 +202,35 @@ fn the_examples_get_no_warning() {
         assert_eq!(program.warnings, []);
     }
 }
+
+#[test]
+fn streams_and_absences() {
+    let watch = r#"input watch as http "GET /" stream lines  output item as http line "#;
+    for (model, expected) in [
+        (
+            format!(
+                "{watch} output head as http 200 stream  output whole as http 200  output end as http end"
+            ),
+            &[][..],
+        ),
+        (format!("{watch} output a as http event"), &["opens such a stream"]),
+        (format!("{GET} output a as http end"), &["opens such a stream"]),
+        (watch.replace("http line", "http 404"), &["no output can read the items of `watch`"]),
+        (format!("{watch} output a as http 200  state S {{ watch? then a! then item! }}"), &["is a stream"]),
+        (format!("{watch} output a as http line json []"), &["`item` swallows every message of `a`"]),
+        (
+            format!(
+                "{GET} output a as http 200 json {{ n: absent }}  output b(n: int) as http 200 json {{ n }}"
+            ),
+            &[],
+        ),
+        (
+            format!(
+                "{GET} output a as http 200 json {{ n: absent }}  output b(n: int) as http 200 json {{ n or 0 }}"
+            ),
+            &["`b` swallows every message of `a`"],
+        ),
+    ] {
+        warns(&model, expected);
+    }
+}

@@ -281,7 +281,7 @@ impl BytePlaces {
 }
 
 /// The name of a map's key in a JSON object.
-fn to_key(key: &Value) -> String {
+pub(crate) fn to_key(key: &Value) -> String {
     if let Value::Bytes(bytes) = key { STANDARD.encode(bytes) } else { key.to_text() }
 }
 

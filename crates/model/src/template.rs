@@ -22,6 +22,8 @@ pub struct Template {
     pub source: String,
     parts: Vec<Part>,
     types: Vec<Type>,
+    /// Whether it is the target of a request, where base64 is percent-encoded too.
+    is_target: bool,
 }
 
 /// How far some bytes fit a template.
@@ -73,11 +75,13 @@ impl Template {
             source: text.to_owned(),
             parts,
             types: params.iter().map(|(_, ty)| ty.clone()).collect(),
+            is_target: false,
         })
     }
 
     /// With every plain hole percent-encoded.
     pub(crate) fn for_url(mut self) -> Template {
+        self.is_target = true;
         let mut in_query = false;
         for part in &mut self.parts {
             match part {
@@ -173,6 +177,9 @@ impl Template {
             match *part {
                 Part::Text(ref literal) => bytes.extend_from_slice(literal.as_bytes()),
                 Part::Skip => bytes.extend_from_slice(skipped.as_bytes()),
+                Part::Hole(i, format @ Format::Base64 { .. }) if self.is_target => {
+                    bytes.extend(url_escaped(format.write(&args[i])).bytes())
+                }
                 Part::Hole(i, format) => {
                     let text = format.write(&args[i]);
                     if memchr::memchr(b'\n', &text).is_some() && self.length_of(i).is_none_or(|own| own > at)

@@ -3,7 +3,7 @@
 //! `delta` shows a missing reply. Behind a heartbeat there is no `delta`, so the tester asks here.
 
 use rustc_hash::FxHashSet;
-use sparring_model::{ActionId, Direction, Result, State};
+use sparring_model::{Action, ActionId, Direction, Event, Result, State};
 
 use super::Judge;
 use super::reading::{Reading, Trail};
@@ -164,6 +164,18 @@ impl Judge<'_> {
             input: unread.map(|input| alphabet.brief(self.memo.event(input))),
             output: output.map(|id| format!("{}{}", Direction::Output.mark(), alphabet.signature(id).name)),
         }))
+    }
+
+    /// Whether the system owes something now, and still would if `input` were sent.
+    pub fn owes_despite(&mut self, input: &Action) -> Result<bool> {
+        let owes = self.debt()?.is_some();
+        if !owes || self.orders.is_some() {
+            return Ok(owes);
+        }
+        let before = self.position.clone();
+        let debt = self.advance(&Event::Input(input.clone())).and_then(|_| self.debt());
+        (self.position, self.refusal) = (before, None);
+        Ok(debt?.is_some())
     }
 
     /// The outputs that say nothing of progress: those that can come before any input, or once all is answered.

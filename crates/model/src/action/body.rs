@@ -2,61 +2,132 @@
 
 use serde_json::Value as Json;
 
-use super::http::Flaw;
+use super::encoding::Encoding;
+use super::place::Place;
+use crate::hole::{Flaw, url_escaped};
 use crate::notation;
-use crate::template::url_escaped;
+use crate::types::Type;
 use crate::value::Value;
+
+/// The values that a field or a header stands for when it is absent.
+pub type Defaults = Vec<(Place, Value)>;
 
 #[derive(Debug)]
 pub enum Body {
     Json(Shape),
-    Form(Vec<(String, Shape)>),
+    /// An object whose fields are flat.
+    Form(Shape),
     Text(Shape),
+    /// The index of a parameter.
+    Bytes(usize),
 }
 
 #[derive(Debug)]
 pub enum Shape {
-    Parameter(usize),
+    Hole(Place, Option<Encoding>),
     Literal(Json),
     Any,
+    /// Only as a field.
+    Absent,
+    /// A field that may be absent.
+    Or(Box<Shape>, Defaults),
     Array(Vec<Shape>),
+    /// `[shape for item in list]`.
+    Each {
+        shape: Box<Shape>,
+        item: Place,
+        list: Place,
+    },
     /// A response may have further fields.
     Object(Vec<(String, Shape)>),
 }
 
-impl Shape {
-    fn is_flat(&self) -> bool {
-        !matches!(self, Shape::Array(_) | Shape::Object(_))
-    }
+/// Whether `values`, by root, are just what an absence stands for.
+pub(crate) fn are_default(defaults: &Defaults, values: &[Value]) -> bool {
+    !defaults.is_empty() && defaults.iter().all(|(place, own)| place.within(&values[place.root]) == own)
+}
 
-    fn carries(&self, param: usize) -> bool {
+fn unquoted(json: Json) -> String {
+    if let Json::String(text) = json { text } else { json.to_string() }
+}
+
+impl Shape {
+    /// Whether it can be plain text.
+    fn is_flat(&self) -> bool {
         match self {
-            Shape::Parameter(own) => *own == param,
-            Shape::Array(items) => items.iter().any(|item| item.carries(param)),
-            Shape::Object(fields) => fields.iter().any(|(_, value)| value.carries(param)),
-            Shape::Literal(_) | Shape::Any => false,
+            Shape::Array(_) | Shape::Each { .. } | Shape::Object(_) => false,
+            Shape::Or(shape, _) => shape.is_flat(),
+            Shape::Hole(place, None) => *place.ty().required() != Type::Bytes,
+            Shape::Hole(place, Some(_)) => place.ty().nesting() == 0,
+            Shape::Literal(_) | Shape::Any | Shape::Absent => true,
         }
     }
 
-    /// `_` is written as the string `skipped`.
-    fn json(&self, args: &[Value], skipped: &str) -> Json {
+    /// The places that it always gives. With `in_items`, also those that only the items of a list give.
+    pub fn places(&self, in_items: bool) -> Vec<&Place> {
         match self {
-            Shape::Parameter(index) => notation::to_json(&args[*index]),
+            Shape::Hole(place, _) => vec![place],
+            Shape::Or(shape, _) => shape.places(in_items),
+            Shape::Array(items) => items.iter().flat_map(|own| own.places(in_items)).collect(),
+            Shape::Each { shape, list, .. } if in_items => [vec![list], shape.places(true)].concat(),
+            Shape::Each { list, .. } => vec![list],
+            Shape::Object(fields) => fields.iter().flat_map(|(_, own)| own.places(in_items)).collect(),
+            Shape::Literal(_) | Shape::Any | Shape::Absent => Vec::new(),
+        }
+    }
+
+    fn spells_out(&self, param: usize) -> bool {
+        match self {
+            Shape::Hole(place, None | Some(Encoding::String)) => place.root == param,
+            Shape::Or(shape, _) => shape.spells_out(param),
+            Shape::Object(fields) => fields.iter().any(|(_, own)| own.spells_out(param)),
+            _ => false,
+        }
+    }
+
+    /// Whether `null` is one of its own forms.
+    pub(crate) fn takes_null(&self) -> bool {
+        match self {
+            Shape::Hole(place, _) | Shape::Each { list: place, .. } => place.is_optional(),
+            Shape::Literal(own) => own.is_null(),
+            other => matches!(other, Shape::Any),
+        }
+    }
+
+    /// `values` are by root, and `_` is written as the string `skipped`. `None` for a field that is left out.
+    fn json(&self, values: &mut Vec<Value>, skipped: &str) -> Option<Json> {
+        Some(match self {
+            Shape::Hole(place, encoding) => {
+                let value = place.within(&values[place.root]);
+                encoding.map_or_else(|| notation::to_json(value), |own| own.write(value))
+            }
             Shape::Literal(value) => value.clone(),
             Shape::Any => skipped.into(),
-            Shape::Array(items) => items.iter().map(|item| item.json(args, skipped)).collect(),
-            Shape::Object(fields) => {
-                fields.iter().map(|(key, value)| (key.clone(), value.json(args, skipped))).collect()
+            Shape::Absent => return None,
+            Shape::Or(_, defaults) if are_default(defaults, values) => return None,
+            Shape::Or(shape, _) => shape.json(values, skipped)?,
+            Shape::Array(items) => items.iter().filter_map(|item| item.json(values, skipped)).collect(),
+            Shape::Each { shape, list, .. } => {
+                let list = list.within(&values[list.root]).clone();
+                let each = |item: &Value| {
+                    values.push(item.clone());
+                    (shape.json(values, skipped), values.pop()).0
+                };
+                if list == Value::Null { Json::Null } else { list.items().iter().filter_map(each).collect() }
             }
-        }
+            Shape::Object(fields) => fields
+                .iter()
+                .filter_map(|(key, own)| Some((key.clone(), own.json(values, skipped)?)))
+                .collect(),
+        })
     }
 
-    pub(crate) fn text(&self, args: &[Value], skipped: &str) -> String {
+    /// Of a flat one. `None` for a field that is left out.
+    pub(crate) fn text(&self, args: &[Value], skipped: &str) -> Option<String> {
         match self {
-            Shape::Parameter(index) => args[*index].to_text(),
-            Shape::Literal(Json::String(text)) => text.clone(),
-            Shape::Any => skipped.to_owned(),
-            _ => self.json(args, skipped).to_string(),
+            Shape::Hole(place, None) => Some(place.within(&args[place.root]).to_text()),
+            Shape::Or(shape, defaults) if !are_default(defaults, args) => shape.text(args, skipped),
+            _ => self.json(&mut args.to_vec(), skipped).map(unquoted),
         }
     }
 }
@@ -64,23 +135,52 @@ impl Shape {
 impl Body {
     pub fn new(keyword: &str, shape: Shape, is_request: bool) -> Result<Body, Flaw> {
         let flaw = |message: &str| Err((message.to_owned(), None));
-        match (keyword, shape) {
-            ("json", shape) => Ok(Body::Json(shape)),
-            ("text", shape) if shape.is_flat() => Ok(Body::Text(shape)),
+        let is_parameter = |place: &Place| place.steps.is_empty();
+        let is_text = match &shape {
+            Shape::Hole(place, encoding) => {
+                is_parameter(place) && !(encoding.is_some() && place.is_optional())
+            }
+            _ => true,
+        };
+        match (keyword, &shape) {
+            ("json", _) => Ok(Body::Json(shape)),
+            ("bytes", Shape::Hole(place, None)) if is_parameter(place) && *place.ty() == Type::Bytes => {
+                Ok(Body::Bytes(place.root))
+            }
+            ("bytes", _) => flaw("a body of bytes is one parameter of type `bytes`"),
+            ("text", Shape::Hole(place, None)) if *place.ty().required() == Type::Bytes => {
+                let help = format!("write `bytes {0}`, or `text base64({0})`", place.name());
+                Err(("bytes need not be text".to_owned(), Some(help)))
+            }
+            ("text", _) if is_text && shape.is_flat() => Ok(Body::Text(shape)),
             ("text", _) => flaw("a text is one parameter or one string"),
             _ if !is_request => flaw("only a request can have a form"),
             (_, Shape::Object(fields)) if fields.iter().all(|(_, value)| value.is_flat()) => {
-                Ok(Body::Form(fields))
+                Ok(Body::Form(shape))
             }
-            _ => flaw("a form is fields in braces, each with a parameter or a constant"),
+            _ => Err((
+                "a form is fields in braces, each with a parameter or a constant".to_owned(),
+                Some("bytes go there as `base64(name)` or `hex(name)`".to_owned()),
+            )),
         }
     }
 
-    pub(crate) fn carries(&self, param: usize) -> bool {
+    pub fn shape(&self) -> Option<&Shape> {
         match self {
-            Body::Json(shape) | Body::Text(shape) => shape.carries(param),
-            Body::Form(fields) => fields.iter().any(|(_, value)| value.carries(param)),
+            Body::Json(shape) | Body::Form(shape) | Body::Text(shape) => Some(shape),
+            Body::Bytes(_) => None,
         }
+    }
+
+    /// Whether it gives at least a part of this parameter.
+    pub(crate) fn carries(&self, param: usize) -> bool {
+        let is_in = |shape: &Shape| shape.places(false).iter().any(|place| place.root == param);
+        self.shape().is_some_and(is_in) || matches!(self, Body::Bytes(own) if *own == param)
+    }
+
+    /// Whether it gives this parameter as plain text.
+    pub(crate) fn spells_out(&self, param: usize) -> bool {
+        matches!(self, Body::Form(shape) | Body::Text(shape) if shape.spells_out(param))
     }
 
     pub(crate) fn media_type(&self) -> &'static str {
@@ -88,18 +188,26 @@ impl Body {
             Body::Json(_) => "application/json",
             Body::Form(_) => "application/x-www-form-urlencoded",
             Body::Text(_) => "text/plain; charset=utf-8",
+            Body::Bytes(_) => "application/octet-stream",
         }
     }
 
     pub(crate) fn render(&self, args: &[Value], skipped: &str) -> Vec<u8> {
         let field = |(key, value): &(String, Shape)| {
-            format!("{}={}", url_escaped(key), url_escaped(&value.text(args, skipped)))
+            Some(format!("{}={}", url_escaped(key), url_escaped(&value.text(args, skipped)?)))
         };
         match self {
-            Body::Json(shape) => shape.json(args, skipped).to_string(),
-            Body::Form(fields) => fields.iter().map(field).collect::<Vec<_>>().join("&"),
-            Body::Text(shape) => shape.text(args, skipped),
+            Body::Json(shape) => {
+                shape.json(&mut args.to_vec(), skipped).unwrap_or_default().to_string().into()
+            }
+            Body::Form(Shape::Object(all)) => {
+                all.iter().filter_map(field).collect::<Vec<_>>().join("&").into()
+            }
+            Body::Form(shape) | Body::Text(shape) => shape.text(args, skipped).unwrap_or_default().into(),
+            Body::Bytes(index) => match &args[*index] {
+                Value::Bytes(bytes) => bytes.to_vec(),
+                _ => unreachable!("its type is `bytes`"),
+            },
         }
-        .into_bytes()
     }
 }

@@ -2,24 +2,79 @@
 
 use indexmap::IndexMap;
 
-pub use super::body::{Body, Shape};
+pub(crate) use super::body::are_default;
+pub use super::body::{Body, Defaults, Shape};
+pub use super::encoding::Encoding;
+pub use super::place::Place;
 use super::{Direction, Signature};
+pub use crate::hole::Flaw;
 use crate::template::Template;
 use crate::types::Type;
+use crate::value::Value;
 
-/// What is wrong with a declaration, and perhaps a hint.
-pub type Flaw = (String, Option<String>);
+/// How the body of a stream is cut into items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Items {
+    Lines,
+    /// Server-sent events.
+    Events,
+}
+
+/// What an output is of a response.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Part {
+    #[default]
+    Whole,
+    /// The status and the headers of a stream.
+    Head,
+    /// The name and the id of an event count as its headers `event` and `id`.
+    Item(Items),
+    End,
+}
+
+impl Part {
+    /// As an output declares it.
+    pub fn declaration(self) -> &'static str {
+        match self {
+            Part::Whole => "as http 200",
+            Part::Head => "as http 200 stream",
+            Part::Item(Items::Lines) => "as http line",
+            Part::Item(Items::Events) => "as http event",
+            Part::End => "as http end",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Part::Whole => "response",
+            Part::Head => "head of a stream",
+            Part::Item(Items::Lines) => "line",
+            Part::Item(Items::Events) => "event",
+            Part::End => "end of a stream",
+        }
+    }
+}
+
+/// What a declaration says of headers.
+#[derive(Debug, Default)]
+pub struct Headers {
+    /// In a response, each template ends in a line break. One with defaults may be absent.
+    pub given: Vec<(String, Template, Option<Defaults>)>,
+    pub absent: Vec<String>,
+}
 
 #[derive(Debug)]
 pub struct Http {
     /// As it was written.
     pub source: String,
     pub head: Head,
-    /// In a response, each template ends in a line break.
-    pub headers: Vec<(String, Template)>,
+    pub headers: Headers,
     /// The headers of a response, by name.
     pub(crate) fields: Vec<Field>,
     pub body: Option<Body>,
+    pub part: Part,
+    /// Of a request whose response is a stream.
+    pub opens: Option<Items>,
 }
 
 #[derive(Debug)]
@@ -30,6 +85,8 @@ pub enum Head {
     Status(String),
     /// The status is a parameter.
     OpenStatus(Template),
+    /// Of an item of a stream, or its end.
+    Missing,
 }
 
 pub(crate) fn is_token(text: &str) -> bool {
@@ -50,7 +107,8 @@ pub(crate) fn request_line(text: &str) -> Result<(&str, &str), String> {
     }
 }
 
-fn template(text: &str, signature: &Signature) -> Result<Template, Flaw> {
+/// The value of a header, or the name or the id of an event.
+pub fn template(text: &str, signature: &Signature) -> Result<Template, Flaw> {
     if signature.direction == Direction::Input {
         let template = Template::parse(text, &signature.params)?;
         let skips = ("`{_}` gives the tester nothing to send".to_owned(), None);
@@ -92,18 +150,47 @@ pub fn header(text: &str, signature: &Signature) -> Result<(String, Template), F
     let parts = text.split_once(':').filter(|(name, _)| is_token(name) && !text.contains(char::is_control));
     let (name, value) =
         parts.ok_or(("expected a header on one line, such as \"ETag: {tag}\"".to_owned(), None))?;
+    Ok((settable(name, signature)?, template(value.trim(), signature)?))
+}
+
+/// The name of a header that must be absent.
+pub fn absent_header(text: &str, signature: &Signature) -> Result<String, Flaw> {
+    match text.trim().trim_end_matches(':') {
+        name if is_token(name) => settable(name, signature),
+        _ => Err(("expected only the name of a header, such as \"ETag\"".to_owned(), None)),
+    }
+}
+
+fn settable(name: &str, signature: &Signature) -> Result<String, Flaw> {
     let frames = ["content-length", "transfer-encoding"].iter().any(|own| name.eq_ignore_ascii_case(own));
     if frames && signature.direction == Direction::Input {
         return Err((format!("{name} follows from the body, so a request cannot set it"), None));
     }
-    Ok((name.to_owned(), template(value.trim(), signature)?))
+    Ok(name.to_owned())
+}
+
+impl Headers {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.given.iter().map(|(_, template, _)| template)
+    }
+
+    /// Those that a message with these arguments has.
+    pub(crate) fn present(&self, args: &[Value]) -> impl Iterator<Item = (&String, &Template)> {
+        let is_left_out =
+            |defaults: &Option<Defaults>| defaults.as_ref().is_some_and(|own| are_default(own, args));
+        self.given
+            .iter()
+            .filter(move |(.., own)| !is_left_out(own))
+            .map(|(name, template, _)| (name, template))
+    }
 }
 
 impl Http {
+    /// A request or a whole response.
     pub fn new(
         source: String,
         head: Head,
-        headers: Vec<(String, Template)>,
+        headers: Headers,
         body: Option<Body>,
         signature: &Signature,
     ) -> Http {
@@ -111,22 +198,22 @@ impl Http {
             Direction::Input => Vec::new(),
             Direction::Output => Field::group(&headers, &signature.params),
         };
-        Http { source, head, headers, fields, body }
+        Http { source, head, headers, fields, body, part: Part::Whole, opens: None }
     }
 
     /// Whether the message gives the value of this parameter.
     pub fn carries(&self, param: usize) -> bool {
         matches!(&self.head, Head::Request(_, own) | Head::OpenStatus(own) if own.carries(param))
-            || self.headers.iter().any(|(_, value)| value.carries(param))
+            || self.headers.templates().any(|value| value.carries(param))
             || self.body.as_ref().is_some_and(|body| body.carries(param))
     }
 
     /// Whether no response with an empty body fits.
-    pub fn needs_body(&self, signature: &Signature) -> bool {
+    pub fn needs_body(&self) -> bool {
         match &self.body {
-            None | Some(Body::Text(Shape::Any)) => false,
-            Some(Body::Text(Shape::Parameter(index))) => signature.params[*index].1 != Type::Str,
-            Some(Body::Text(constant)) => !constant.text(&[], "").is_empty(),
+            None | Some(Body::Text(Shape::Any) | Body::Bytes(_)) => false,
+            Some(Body::Text(Shape::Hole(place, _))) => !matches!(place.ty(), Type::Str | Type::Bytes),
+            Some(Body::Text(constant)) => constant.text(&[], "").is_some_and(|own| !own.is_empty()),
             Some(_) => true,
         }
     }
@@ -141,6 +228,8 @@ pub(crate) struct Field {
     pub templates: Vec<Template>,
     /// Several templates as the items of one list.
     pub joined: Option<Template>,
+    /// If it may be absent.
+    pub defaults: Option<Defaults>,
 }
 
 fn joined_source(templates: &[Template]) -> String {
@@ -148,16 +237,18 @@ fn joined_source(templates: &[Template]) -> String {
 }
 
 impl Field {
-    fn group(headers: &[(String, Template)], params: &[(String, Type)]) -> Vec<Field> {
-        let mut groups: IndexMap<String, (String, Vec<Template>)> = IndexMap::new();
-        for (name, template) in headers {
-            let group = groups.entry(name.to_lowercase()).or_insert_with(|| (name.clone(), Vec::new()));
-            group.1.push(template.clone());
+    fn group(headers: &Headers, params: &[(String, Type)]) -> Vec<Field> {
+        let mut groups: IndexMap<String, Vec<_>> = IndexMap::new();
+        for header in &headers.given {
+            groups.entry(header.0.to_lowercase()).or_default().push(header);
         }
-        let field = |(key, (name, templates)): (String, (String, Vec<Template>))| {
+        let field = |(key, all): (String, Vec<&(String, Template, Option<Defaults>)>)| {
+            let templates: Vec<Template> = all.iter().map(|(_, template, _)| template.clone()).collect();
+            let defaults: Option<Vec<Defaults>> = all.iter().map(|(.., defaults)| defaults.clone()).collect();
             let is_list = templates.len() > 1 && key != "set-cookie";
             let joined = is_list.then(|| Template::parse(&(joined_source(&templates) + "\n"), params).ok());
-            Field { name, key, templates, joined: joined.flatten() }
+            let (name, defaults) = (all[0].0.clone(), defaults.map(|own| own.concat()));
+            Field { name, key, templates, joined: joined.flatten(), defaults }
         };
         groups.into_iter().map(field).collect()
     }

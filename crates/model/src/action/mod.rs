@@ -1,8 +1,10 @@
 //! Actions, the alphabet that declares them, and the events that a tester sees.
 
 mod body;
+mod encoding;
 pub mod frame;
 pub mod http;
+mod place;
 
 use std::fmt;
 use std::sync::Arc;

@@ -204,7 +204,7 @@ pub fn clashes(alphabet: &Alphabet, outputs: &[ActionId]) -> BTreeMap<(ActionId,
 pub fn ambiguities(signature: &Signature) -> BTreeMap<usize, &str> {
     let separators: IndexSet<&str> = match &signature.wire {
         Wire::Template(template) => template.separators().collect(),
-        Wire::Http(http) => http.headers.iter().flat_map(|(_, template)| template.separators()).collect(),
+        Wire::Http(http) => http.headers.templates().flat_map(|template| template.separators()).collect(),
         _ => IndexSet::new(),
     };
     let known = signature.implied(Some(first_channel(signature)));
@@ -245,7 +245,7 @@ fn obstacle(signature: &Signature, args: &[Value]) -> Option<String> {
         (Wire::Template(template), _) => template.render(args).err(),
         (Wire::Http(http), Direction::Input) => http.request(args).err().map(|(cause, _)| cause),
         (Wire::Http(http), Direction::Output) => match http.response(args, "0", "1") {
-            Ok(response) if !response.may_have_body() && http.needs_body(signature) => {
+            Ok(response) if !response.may_have_body() && http.needs_body() => {
                 Some(format!("a response with the status {} has no body", response.status))
             }
             Ok(response) => {

@@ -1,6 +1,6 @@
 //! The strings and bytes that a place in a message can carry, so that the other side reads what was meant.
 
-use crate::action::http::{Body, Head};
+use crate::action::http::{Head, Items, Part};
 use crate::action::{Direction, Signature, Wire};
 use crate::template::{Setting, Template};
 
@@ -29,6 +29,10 @@ const NULL: u16 = 1 << 8;
 const UNCOUNTED: u16 = 1 << 9;
 /// Bytes of any value, which need not be text.
 const BINARY: u16 = 1 << 10;
+/// Beside [`LINE_BREAK`]. The data of an event has lines, but not their endings.
+const CARRIAGE_RETURN: u16 = 1 << 14;
+/// Strings of nothing but white space.
+const BLANK: u16 = 1 << 15;
 
 /// Past 65,536 bytes; past 4,096 where a line holds the text; and what keeps an escaped request line below 8 KiB.
 const LONGEST: usize = 70_000;
@@ -56,17 +60,23 @@ impl Repertoire {
                 .fold(Repertoire::ANY, Repertoire::meet),
             Wire::Http(http) => {
                 let target = if let Head::Request(_, target) = &http.head { Some(target) } else { None };
-                let head = target.into_iter().chain(http.headers.iter().map(|(_, value)| value));
+                let head = target.into_iter().chain(http.headers.templates());
                 let in_head = head.filter(|template| template.carries(param)).map(|template| {
                     let own = in_template(template).up_to(LONGEST_IN_HEAD);
                     // A header has no encoding, and readers trim it and split it into a list.
-                    let is_escaped =
-                        template.settings(param).all(|own| matches!(own, Setting::Path | Setting::Query));
-                    if is_escaped { own } else { own.meet(Repertoire::TOKENS) }
+                    let escaped = |setting: Setting| match setting {
+                        Setting::Path | Setting::Query => Repertoire::ANY,
+                        Setting::Coded => Repertoire::ANY.without(EMPTY),
+                        _ => Repertoire::TOKENS,
+                    };
+                    template.settings(param).map(escaped).fold(own, Repertoire::meet)
                 });
-                let is_text = |body: &&Body| !matches!(body, Body::Json(_)) && body.carries(param);
-                let in_body =
-                    http.body.iter().filter(is_text).map(|_| Repertoire::ANY.without(NULL | BINARY));
+                let is_text = http.body.as_ref().is_some_and(|body| body.spells_out(param));
+                let in_body = is_text.then_some(Repertoire::ANY.without(match http.part {
+                    Part::Item(Items::Lines) => NULL | BINARY | LINE_BREAK | EMPTY | BLANK,
+                    Part::Item(Items::Events) => NULL | BINARY | CARRIAGE_RETURN,
+                    _ => NULL | BINARY,
+                }));
                 in_head.chain(in_body).fold(Repertoire::ANY, Repertoire::meet)
             }
         };
@@ -134,7 +144,7 @@ impl Repertoire {
     /// Where they travel as text, they must be a string that it admits.
     pub fn admits_bytes(self, bytes: &[u8]) -> bool {
         match self.is_binary() {
-            true => bytes.len() <= self.longest,
+            true => bytes.len() <= self.longest && (self.has(EMPTY) || !bytes.is_empty()),
             false => str::from_utf8(bytes).is_ok_and(|text| self.admits(text)),
         }
     }
@@ -144,7 +154,8 @@ impl Repertoire {
             'a'..='z' => true,
             'A'..='Z' | '0'..='9' => self.has(MORE),
             ' '..='~' => self.has(PUNCTUATION),
-            '\n' | '\r' => self.has(LINE_BREAK),
+            '\n' => self.has(LINE_BREAK),
+            '\r' => self.has(LINE_BREAK) && self.has(CARRIAGE_RETURN),
             '\0'..='\x7f' => self.has(ESCAPED_CONTROL | RAW_CONTROL),
             // JSON does not escape these, and some readers end a line at them or skip them.
             '\u{80}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' => false,
@@ -154,7 +165,7 @@ impl Repertoire {
             "" => self.has(EMPTY),
             "." | ".." => self.has(DOTS),
             "null" => self.has(NULL),
-            _ => text.len() <= self.longest(),
+            _ => text.len() <= self.longest() && (self.has(BLANK) || !text.trim_ascii().is_empty()),
         };
         as_a_whole && text.chars().all(passes)
     }

@@ -88,6 +88,11 @@ pub trait Adapter {
     /// A simulated system makes its choices from here on as it would have from the start.
     fn reseed(&mut self, _seed: u64) {}
 
+    /// Whether sending `input` loses the outputs that are on their way on its channel.
+    fn discards(&self, _input: &Action) -> bool {
+        false
+    }
+
     /// Whether `input` could cut off outputs that are owed, or get lost before one, so that those must come first.
     fn must_wait(&self, _input: &Action) -> bool {
         false

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use sparring_frontends::lang::{Machine, compile};
 use sparring_io::Result;
-use sparring_model::{Direction, Model};
+use sparring_model::action::http::Items;
+use sparring_model::{Alphabet, Direction, Model};
 
 use super::{arguments, project};
+use crate::adapter::http::fuzz::parts;
 use crate::config::CommonOptions;
 use crate::context::Context;
 use crate::host::Remarks;
@@ -32,6 +34,21 @@ fn tests(path: &Path, context: &Context) -> Result<()> {
     }
     saved.check_settings(context)?;
     test_cases::manual::sheets(&saved, context).map(drop)
+}
+
+/// Reads `body` in each framing, whole and in pieces, as outputs of `alphabet`. Panics if the cutting matters.
+pub fn responses(body: &[u8], alphabet: &Alphabet) {
+    let head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n";
+    for head in [String::new(), format!("{head}\r\n"), format!("{head}Transfer-Encoding: chunked\r\n\r\n")] {
+        let bytes = [head.as_bytes(), body].concat();
+        for opens in [None, Some(Items::Lines), Some(Items::Events)] {
+            let [whole, cut] = [usize::MAX, 3].map(|size| parts(bytes.chunks(size), opens).ok());
+            assert_eq!(whole, cut);
+            for part in whole.iter().flatten() {
+                drop((part.outputs(alphabet, 0), part.nearest(alphabet, 0), part.summary(alphabet, 0)));
+            }
+        }
+    }
 }
 
 /// Gives one file to each reader.

@@ -70,10 +70,10 @@ impl SystemOptions {
                 Box::new(Against::new(alphabet, system, context.assumption(), context.seed()))
             }
             (_, true, _) => {
-                let urls = self.urls(alphabet)?;
+                let sites = self.urls(alphabet)?.into_iter().map(Site::parse).collect::<Result<_>>()?;
                 let reset = self.reset_request.as_deref().map(Request::plain).transpose();
                 let reset = reset.map_err(|cause| Problem::usage(format!("--reset-request: {cause}")))?;
-                Box::new(Client::new(alphabet, endpoint()?, Site::parse(urls[0])?, reset)?)
+                Box::new(Client::new(alphabet, endpoint()?, sites, reset)?)
             }
             (.., Some(Protocol::Jsonl)) if self.reset_line.is_some() => {
                 return Err(Problem::usage(

@@ -369,6 +369,10 @@ impl<'m> Session<'m> {
         {
             return Ok(progress);
         }
+        if self.adapter.discards(&input) && !self.is_silent() && self.judge.owes_despite(&input)? {
+            self.waiting_since.get_or_insert(due);
+            return self.observe(1, strategy);
+        }
         let raced = self.judge.unanswered()? > 0 || self.judge.may_speak()?;
         let at = self.now();
         let bytes = self.adapter.send(&input)?;

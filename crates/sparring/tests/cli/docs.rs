@@ -23,7 +23,7 @@ fn run_commands(page: &str, select: impl Fn(&str) -> bool) -> usize {
 }
 
 fn needs_more_than_rust(command: &str) -> bool {
-    ["redis-server", "mosquitto", "python3"].iter().any(|program| command.contains(program))
+    ["redis-server", "mosquitto", "python3", "etcd"].iter().any(|program| command.contains(program))
 }
 
 #[test]

@@ -15,7 +15,7 @@ state S { ping? then pong!(1) }
 "#;
 const PONG: &str = "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{\"n\":1}";
 
-fn request(reader: &mut BufReader<TcpStream>) -> Option<String> {
+fn request(reader: &mut BufReader<impl Read>) -> Option<String> {
     let mut text = String::new();
     while !text.ends_with("\r\n\r\n") {
         reader.read_line(&mut text).ok().filter(|read| *read > 0)?;
@@ -57,7 +57,7 @@ fn listening(serve: impl FnOnce(TcpListener) + Send + 'static) -> String {
 }
 
 /// `answer` gets each request and its connection, which has a thread of its own.
-fn threaded(answer: impl Fn(&str, &mut TcpStream) + Clone + Send + 'static) -> String {
+pub fn threaded(answer: impl Fn(&str, &mut TcpStream) + Clone + Send + 'static) -> String {
     listening(move |listener| {
         for mut reader in listener.incoming().flatten().map(BufReader::new) {
             let answer = answer.clone();
@@ -71,7 +71,7 @@ fn threaded(answer: impl Fn(&str, &mut TcpStream) + Clone + Send + 'static) -> S
 }
 
 /// The tester may be gone already.
-fn say(socket: &mut TcpStream, bytes: impl AsRef<[u8]>) {
+pub fn say(socket: &mut impl Write, bytes: impl AsRef<[u8]>) {
     let _ = socket.write_all(bytes.as_ref());
 }
 
@@ -369,7 +369,7 @@ fn bad_mappings_are_refused() {
     let port = free_port();
     test("input a\nstate S { a? }", &format!("--http {port}")).exits(2).says("`a` is no HTTP message");
     test(PING, &format!("--tcp {port}")).exits(2).says("--http");
-    test(PING, &format!("--http https://127.0.0.1:{port}")).exits(2).says("plain HTTP");
+    test(PING, &format!("--http ftp://127.0.0.1:{port}")).exits(2).says("and not ftp");
 }
 
 #[test]
@@ -378,6 +378,78 @@ fn a_saved_suite_keeps_its_mapping() {
     folder.run("generate m.spar --out suite.json").exits(0);
     folder.run(&format!("run suite.json {option}")).exits(0);
     folder.run("test m.spar --run 'sparring simulate m.spar' --steps 20").exits(0);
+}
+
+const TWO: &str = r#"
+    enum Node { a, b }
+    input ping(at: Node) on at as http "GET /ping"
+    output pong(at: Node, n: int) on at as http 200 json { n }
+    state S { ping?(a) then pong!(a, 1)  ping?(b) then pong!(b, 2) }"#;
+
+#[test]
+fn each_channel_may_have_its_own_base_address() {
+    let (one, first) = server(|_| (PONG, false));
+    let (two, second) = server(|_| ("HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{\"n\":2}", false));
+    let at = |channel: &str, option: &str| option.replace("--http ", &format!("--http {channel}=http://"));
+    test(TWO, &format!("{one} {}/v2/ --reset-request 'POST /reset'", at("b", &two))).exits(0);
+    for (log, option, prefix) in [(first, &one, ""), (second, &two, "/v2")] {
+        let (log, host) = (log.lock().unwrap(), option.replace("--http", "Host:"));
+        assert!(log[0].1.starts_with(&format!("POST {prefix}/reset ")), "{log:?}");
+        assert!(
+            log.last().unwrap().1.starts_with(&format!("GET {prefix}/ping HTTP/1.1\r\n{host}")),
+            "{log:?}"
+        );
+    }
+    test(TWO, &format!("{} {}", at("a", &two), at("b", &one))).exits(1);
+    test(TWO, &format!("{one} --http b={}", free_port())).exits(4).says("cannot connect");
+    test(TWO, &at("a", &one)).exits(2).says("channel b");
+    let project = format!("model = \"m.spar\"\nhttp = [{:?}, \"b={}\"]", &one[7..], &two[7..]);
+    Folder::new().with("m.spar", TWO).with("sparring.toml", project).run("test m.spar --steps 20").exits(0);
+}
+
+/// It has one worker, so a handshake waits for an idle connection to make way.
+fn secure(folder: &Folder, checks_clients: bool, answer: &'static str) -> String {
+    use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+    use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned, server::WebPkiClientVerifier};
+    let certificate = |name: &str| CertificateDer::from_pem_file(folder.path(name)).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate("ca.pem")).unwrap();
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = match checks_clients {
+        true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap(),
+        false => WebPkiClientVerifier::no_client_auth(),
+    };
+    let key = PrivateKeyDer::from_pem_file(folder.path("server.key")).unwrap();
+    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let config = config.with_client_cert_verifier(verifier);
+    let config = Arc::new(config.with_single_cert(vec![certificate("server.pem")], key).unwrap());
+    let option = listening(move |listener| {
+        for socket in listener.incoming().flatten() {
+            socket.set_nodelay(true).unwrap();
+            let mut reader =
+                BufReader::new(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket));
+            while request(&mut reader).is_some() {
+                say(reader.get_mut(), answer);
+            }
+        }
+    });
+    option.replace("--http ", "--http https://")
+}
+
+#[test]
+fn https_is_verified_and_judged_as_http_is() {
+    let folder = Folder::new().with_certificates().with("m.spar", TWO.replace("b, 2", "b, 1"));
+    let test =
+        |options: String| folder.run(&format!("test m.spar --steps 20 --no-shrink --patience 5s {options}"));
+    let (open, guarded) = (secure(&folder, false, PONG), secure(&folder, true, PONG));
+    test(format!("{open} --ca ca.pem")).exits(0);
+    test(format!("{guarded} --ca ca.pem --cert client.pem --key client.key")).exits(0);
+    test(format!("{} --ca ca.pem", secure(&folder, false, "HTTP/1.1 204 No\r\n\r\n")))
+        .exits(1)
+        .says("HTTP 204");
+    test(format!("{open} --ca stranger.pem")).exits(4).says("not signed by a trusted root");
+    test(format!("{open} --ca ca.pem --server-name other.test")).exits(4).says("other.test");
+    test(format!("{guarded} --ca ca.pem")).exits(4).says("client certificate");
 }
 
 fn store(flags: &str) -> String {
@@ -395,5 +467,6 @@ fn the_store_passes_and_its_lost_update_is_found() {
     assert_eq!(result["coverage"]["covered"], 9);
     let result = folder.json(&format!("{} --steps 100000 --shrink-time 3s", store("--racy")), 1);
     assert!(count_inputs(&result["trace"]) >= 2, "{result}");
-    folder.run(&format!("{} --steps 600 --max-unanswered 1", store("--racy"))).exits(0);
+    // In that folder, the saved race would be played first.
+    Folder::new().run(&format!("{} --steps 600 --max-unanswered 1", store("--racy"))).exits(0);
 }

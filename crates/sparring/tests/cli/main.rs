@@ -14,6 +14,7 @@ mod games;
 mod graphwalker;
 mod harness;
 mod http;
+mod http_streams;
 mod jepsen;
 mod judge;
 mod large;

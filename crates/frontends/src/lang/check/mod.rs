@@ -20,6 +20,7 @@ mod procedures;
 mod processes;
 mod rules;
 mod sequels;
+mod shapes;
 mod statements;
 mod states;
 mod types;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sparring_model::action::http::Head;
+use sparring_model::action::http::{Head, Http, Items, Part};
 use sparring_model::action::{ActionId, ChannelSet, Direction, Signature, Wire};
 use sparring_model::diagnostic::count;
 use sparring_model::wire::clashes::{self, Clash};
@@ -68,7 +68,7 @@ impl Checker<'_> {
             let loose = (0..rule.stages.len())
                 .filter_map(|at| self.loose_value(rule, at, &declared, &mut ambiguities));
             // Each instance of a process has a copy of the transition.
-            let found = dead.chain(self.body_after_head(rule)).chain(loose);
+            let found = dead.chain(self.impossible_reply(rule)).chain(loose);
             warnings.extend(found.filter(|(span, ..)| seen.insert((span.file, span.start))));
         }
         for (span, message, help) in warnings.into_iter().take(MAX_ERRORS) {
@@ -150,12 +150,38 @@ impl Checker<'_> {
                 format!("`{name}` can never be read: no request is sent on its channel"),
                 "a response comes on the channel of its request; give both the same `on`",
             )),
+            Wire::Http(http) if !self.has_stream_for(signature, http.part) => Some((
+                format!("`{name}` can never be read: no request on its channel opens such a stream"),
+                "write `stream lines` or `stream events` after the request, and give both the same `on`",
+            )),
+            Wire::Http(http) if http.opens.is_some_and(|items| !self.has_items(signature, items)) => Some((
+                format!("no output can read the items of `{name}`"),
+                "declare one on its channel, `as http line` for lines or `as http event` for events",
+            )),
             Wire::Http(_) => {
                 let message = format!("`{name}` {}: {}", never(signature), clashes::impasse(signature, &[])?);
                 Some((message, "HTTP has no such message; change the status, the body or the types"))
             }
             _ => None,
         }
+    }
+
+    /// The HTTP actions that share a channel with `signature`.
+    fn beside<'a>(&'a self, signature: &Signature) -> impl Iterator<Item = &'a Http> {
+        let channels = signature.channel_set();
+        self.program.alphabet.signatures().filter_map(move |(_, own)| match &own.wire {
+            Wire::Http(http) if own.channel_set().intersects(channels) => Some(&**http),
+            _ => None,
+        })
+    }
+
+    fn has_stream_for(&self, output: &Signature, part: Part) -> bool {
+        let gives = |items: Items| !matches!(part, Part::Item(own) if own != items);
+        part == Part::Whole || self.beside(output).any(|own| own.opens.is_some_and(gives))
+    }
+
+    fn has_items(&self, request: &Signature, items: Items) -> bool {
+        self.beside(request).any(|own| own.part == Part::Item(items))
     }
 
     /// A transition whose constants its action's format cannot carry.
@@ -204,18 +230,30 @@ impl Checker<'_> {
         ))
     }
 
-    fn body_after_head(&self, rule: &Rule) -> Option<Warning> {
+    fn impossible_reply(&self, rule: &Rule) -> Option<Warning> {
         let http = |stage: &Stage| {
             let Trigger::Action(_, id) = stage.trigger else { return None };
             let signature = self.program.alphabet.signature(id);
             if let Wire::Http(http) = &signature.wire { Some((signature, http)) } else { None }
         };
-        let [first, reply] = &rule.stages[..] else { return None };
+        let [first, reply, ..] = &rule.stages[..] else { return None };
         let ((input, request), (output, response)) = (http(first)?, http(reply)?);
         let is_head = matches!(&request.head, Head::Request(method, _) if method == "HEAD");
-        (is_head && input.channel_set() == output.channel_set() && response.needs_body(output)).then(|| {
-            let message = format!("`{}` can never be read here: a response to HEAD has no body", output.name);
-            (reply.span, message, "answer it with an output that names only the status and the headers")
-        })
+        let is_success = matches!(&response.head, Head::Status(own) if own.starts_with('2') && own != "204");
+        // A request for events may also get a body of another type.
+        let is_streamed = |items: Items| items == Items::Lines || response.body.is_none();
+        let (cause, help) = match response.part {
+            _ if input.channel_set() != output.channel_set() => return None,
+            Part::Whole if is_head && rule.stages.len() == 2 && response.needs_body() => (
+                "a response to HEAD has no body",
+                "answer it with an output that names only the status and the headers",
+            ),
+            Part::Whole if is_success && request.opens.is_some_and(is_streamed) => (
+                "the response is a stream",
+                "for the head of a stream, write `stream` after the status and the headers",
+            ),
+            _ => return None,
+        };
+        Some((reply.span, format!("`{}` can never be read here: {cause}", output.name), help))
     }
 }

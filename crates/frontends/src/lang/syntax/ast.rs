@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::lang::ir::{Binary, Collection};
 use crate::lang::source::Span;
 use sparring_model::action::Direction;
+use sparring_model::action::http::Items;
 
 /// A name, or the content of a string.
 #[derive(Clone, Debug)]
@@ -142,22 +143,55 @@ pub enum PieceKind {
 
 #[derive(Debug)]
 pub struct Http {
-    /// The method and the target, or the status.
-    pub head: Name,
-    pub headers: Vec<Name>,
+    pub head: HttpHead,
+    pub headers: Vec<Header>,
     /// With its keyword.
     pub body: Option<(Name, Shape)>,
+    /// `stream`, and the word after it.
+    pub stream: Option<(Span, Option<Items>)>,
     pub span: Span,
 }
+
+#[derive(Debug)]
+pub enum HttpHead {
+    /// The method and the target, or the status.
+    Text(Name),
+    Line,
+    Event,
+    End,
+}
+
+#[derive(Debug)]
+pub struct Header {
+    /// `header`, `event` or `id`.
+    pub keyword: Name,
+    pub text: Name,
+    pub is_absent: bool,
+    pub default: Option<Absence>,
+}
+
+/// What follows `or`.
+pub type Absence = (Span, Shape);
 
 /// A body, or a part of one.
 #[derive(Debug)]
 pub enum Shape {
-    /// A parameter, or `_`.
-    Name(Name),
+    /// A name, and the fields that follow it.
+    Path(Vec<Name>),
     Literal(serde_json::Value),
+    Bytes(Vec<u8>),
+    /// `base64(shape)`
+    Encoded(Name, Box<Shape>),
     Array(Vec<Shape>),
-    Object(Vec<(Name, Shape)>),
+    /// `[shape for name in path]`
+    Each(Box<Shape>, Name, Vec<Name>),
+    Object(Vec<(Name, Shape, Option<Absence>)>),
+}
+
+impl Shape {
+    pub fn is_name(&self, name: &str) -> bool {
+        matches!(self, Shape::Path(path) if path.len() == 1 && path[0].text == name)
+    }
 }
 
 #[derive(Debug)]

@@ -49,6 +49,8 @@ kinds! {
     /// `as …`
     Wire,
     Http,
+    /// `header "…"`, or the name or the id of an event.
+    Header,
     /// A body, or a part of one.
     Shape,
     /// The pieces of a frame, in braces or after `=>`.

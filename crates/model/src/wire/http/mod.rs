@@ -2,12 +2,15 @@
 
 mod comparison;
 mod fields;
+mod json;
 mod request;
 mod response;
+mod typed;
 
 pub(super) use comparison::Comparison;
+pub use json::defaults;
 pub use request::Request;
-pub use response::Response;
+pub use response::{Response, declared};
 
 use crate::value::Value;
 

@@ -1,6 +1,6 @@
 //! Inputs as requests.
 
-use crate::action::http::{Head, Http, request_line};
+use crate::action::http::{Head, Http, Items, request_line};
 use crate::action::{Action, Alphabet, Wire};
 use crate::diagnostic::{Error, Result};
 use crate::template::Template;
@@ -11,7 +11,11 @@ pub struct Request {
     pub method: String,
     pub target: String,
     pub headers: Vec<(String, String)>,
+    /// The names of headers that it must not get.
+    pub absent: Vec<String>,
     pub body: Option<Vec<u8>>,
+    /// If its response is a stream.
+    pub opens: Option<Items>,
 }
 
 fn segments(target: &str) -> impl Iterator<Item = &str> {
@@ -31,7 +35,7 @@ impl Http {
             return Err((format!("{odd:?} cannot be a segment of a path"), "rule it out with a guard"));
         }
         let mut headers = Vec::new();
-        for (name, value) in &self.headers {
+        for (name, value) in self.headers.present(args) {
             let is_whole = |text: &String| !text.contains(char::is_control) && text.trim_matches(' ') == text;
             let unfit = || {
                 let cause =
@@ -40,7 +44,11 @@ impl Http {
             };
             headers.push((name.clone(), render(value).filter(is_whole).ok_or_else(unfit)?));
         }
-        let mut request = Request { method: method.clone(), target, headers, body: None };
+        let (method, absent) = (method.clone(), self.headers.absent.clone());
+        let mut request = Request { method, target, headers, absent, body: None, opens: self.opens };
+        if self.opens == Some(Items::Events) {
+            request.suggest("Accept", "text/event-stream");
+        }
         if let Some(body) = &self.body {
             request.suggest("Content-Type", body.media_type());
             request.body = Some(body.render(args, ""));
@@ -64,9 +72,10 @@ impl Request {
         })
     }
 
-    /// Adds a header, unless it has one of that name.
+    /// Adds a header, unless the model names it.
     pub fn suggest(&mut self, name: &str, value: &str) {
-        if !self.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)) {
+        let mut named = self.headers.iter().map(|(own, _)| own).chain(&self.absent);
+        if !named.any(|own| own.eq_ignore_ascii_case(name)) {
             self.headers.push((name.to_owned(), value.to_owned()));
         }
     }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::comparison::Comparison;
 use super::fields;
-use crate::action::http::{Head, Http};
+use crate::action::http::{Head, Http, Items, Part};
 use crate::action::{Action, ActionId, Alphabet, ChannelId, Direction, Signature, Wire};
 use crate::diagnostic::{Error, Result, clip};
 use crate::value::Value;
@@ -18,8 +18,11 @@ use crate::wire::escape;
 /// How many differences from the nearest output are named.
 const NAMED: usize = 3;
 
+/// A response, or a part of one that is a stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Response {
+    pub part: Part,
+    /// 0 for an item of a stream, or its end.
     pub status: u16,
     /// One for each line, unfolded.
     pub headers: Vec<(String, Vec<u8>)>,
@@ -32,10 +35,14 @@ pub(super) fn excerpt(bytes: &[u8], most: usize) -> String {
     clip(&escape(&bytes[..bytes.len().min(4 * most + 4)]), most)
 }
 
-/// The HTTP outputs on `channel`.
-fn declared(alphabet: &Alphabet, channel: ChannelId) -> impl Iterator<Item = (ActionId, &Signature, &Http)> {
+/// The outputs on `channel` for this part of a response.
+pub fn declared(
+    alphabet: &Alphabet,
+    channel: ChannelId,
+    part: Part,
+) -> impl Iterator<Item = (ActionId, &Signature, &Http)> {
     alphabet.directed(Direction::Output).filter_map(move |(id, signature)| match &signature.wire {
-        Wire::Http(http) if signature.uses(channel) => Some((id, signature, &**http)),
+        Wire::Http(http) if http.part == part && signature.uses(channel) => Some((id, signature, &**http)),
         _ => None,
     })
 }
@@ -46,7 +53,7 @@ impl Response {
         self.headers
             .iter()
             .filter(move |(own, _)| own.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.trim_ascii())
+            .map(|(_, value)| if self.status == 0 { value } else { value.trim_ascii() })
     }
 
     /// The items of the list that the headers called `name` make, in lower case.
@@ -58,6 +65,11 @@ impl Response {
     /// Whether its status allows a body.
     pub fn may_have_body(&self) -> bool {
         !matches!(self.status, 100..200 | 204 | 304)
+    }
+
+    /// In lower case, and without its parameters.
+    pub fn media_type(&self) -> Option<String> {
+        fields::media_type(self.values("content-type").last()?).into_iter().next()
     }
 
     /// The body in its charset, or the charset that it breaks. JSON has no other than UTF-8 (RFC 8259, section 11).
@@ -81,7 +93,7 @@ impl Response {
     /// Every output on `channel` that it can mean. The first is the one that a trace shows.
     pub fn outputs(&self, alphabet: &Alphabet, channel: ChannelId) -> Result<Vec<Action>> {
         let mut outputs = IndexSet::new();
-        for (id, signature, http) in declared(alphabet, channel) {
+        for (id, signature, http) in declared(alphabet, channel, self.part) {
             let ways = Comparison::ways(self, http, signature, signature.implied(Some(channel)))?;
             outputs.extend(ways.iter().filter_map(|args| complete(id, args)));
         }
@@ -92,7 +104,10 @@ impl Response {
 
     /// For a response that means no output: the one that comes nearest, and how it differs.
     pub fn nearest(&self, alphabet: &Alphabet, channel: ChannelId) -> Option<String> {
-        let compared = declared(alphabet, channel).filter_map(|(_, signature, http)| {
+        if self.part != Part::Whole && declared(alphabet, channel, self.part).next().is_none() {
+            return Some(format!("no output on its channel is declared `{}`", self.part.declaration()));
+        }
+        let compared = declared(alphabet, channel, self.part).filter_map(|(_, signature, http)| {
             let comparison = Comparison::of(self, http, signature, signature.implied(Some(channel))).ok()?;
             let distance = match &http.head {
                 Head::Status(own) => own.replace('x', "0").parse().map_or(0, |own| self.status.abs_diff(own)),
@@ -113,11 +128,16 @@ impl Response {
     /// The status, the headers that outputs on `channel` name, and the start of the body.
     pub fn summary(&self, alphabet: &Alphabet, channel: ChannelId) -> String {
         let is_named = |name: &str| {
-            let mut fields = declared(alphabet, channel).flat_map(|(_, _, http)| &http.fields);
-            fields.any(|field| field.name.eq_ignore_ascii_case(name))
+            let all = declared(alphabet, channel, self.part).map(|(_, _, http)| http);
+            all.flat_map(|http| http.fields.iter().map(|own| &own.name).chain(&http.headers.absent))
+                .any(|own| own.eq_ignore_ascii_case(name))
         };
-        let headers = self.headers.iter().filter(|(name, _)| is_named(name));
-        let mut words = vec![format!("HTTP {}", self.status)];
+        let headers = self.headers.iter().filter(|(name, _)| self.status == 0 || is_named(name));
+        let mut words = match self.part {
+            Part::Whole | Part::Head => vec![format!("HTTP {}", self.status)],
+            Part::Item(Items::Events) => Vec::new(),
+            other => vec![other.noun().to_owned()],
+        };
         words.extend(headers.map(|(name, value)| format!("{name}: {}", excerpt(value, 80))));
         let body = self.body.trim_ascii();
         words.extend((!body.is_empty()).then(|| excerpt(body, 200)));
@@ -136,12 +156,13 @@ impl Http {
         let status = match &self.head {
             Head::Status(own) => own.replace('x', digit),
             Head::OpenStatus(own) => escape(own.render_with(args, &format!("2{digit}{digit}"))?.trim_ascii()),
-            Head::Request(..) => String::new(),
+            Head::Request(..) | Head::Missing => String::new(),
         };
         let status = (status.parse().ok().filter(|status| (200..=999).contains(status)))
+            .or(matches!(self.head, Head::Missing).then_some(0))
             .ok_or_else(|| format!("`{status}` is not the status of a final response"))?;
-        let mut response = Response { status, ..Response::default() };
-        for (name, template) in &self.headers {
+        let mut response = Response { part: self.part, status, ..Response::default() };
+        for (name, template) in self.headers.present(args) {
             let mut value = template.render_with(args, skipped)?;
             value.pop();
             response.headers.push((name.clone(), value));

@@ -1,10 +1,15 @@
-//! Cuts the bytes of a connection into responses (RFC 9112). It knows no socket, and takes time linear in the
+//! Cuts the bytes of a connection into responses (RFC 9112), and a stream into its parts. It knows no socket, and takes time linear in the
 //! bytes however they are split.
 
 use httparse::Status;
+use sparring_model::action::http::{self, Items};
+use sparring_model::diagnostic::clip;
+use sparring_model::wire::escape_controls;
 use sparring_model::wire::http::Response;
 
-/// The most bytes of a response, as it is sent and with its codings undone.
+use super::items::{Cutter, Item};
+
+/// The most bytes of a response, as it is sent and with its codings undone, and of one item of a stream.
 pub const MAX_RESPONSE: usize = 8 << 20;
 const MAX_HEADERS: usize = 256;
 /// How much of a response a trace keeps.
@@ -28,6 +33,14 @@ fn malformed(cause: &str) -> Fault {
     Fault::Malformed(cause.to_owned())
 }
 
+/// What a request tells of its response.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Asked {
+    pub is_head: bool,
+    pub opens: Option<Items>,
+}
+
+/// A response, or a part of a stream.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Framed {
     /// Its body is still coded.
@@ -38,6 +51,18 @@ pub struct Framed {
     pub stays_open: bool,
     /// Its first bytes, for the trace.
     pub start: Vec<u8>,
+}
+
+impl Framed {
+    fn of_item((response, mut start): Item) -> Framed {
+        start.truncate(KEPT);
+        Framed { response, start, ..Framed::default() }
+    }
+
+    /// Whether nothing more comes for its request.
+    pub fn is_last(&self) -> bool {
+        matches!(self.response.part, http::Part::Whole | http::Part::End)
+    }
 }
 
 /// What comes next.
@@ -55,6 +80,12 @@ enum Part {
     Nothing,
 }
 
+impl Part {
+    fn is_content(self) -> bool {
+        matches!(self, Part::Body(_) | Part::Chunk(_) | Part::UntilClosed)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Reader {
     part: Part,
@@ -63,26 +94,38 @@ pub struct Reader {
     line_start: usize,
     framed: Framed,
     length: usize,
+    /// Once the head of a stream has been given.
+    cutter: Option<Cutter>,
 }
 
 impl Reader {
-    /// How many bytes of a response have come. A whole interim response counts for nothing.
+    /// How many bytes of a response or an item have come. A whole interim response counts for nothing.
     pub fn midway(&self) -> usize {
-        self.length
+        self.cutter.as_ref().map_or(self.length, |cutter| if cutter.is_midway() { cutter.held() } else { 0 })
     }
 
     /// The first of those bytes.
-    pub fn start(&self) -> &[u8] {
-        &self.framed.start
+    pub fn start(&self) -> Vec<u8> {
+        let Some(cutter) = &self.cutter else { return self.framed.start.clone() };
+        cutter.unfinished().into_iter().chain(self.lines.iter().copied()).take(KEPT).collect()
+    }
+
+    /// The head of a response that is no stream, once that is whole.
+    pub fn head_of_whole(&self) -> Option<&Response> {
+        (self.part != Part::Head && !self.is_streaming()).then_some(&self.framed.response)
     }
 
     /// Whether the head is whole, and nothing of the body has come.
     pub fn awaits_body(&self) -> bool {
-        self.part != Part::Head && self.framed.response.body.is_empty()
+        self.head_of_whole().is_some_and(|own| own.body.is_empty())
     }
 
-    /// Takes `bytes` up to the end of a final response. `is_head` tells the method of its request.
-    pub fn read(&mut self, bytes: &mut &[u8], is_head: bool) -> Result<Option<Framed>, Fault> {
+    pub fn is_streaming(&self) -> bool {
+        self.cutter.is_some()
+    }
+
+    /// Takes `bytes` up to the end of a final response, or of a part of a stream.
+    pub fn read(&mut self, bytes: &mut &[u8], asked: Asked) -> Result<Option<Framed>, Fault> {
         while self.part != Part::Nothing {
             if self.length == 0 {
                 *bytes = bytes.trim_ascii_start();
@@ -93,29 +136,79 @@ impl Reader {
                 Part::UntilClosed => usize::MAX,
                 _ => bytes.iter().position(|byte| *byte == b'\n').map_or(usize::MAX, |at| at + 1),
             };
-            let piece;
-            (piece, *bytes) = bytes.split_at(most.min(bytes.len()));
-            self.framed.start.extend(piece.iter().take(KEPT.saturating_sub(self.length)));
-            self.length += piece.len();
-            if self.length > MAX_RESPONSE {
-                return Err(Fault::too_long());
+            let mut piece = &bytes[..most.min(bytes.len())];
+            let mut item = None;
+            if let Some(cutter) = &mut self.cutter {
+                if self.part.is_content() {
+                    piece = &piece[..cutter.reach(piece)];
+                }
+                if cutter.held() + self.lines.len() + piece.len() > MAX_RESPONSE {
+                    return Err(Fault::Unreadable(format!(
+                        "an item past the limit of {} MiB",
+                        MAX_RESPONSE >> 20
+                    )));
+                }
+                item = self.part.is_content().then(|| cutter.take(piece)).flatten();
+            } else {
+                self.framed.start.extend(piece.iter().take(KEPT.saturating_sub(self.length)));
+                self.length += piece.len();
+                if self.length > MAX_RESPONSE {
+                    return Err(Fault::too_long());
+                }
             }
-            self.part = self.take(piece, is_head)?;
+            *bytes = &bytes[piece.len()..];
+            let was_head = self.part == Part::Head;
+            self.part = self.take(piece, asked.is_head)?;
+            if was_head && self.part != Part::Head && self.is_stream(asked) {
+                return self.open(asked.opens).map(Some);
+            } else if item.is_some() {
+                return Ok(item.map(Framed::of_item));
+            }
         }
-        Ok(Some(std::mem::take(self).framed))
+        Ok(self.conclude())
     }
 
-    /// The response that the end of the connection completes, if any.
+    /// What the end of the connection completes, if anything. More may be read after it.
     pub fn finish(&mut self) -> Option<Framed> {
-        (self.part == Part::UntilClosed).then(|| std::mem::take(self).framed)
+        if self.part != Part::UntilClosed {
+            return None;
+        }
+        self.part = Part::Nothing;
+        self.conclude()
+    }
+
+    fn conclude(&mut self) -> Option<Framed> {
+        let last_item = self.cutter.as_mut().and_then(Cutter::finish).map(Framed::of_item);
+        last_item.or_else(|| Some(std::mem::take(self).framed))
+    }
+
+    /// Of the head that has just been read. A refusal is a whole response, and so is one without events.
+    fn is_stream(&self, asked: Asked) -> bool {
+        let response = &self.framed.response;
+        let has_items = |items: Items| {
+            items == Items::Lines || response.media_type().is_some_and(|own| own == "text/event-stream")
+        };
+        response.status < 300 && response.may_have_body() && asked.opens.is_some_and(has_items)
+    }
+
+    /// Gives the head of a stream, and keeps its end.
+    fn open(&mut self, items: Option<Items>) -> Result<Framed, Fault> {
+        if let Some(coding) = self.framed.codings.iter().find(|coding| *coding != "identity") {
+            let coding = escape_controls(&clip(coding, 40));
+            return Err(Fault::Unreadable(format!("the encoding {coding} on a stream")));
+        }
+        let mut head = std::mem::take(&mut self.framed);
+        (head.response.part, self.framed.response.part) = (http::Part::Head, http::Part::End);
+        (self.framed.stays_open, self.cutter) = (head.stays_open, items.map(Cutter::new));
+        Ok(head)
     }
 
     /// `piece` lies within one part, and within one line if that has lines.
     fn take(&mut self, piece: &[u8], is_head: bool) -> Result<Part, Fault> {
-        if let Part::Body(_) | Part::Chunk(_) | Part::UntilClosed = self.part {
-            self.framed.response.body.extend_from_slice(piece);
-        } else {
+        if !self.part.is_content() {
             self.lines.extend_from_slice(piece);
+        } else if !self.is_streaming() {
+            self.framed.response.body.extend_from_slice(piece);
         }
         let (taken, is_line) = (piece.len() as u64, piece.ends_with(b"\n"));
         let part = self.part;
@@ -233,7 +326,7 @@ fn parse_head(bytes: &[u8]) -> Result<Response, Fault> {
         lines.collect::<Vec<_>>().join(&b' ')
     };
     let headers = head.headers.iter().map(|header| (header.name.to_owned(), unfolded(header.value)));
-    Ok(Response { status: head.code.unwrap_or_default(), headers: headers.collect(), body: Vec::new() })
+    Ok(Response { status: head.code.unwrap_or_default(), headers: headers.collect(), ..Response::default() })
 }
 
 #[cfg(test)]
@@ -248,7 +341,7 @@ mod tests {
         let (mut reader, mut used) = (Reader::default(), 0);
         for mut piece in text.as_bytes().chunks(size) {
             used += piece.len();
-            if let Some(framed) = reader.read(&mut piece, is_head)? {
+            if let Some(framed) = reader.read(&mut piece, Asked { is_head, opens: None })? {
                 return Ok(Some((framed, used - piece.len())));
             }
         }

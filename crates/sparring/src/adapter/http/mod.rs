@@ -1,43 +1,61 @@
-//! An HTTP server, with one client for each channel.
+//! HTTP servers, with one client for each channel.
 //!
 //! A client has one request under way, and its later ones wait, so a channel stays in order however
-//! often the server closes a connection. No request is ever sent twice.
+//! often the server closes a connection. A stream is under way until it ends. No request is ever sent twice.
 
 mod coding;
 mod framing;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
+mod items;
 mod pool;
 mod site;
+#[cfg(test)]
+mod stream_tests;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use sparring_io::endpoint::Endpoint;
 use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
-use sparring_model::action::Wire;
+use sparring_model::action::http::Part;
+use sparring_model::action::{Signature, Wire};
 use sparring_model::diagnostic::clip;
-use sparring_model::wire::http::Request;
+use sparring_model::wire::http::{Request, declared};
 use sparring_model::wire::{Decoder, Message, escape};
 use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 
 use self::framing::{Fault, Framed};
-use self::pool::{Exchange, News, Pool};
+use self::pool::{CLOSING, Exchange, News, Pool};
 pub use self::site::Site;
-use super::{Adapter, Arrival, Readiness, Signs, Wait};
+use super::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
 
 /// How long a reset waits for the requests under way.
 const SETTLE: Duration = Duration::from_secs(2);
-/// How long a server takes to close a connection, once it has a reason.
-const CLOSING: Duration = Duration::from_millis(100);
+
+/// What a client has yet to do.
+#[derive(Clone)]
+enum Turn {
+    Send(Exchange),
+    Close,
+}
+
+impl Turn {
+    fn exchange(&self) -> Option<&Exchange> {
+        if let Turn::Send(exchange) = self { Some(exchange) } else { None }
+    }
+}
 
 pub struct Client<'m> {
     alphabet: &'m Alphabet,
     endpoint: Endpoint,
-    site: Site,
+    /// By channel.
+    sites: Vec<Site>,
     reset: Option<Request>,
     pool: Pool,
     /// By channel.
-    waiting: Vec<VecDeque<Exchange>>,
+    waiting: Vec<VecDeque<Turn>>,
     /// The inputs whose response a reset has waited for in vain, such as a long poll.
     endless: Vec<ActionId>,
     /// Each with what a person should know about it.
@@ -46,6 +64,8 @@ pub struct Client<'m> {
     remark: Option<String>,
     /// Whether a closing was passed on in this run.
     has_closed: bool,
+    /// While a request waits behind a stream: the channels on which the model lets a stream go on or end.
+    speaking: Vec<ChannelId>,
     epoch: Instant,
 }
 
@@ -58,19 +78,23 @@ fn stray(what: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
     foreign(&format!("{what}: {}", clip(&escape(&bytes), 100)), bytes, channel)
 }
 
+/// The model's fault, and so no verdict.
+fn never_sent(cause: String) -> Problem {
+    Problem::usage(format!("{cause}, and the model does not let it end"))
+        .help("give the stream a channel of its own, or first end it with an input `as close`")
+}
+
 impl<'m> Client<'m> {
     pub fn new(
         alphabet: &'m Alphabet,
         endpoint: Endpoint,
-        site: Site,
+        sites: Vec<Site>,
         reset: Option<Request>,
     ) -> Result<Client<'m>> {
-        let unmapped = alphabet.signatures().map(|(_, signature)| signature).find(|signature| {
-            !matches!(
-                (&signature.wire, signature.direction),
-                (Wire::Http(_), _) | (Wire::Close, Direction::Output)
-            )
-        });
+        let unmapped = alphabet
+            .signatures()
+            .map(|(_, signature)| signature)
+            .find(|signature| !matches!(signature.wire, Wire::Http(_) | Wire::Close));
         if let Some(signature) = unmapped {
             let example = if signature.direction == Direction::Input { "\"GET /path\"" } else { "200" };
             let message =
@@ -81,15 +105,22 @@ impl<'m> Client<'m> {
             alphabet,
             pool: Pool::new(endpoint.supervisor.cancel.clone()),
             endpoint,
-            site,
+            sites,
             reset,
             waiting: vec![VecDeque::new(); alphabet.channels().len()],
             endless: Vec::new(),
             arrived: VecDeque::new(),
             remark: None,
             has_closed: false,
+            speaking: Vec::new(),
             epoch: Instant::now(),
         })
+    }
+
+    /// The first channel at each base address.
+    fn one_for_each_site(&self) -> Vec<ChannelId> {
+        let mut seen = HashSet::new();
+        (0..self.sites.len()).filter(|channel| seen.insert(&self.sites[*channel])).collect()
     }
 
     fn pass_on(&mut self, message: Message, remark: Option<String>) {
@@ -102,8 +133,10 @@ impl<'m> Client<'m> {
     }
 
     /// A new connection, or `None` if the server has gone. The reset before this run reached it.
-    fn connect(&mut self) -> Result<Option<Stream>> {
-        match self.endpoint.open(0) {
+    ///
+    /// Its handshake goes on in the pool, where idle connections can make way for it.
+    fn connect(&mut self, channel: ChannelId) -> Result<Option<Stream>> {
+        match self.endpoint.dial(channel) {
             Err(Problem::Refused(_)) => Ok(None),
             opened => opened.map(Some),
         }
@@ -112,27 +145,57 @@ impl<'m> Client<'m> {
     /// Sends the next request of each client that has none under way.
     fn dispatch(&mut self) -> Result<()> {
         for channel in 0..self.waiting.len() {
-            if self.waiting[channel].is_empty() || self.pool.is_busy(channel) {
-                continue;
-            }
-            if !self.pool.has_idle(channel) {
-                let Some(stream) = self.connect()? else {
-                    for exchange in std::mem::take(&mut self.waiting[channel]) {
-                        let remark =
-                            format!("the server refused the connection for {}", exchange.request.title);
-                        let closing = self.closing(channel);
-                        self.pass_on(closing, Some(remark));
+            while let Some(turn) = self.waiting[channel].pop_front() {
+                match turn {
+                    Turn::Close => self.pool.abandon(channel),
+                    Turn::Send(exchange) if !self.pool.is_busy(channel) => self.start(channel, exchange)?,
+                    Turn::Send(_) => {
+                        self.waiting[channel].push_front(turn);
+                        break;
                     }
-                    continue;
-                };
-                self.pool.add(channel, stream);
+                }
             }
-            self.waiting[channel]
-                .pop_front()
-                .into_iter()
-                .for_each(|exchange| self.pool.send(channel, exchange));
+            if let Some(cause) = self.held_up(channel).filter(|_| !self.may_end(channel)) {
+                return Err(never_sent(cause));
+            }
         }
         Ok(())
+    }
+
+    fn start(&mut self, channel: ChannelId, exchange: Exchange) -> Result<()> {
+        if !self.pool.has_idle(channel) {
+            let Some(stream) = self.connect(channel)? else {
+                let later = std::mem::take(&mut self.waiting[channel]);
+                for own in [&exchange].into_iter().chain(later.iter().filter_map(Turn::exchange)) {
+                    let remark = format!("the server refused the connection for {}", own.request.title);
+                    let closing = self.closing(channel);
+                    self.pass_on(closing, Some(remark));
+                }
+                return Ok(());
+            };
+            self.pool.add(channel, stream);
+        }
+        self.pool.send(channel, exchange);
+        Ok(())
+    }
+
+    /// Says so if a request on `channel` waits for an open stream.
+    fn held_up(&self, channel: ChannelId) -> Option<String> {
+        let next = self.waiting[channel].front()?.exchange()?;
+        let (stream, _) = self.pool.stream_request(channel).filter(|(_, is_open)| *is_open)?;
+        let (title, name) = (&next.request.title, &self.alphabet.channels()[channel]);
+        Some(format!("{title} waits on channel {name} for the stream of {} to end", stream.title))
+    }
+
+    fn has_output(&self, channel: ChannelId, part: Part) -> bool {
+        declared(self.alphabet, channel, part).next().is_some()
+    }
+
+    /// Whether the model has an output for the end of a stream on `channel`.
+    fn may_end(&self, channel: ChannelId) -> bool {
+        let is_closing = |own: &Signature| matches!(own.wire, Wire::Close) && own.uses(channel);
+        self.has_output(channel, Part::End)
+            || self.alphabet.directed(Direction::Output).any(|(_, own)| is_closing(own))
     }
 
     /// Reads until `deadline` at most, passes on what is whole, and sends what can follow.
@@ -142,7 +205,10 @@ impl<'m> Client<'m> {
                 News::Response { exchange, framed, may_be_farewell } => {
                     self.interpret(channel, &exchange, framed, may_be_farewell)?
                 }
-                News::Broken { exchange, was_idle } => self.broken(channel, &exchange, was_idle)?,
+                News::Broken { breach: Some(cause), .. } => {
+                    self.pass_on(foreign(&cause, Vec::new(), channel), None)
+                }
+                News::Broken { exchange, was_idle, .. } => self.broken(channel, &exchange, was_idle)?,
                 News::Fault(fault, bytes) => self.faulty(channel, fault, bytes)?,
                 News::Unasked(bytes) => self.pass_on(stray("unasked", bytes, channel), None),
             }
@@ -161,6 +227,16 @@ impl<'m> Client<'m> {
         if let Err(fault) = coding::decode(&mut response, &codings) {
             return self.faulty(channel, fault, bytes);
         }
+        let (part, title) = (response.part, &exchange.request.title);
+        if matches!(part, Part::Head | Part::End) && !self.has_output(channel, part) {
+            if part == Part::End {
+                let remark =
+                    format!("the stream of {title} has ended, and no output is `{}`", part.declaration());
+                let closing = self.closing(channel);
+                self.pass_on(closing, Some(remark));
+            }
+            return Ok(());
+        }
         let outputs = response.outputs(self.alphabet, channel)?;
         if !outputs.is_empty() {
             self.pass_on(Message { actions: outputs.into(), bytes }, None);
@@ -170,10 +246,12 @@ impl<'m> Client<'m> {
             let nearest =
                 response.nearest(self.alphabet, channel).map(|text| format!("; {text}")).unwrap_or_default();
             let message = foreign(&(response.summary(self.alphabet, channel) + &nearest), bytes, channel);
-            self.pass_on(
-                message,
-                Some(format!("the response to {} fits no output{nearest}", exchange.request.title)),
-            );
+            let what = match part {
+                Part::Item(_) => "an item in the stream of",
+                Part::Head => "the head of the stream of",
+                _ => "the response to",
+            };
+            self.pass_on(message, Some(format!("{what} {title} fits no output{nearest}")));
         }
         Ok(())
     }
@@ -193,7 +271,7 @@ impl<'m> Client<'m> {
     /// A request has lost its connection. If that `was_idle` before, the server may never have read it.
     fn broken(&mut self, channel: ChannelId, exchange: &Exchange, was_idle: bool) -> Result<()> {
         let title = &exchange.request.title;
-        if was_idle && self.connect()?.is_some() {
+        if was_idle && self.connect(channel)?.is_some() {
             self.pool.stop_reusing();
             self.waiting.iter_mut().for_each(VecDeque::clear);
             let cause = format!(
@@ -208,7 +286,8 @@ impl<'m> Client<'m> {
         Ok(())
     }
 
-    /// Waits for the requests under way, which could else take effect in the next run, and ends all connections.
+    /// Waits for the requests under way, which could else take effect in the next run, and ends all connections
+    /// and streams.
     ///
     /// Only a response shows that a request is over: a server may close in answer to a half-close, and work on.
     fn settle(&mut self, under_way: Duration) -> Result<()> {
@@ -226,12 +305,22 @@ impl<'m> Client<'m> {
         }
     }
 
-    fn ask_to_reset(&mut self, request: Request) -> Result<()> {
+    fn before_silence(&mut self) -> Result<Arrival> {
+        if let Some((channel, bytes, remark)) = self.pool.give_up_stalled() {
+            self.remark = remark.or(self.remark.take());
+            return Ok(Arrival::Message(stray("unfinished", bytes, channel)));
+        }
+        let mut mute = (0..self.waiting.len()).filter(|channel| !self.speaking.contains(channel));
+        mute.find_map(|channel| self.held_up(channel))
+            .map_or(Ok(Arrival::Nothing), |own| Err(never_sent(own)))
+    }
+
+    fn ask_to_reset(&mut self, channel: ChannelId, request: Request) -> Result<()> {
         let (request, deadline) =
-            (self.site.prepare(request), Instant::now() + self.endpoint.supervisor.start_timeout());
+            (self.sites[channel].prepare(request), Instant::now() + self.endpoint.supervisor.start_timeout());
         let title = request.title.clone();
-        self.pool.add(0, self.endpoint.open(0)?);
-        self.pool.send(0, Exchange { request, input: None });
+        self.pool.add(channel, self.endpoint.open(channel)?);
+        self.pool.send(channel, Exchange { request: request.into(), input: None });
         let outcome = loop {
             let is_last = Instant::now() >= deadline;
             match self.pool.pump(deadline)?.into_iter().next() {
@@ -246,7 +335,10 @@ impl<'m> Client<'m> {
                 _ => break "no whole response".to_owned(),
             }
         };
-        let problem = Problem::unreachable(format!("the reset request {title} got {outcome}"));
+        let problem = Problem::unreachable(format!(
+            "the reset request {title} got {outcome} from {}",
+            self.sites[channel].address
+        ));
         Err(self.endpoint.supervisor.blame(problem))
     }
 }
@@ -261,29 +353,65 @@ impl Adapter for Client<'_> {
         self.arrived.clear();
         (self.remark, self.has_closed) = (None, false);
         self.settle(under_way)?;
-        // The one new connection shows that the server is there.
-        let readiness = self.endpoint.reset(&mut Vec::new(), 1, under_way)?;
-        self.reset.clone().map_or(Ok(()), |request| self.ask_to_reset(request)).map(|()| readiness)
+        let readiness = self.endpoint.restore(&mut Vec::new(), under_way)?;
+        for channel in self.one_for_each_site() {
+            match self.reset.clone() {
+                Some(request) => self.ask_to_reset(channel, request)?,
+                // A new connection shows that the server is there.
+                None => drop(self.endpoint.open(channel)?),
+            }
+        }
+        Ok(readiness)
+    }
+
+    fn discards(&self, input: &Action) -> bool {
+        matches!(self.alphabet.signature(input.id).wire, Wire::Close)
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
-        let request = self.site.prepare(Request::of(self.alphabet, input)?);
+        let (alphabet, channel) = (self.alphabet, self.alphabet.channel(input));
+        if self.discards(input) {
+            // The judge has made sure that nothing is owed, and one more output might owe the next.
+            self.arrived.retain(|(arrival, _)| {
+                !matches!(arrival, Arrival::Message(own) if alphabet.channel(&own.actions[0]) == channel)
+            });
+            self.waiting[channel].push_back(Turn::Close);
+            return self.dispatch().map(|()| Vec::new());
+        }
+        let request = self.sites[channel].prepare(Request::of(alphabet, input)?);
         let bytes = request.bytes.clone();
-        self.waiting[self.alphabet.channel(input)].push_back(Exchange { request, input: Some(input.id) });
+        self.waiting[channel]
+            .push_back(Turn::Send(Exchange { request: request.into(), input: Some(input.id) }));
         // The look shows whether the server has closed the connection in the meantime.
         self.advance(Instant::now()).map(|()| bytes)
     }
 
+    fn expect(&mut self, allowed: &mut dyn FnMut() -> Result<Vec<Action>>) -> Result<()> {
+        let opens = |turn: &Turn| turn.exchange().is_some_and(|own| own.request.asked.opens.is_some());
+        let may_be_held_up = |(channel, turns): (usize, &VecDeque<Turn>)| {
+            !turns.is_empty() && self.pool.stream_request(channel).is_some()
+                || turns.iter().rev().skip(1).any(opens)
+        };
+        if self.waiting.iter().enumerate().any(may_be_held_up) {
+            let goes_on = |output: &&Action| match &self.alphabet.signature(output.id).wire {
+                Wire::Http(http) => matches!(http.part, Part::Item(_) | Part::End),
+                _ => true,
+            };
+            self.speaking = allowed()?.iter().filter(goes_on).map(|own| self.alphabet.channel(own)).collect();
+        }
+        Ok(())
+    }
+
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
         let Some(timeout) = wait.timeout() else {
-            let stalled = (wait == Wait::Silence).then(|| self.pool.give_up_stalled()).flatten();
-            let message = stalled.map(|(channel, bytes)| stray("unfinished", bytes, channel));
-            return Ok(message.map_or(Arrival::Nothing, Arrival::Message));
+            return if wait == Wait::Silence { self.before_silence() } else { Ok(Arrival::Nothing) };
         };
         // No connection may be open to show that the server has died.
-        if wait == Wait::Last && self.arrived.is_empty() && !self.has_closed && self.connect()?.is_none() {
-            let closing = self.closing(0);
-            self.pass_on(closing, Some("the server no longer accepts connections".to_owned()));
+        for channel in if wait == Wait::Last { self.one_for_each_site() } else { Vec::new() } {
+            if self.arrived.is_empty() && !self.has_closed && self.connect(channel)?.is_none() {
+                let closing = self.closing(channel);
+                self.pass_on(closing, Some("the server no longer accepts connections".to_owned()));
+            }
         }
         let deadline = Instant::now() + timeout;
         let mut is_last = false;
@@ -298,14 +426,17 @@ impl Adapter for Client<'_> {
     }
 
     fn signs(&self) -> Signs {
-        Signs { activity: self.endpoint.activity(self.pool.streams()), midway: self.pool.midway() }
+        let is_delayed = |at: usize| !self.waiting[at].is_empty() && self.pool.is_abandoned(at);
+        let activity = match (0..self.waiting.len()).any(is_delayed) {
+            true => Activity::Behind,
+            false => self.endpoint.activity(self.pool.streams()),
+        };
+        Signs { activity, midway: self.pool.midway() }
     }
 
     fn remarks(&mut self) -> Vec<String> {
-        let headless = self
-            .pool
-            .without_body()
-            .map(|title| format!("the response to {title} has a head, but no body yet"));
-        self.remark.iter().cloned().chain(headless).chain(self.endpoint.supervisor.remarks()).collect()
+        let held_up = (0..self.waiting.len()).filter_map(|channel| self.held_up(channel));
+        let own = self.remark.iter().cloned().chain(self.pool.remarks()).chain(held_up);
+        own.chain(self.endpoint.supervisor.remarks()).collect()
     }
 }

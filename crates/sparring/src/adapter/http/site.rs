@@ -4,19 +4,21 @@ use sparring_io::{Problem, Result};
 use sparring_model::diagnostic::clip;
 use sparring_model::wire::http::Request;
 
+use super::framing::Asked;
+
 /// A request that is ready to be sent.
 #[derive(Clone, Debug)]
 pub struct Outgoing {
     pub bytes: Vec<u8>,
     /// `GET /path`.
     pub title: String,
-    pub is_head: bool,
+    pub asked: Asked,
     /// Whether it says that it is the last on its connection.
     pub closes: bool,
 }
 
 /// Where the requests go.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     /// `HOST:PORT`, or a port on the loopback address.
     pub address: String,
@@ -27,15 +29,14 @@ pub struct Site {
 }
 
 impl Site {
-    /// From `http://HOST:PORT/PREFIX`, of which all but the host or the port may be missing.
+    /// From `http://HOST:PORT/PREFIX` or `https://…`, of which all but the host or the port may be missing.
     pub fn parse(url: &str) -> Result<Site> {
-        let rest = match url.split_once("://") {
-            Some((scheme, _)) if !scheme.eq_ignore_ascii_case("http") => {
-                return Err(Problem::usage(format!("--http speaks plain HTTP, and not {scheme}"))
-                    .help("reach the server through a proxy that adds TLS, or write an adapter program"));
-            }
-            split => split.map_or(url, |(_, rest)| rest),
-        };
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        let is_tls = scheme.eq_ignore_ascii_case("https");
+        if !is_tls && !scheme.eq_ignore_ascii_case("http") {
+            return Err(Problem::usage(format!("--http speaks http and https, and not {scheme}")));
+        }
+        let usual_port = if is_tls { 443 } else { 80 };
         let (host, prefix) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         if host.is_empty()
             || host.contains('@')
@@ -46,10 +47,12 @@ impl Site {
         }
         let (address, host) = match host.trim_start_matches(':').parse::<u16>() {
             Ok(port) => (port.to_string(), format!("127.0.0.1:{port}")),
-            Err(_) if host.ends_with(']') || !host.contains(':') => (format!("{host}:80"), host.to_owned()),
+            Err(_) if host.ends_with(']') || !host.contains(':') => {
+                (format!("{host}:{usual_port}"), host.to_owned())
+            }
             Err(_) => (host.to_owned(), host.to_owned()),
         };
-        Ok(Site { address, is_tls: false, host, prefix: prefix.trim_end_matches('/').to_owned() })
+        Ok(Site { address, is_tls, host, prefix: prefix.trim_end_matches('/').to_owned() })
     }
 
     /// The model's own headers replace those that a client sends unasked.
@@ -69,7 +72,7 @@ impl Site {
         Outgoing {
             bytes: [head.as_bytes(), b"\r\n", request.body.as_deref().unwrap_or_default()].concat(),
             title: clip(&title, 120),
-            is_head: request.method == "HEAD",
+            asked: Asked { is_head: request.method == "HEAD", opens: request.opens },
             closes: request.closes(),
         }
     }
@@ -84,6 +87,7 @@ mod tests {
         for (url, address, start) in [
             ("8080", "8080", "GET /a HTTP/1.1\r\nHost: 127.0.0.1:8080\r\n"),
             ("http://localhost/api/", "localhost:80", "GET /api/a HTTP/1.1\r\nHost: localhost\r\n"),
+            ("HTTPS://localhost", "localhost:443", "GET /a HTTP/1.1\r\nHost: localhost\r\n"),
             ("[::1]:81", "[::1]:81", "GET /a HTTP/1.1\r\nHost: [::1]:81\r\n"),
         ] {
             let site = Site::parse(url).unwrap();

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::expr::expr;
 use super::frames::pieces;
+use super::http::http;
 use super::rules::{procedure_body, rules, state_names};
 use super::view::{View, WHOLE};
-use crate::lang::syntax::ast::{Action, Http, Item, ItemKind, Link, Name, Shape, Type, Variant, Wire};
+use crate::lang::syntax::ast::{Action, Item, ItemKind, Link, Name, Type, Variant, Wire};
 use crate::lang::syntax::{Kind, lexer, parser};
 use sparring_model::action::Direction;
 
@@ -148,34 +149,4 @@ fn wire(node: View) -> Wire {
         form if form.is("open") => Wire::Open(node.span, node.has("starts")),
         template => Wire::Template(template.to_name()),
     }
-}
-
-fn http(node: View) -> Http {
-    let pairs = || node.parts().zip(node.parts().skip(1));
-    Http {
-        head: node.part(1).to_name(),
-        headers: pairs().filter(|(word, _)| word.is("header")).map(|(_, header)| header.to_name()).collect(),
-        body: pairs()
-            .find(|(_, body)| body.kind == Kind::Shape)
-            .map(|(word, body)| (word.to_name(), shape(body))),
-        span: node.span,
-    }
-}
-
-fn shape(node: View) -> Shape {
-    let first = node.part(0);
-    match first.kind {
-        Kind::String => Shape::Literal(first.to_name().text.into()),
-        Kind::Name => serde_json::from_str(first.text()).map_or(Shape::Name(first.to_name()), Shape::Literal),
-        _ if first.is("[") => Shape::Array(node.nodes().map(shape).collect()),
-        _ if first.is("{") => Shape::Object(node.nodes().map(field).collect()),
-        _ => Shape::Literal(node.float().map_or_else(|| (node.int() as i64).into(), Into::into)),
-    }
-}
-
-/// `title` is short for `title: title`.
-fn field(entry: View) -> (Name, Shape) {
-    let key = entry.part(0).to_name();
-    let value = entry.after(":").map_or_else(|| Shape::Name(key.clone()), shape);
-    (key, value)
 }

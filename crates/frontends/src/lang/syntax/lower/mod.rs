@@ -2,6 +2,7 @@
 
 mod expr;
 mod frames;
+mod http;
 mod items;
 mod patterns;
 mod rules;

@@ -6,25 +6,41 @@ impl Parser<'_> {
     /// At the keyword.
     pub(super) fn http(&mut self) -> Parse {
         self.take();
-        if !self.eat_kind(Kind::Number) {
-            self.expect_kind(Kind::String, "a request such as \"GET /notes\", or a status")?;
+        if self.is("event") && self.ahead(1).kind == Kind::String {
+            self.node(Kind::Header, Self::header)?;
+        } else if !(["line", "event", "end"].iter().any(|word| self.eat(word)) || self.eat_kind(Kind::Number))
+        {
+            let what = "a request such as \"GET /notes\", a status, `line`, `event` or `end`";
+            self.expect_kind(Kind::String, what)?;
         }
-        let mut has_body = false;
+        let (mut has_body, mut has_stream) = (false, false);
         loop {
-            if self.eat("header") {
-                self.expect_kind(Kind::String, "a header such as \"ETag: {tag}\"")?;
-            } else if !has_body && (self.eat("json") || self.eat("form") || self.eat("text")) {
+            if self.is("header") || self.is("id") {
+                self.node(Kind::Header, Self::header)?;
+            } else if !has_body && ["json", "form", "text", "bytes"].iter().any(|word| self.eat(word)) {
                 has_body = true;
                 self.shape()?;
+            } else if !has_stream && self.eat("stream") {
+                has_stream = true;
+                let _ = self.eat("lines") || self.eat("events");
             } else {
                 return Ok(());
             }
         }
     }
 
+    /// At the keyword.
+    fn header(&mut self) -> Parse {
+        let is_header = self.is("header");
+        self.take();
+        let what = if is_header { "a header such as \"ETag: {tag}\"" } else { "a template such as \"{n}\"" };
+        self.expect_kind(Kind::String, what)?;
+        if is_header && self.eat("absent") { Ok(()) } else { self.after("or", Self::shape).map(drop) }
+    }
+
     fn shape(&mut self) -> Parse {
         self.node(Kind::Shape, |parser| match parser.ahead(0).spelling {
-            "[" => parser.list("[", "]", |parser| parser.nested(Self::shape)),
+            "[" => parser.array(),
             "{" => parser.list("{", "}", |parser| parser.node(Kind::Entry, Self::field)),
             _ if parser.is("-") || matches!(parser.ahead(0).kind, Kind::Number | Kind::Float) => {
                 parser.eat("-");
@@ -38,16 +54,50 @@ impl Parser<'_> {
                     _ => parser.expect_kind(Kind::Number, "a number"),
                 }
             }
-            _ => parser.string_or_name("a parameter, a constant or fields in braces"),
+            _ if matches!(parser.ahead(0).kind, Kind::String | Kind::ByteString) => {
+                parser.expect_kind(parser.ahead(0).kind, "a string")
+            }
+            _ if parser.ahead(0).kind == Kind::Name && parser.ahead(1).spelling == "(" => {
+                parser.name("an encoding")?;
+                parser.take();
+                parser.nested(Self::shape)?;
+                parser.expect(")")
+            }
+            _ => parser.path("a parameter, a constant or fields in braces"),
+        })
+    }
+
+    fn path(&mut self, what: &str) -> Parse {
+        self.name(what)?;
+        while self.after(".", |parser| parser.name("a field"))? {}
+        Ok(())
+    }
+
+    /// `[a, b]` or `[a for item in list]`.
+    fn array(&mut self) -> Parse {
+        let mut is_first = true;
+        self.list("[", "]", |parser| {
+            parser.nested(Self::shape)?;
+            if !(std::mem::take(&mut is_first) && parser.eat("for")) {
+                return Ok(());
+            }
+            parser.name("a name for each item")?;
+            parser.expect("in")?;
+            parser.node(Kind::Shape, |parser| parser.path("a list or a set"))?;
+            if parser.is("]") { Ok(()) } else { Err(parser.unexpected("`]`").into()) }
         })
     }
 
     fn field(&mut self) -> Parse {
-        self.string_or_name("a field")?;
-        self.after(":", |parser| parser.nested(Self::shape)).map(drop)
-    }
-
-    fn string_or_name(&mut self, what: &str) -> Parse {
-        if self.eat_kind(Kind::String) { Ok(()) } else { self.name(what) }
+        if !self.eat_kind(Kind::String) {
+            self.name("a field")?;
+        }
+        self.after(":", |parser| parser.nested(Self::shape))?;
+        // A line break also separates fields, and the next may be called `or`.
+        let next = self.ahead(1);
+        if self.ahead(0).starts_line && (next.starts_line || [":", ",", "}"].contains(&next.spelling)) {
+            return Ok(());
+        }
+        self.after("or", |parser| parser.nested(Self::shape)).map(drop)
     }
 }
