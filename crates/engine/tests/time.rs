@@ -110,7 +110,7 @@ impl Machinery {
 
     fn text(&self) -> String {
         let channel = if self.is_split { "two" } else { "one" };
-        let mut text = format!("input a on one, b on two\noutput p on one, q on {channel}\nvar x: time = now\nvar y: time = now\n");
+        let mut text = format!("enum Lane {{ one, two }}\ninput a on one, b on two\noutput p on one, q on {channel}\nvar x: time = now\nvar y: time = now\n");
         for state in 0..2 {
             text += &format!("state S{state} {{\n");
             for rule in self.rules.iter().filter(|rule| rule.source == state) {
