@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sparring_model::Fault;
+
 use crate::platform::{Exit, Handle};
 use crate::problem::{Problem, Result};
 use crate::stream::{self, Stream};
@@ -157,7 +159,11 @@ impl Endpoint {
 
     /// Sends a datagram. Only a refusal tells that a server is not there yet, so the first is sent until none comes.
     pub fn deliver(&mut self, channel: usize, stream: &mut Stream, bytes: &[u8]) -> Result<()> {
-        let Some(home) = stream.datagrams().filter(|own| !own.is_reached).map(|own| own.home) else {
+        let Some(home) = stream
+            .datagrams()
+            .filter(|own| !own.is_reached && !self.supervisor.has_had_outage)
+            .map(|own| own.home)
+        else {
             stream.write(bytes);
             return Ok(());
         };
@@ -208,17 +214,18 @@ impl Endpoint {
             stream.watch(None);
             stream.close();
         }
+        self.supervisor.begin_run();
         // A proxy may still connect for a client of the last run, and not let that go before.
         let turns_away = self.has_both_roles() && !streams.is_empty();
         if self.restarts() {
-            self.supervisor.stop();
+            self.supervisor.stop()?;
         } else {
             self.linger(streams, under_way, turns_away, Stream::discard)?;
         }
         streams.clear();
         let starts = self.supervisor.needs_start();
-        if starts {
-            self.supervisor.stop();
+        if starts && !self.restarts() {
+            self.supervisor.stop()?;
         }
         // A client that runs on has connected for the next run.
         self.discard(|listens| !listens || starts || turns_away)?;
@@ -236,8 +243,45 @@ impl Endpoint {
             }
         }
         self.supervisor.run_reset_command()?;
+        Ok(if starts { self.readiness() } else { Readiness::Ready })
+    }
+
+    /// That of a system which has just been started and reached.
+    pub fn readiness(&self) -> Readiness {
         let is_mute = self.supervisor.server().is_some_and(|server| server.ready.is_none());
-        Ok(if starts && is_mute { Readiness::Loading } else { Readiness::Ready })
+        if is_mute { Readiness::Loading } else { Readiness::Ready }
+    }
+
+    /// Does to the processes what `fault` says. The streams are the caller's to drop.
+    pub fn inject(&mut self, fault: &Fault) -> Result<()> {
+        match fault {
+            Fault::Crash => {
+                self.supervisor.crash()?;
+                self.discard(|_| true)?;
+                self.set_phase(Phase::Started);
+                self.supervisor.launch_all()
+            }
+            Fault::Pause(length) => self.supervisor.pause(*length),
+            Fault::Away(node, _) => self.supervisor.take_away(node),
+            Fault::Back(node) => self.supervisor.bring_back(node),
+            Fault::Cut(_) | Fault::Lost(_) if self.is_shared() => {
+                Err(Problem::usage("a pipe or a serial line cannot be lost and made again"))
+            }
+            Fault::Cut(_) | Fault::Lost(_) => Ok(()),
+        }
+    }
+
+    /// A new stream if one can be had at once, and no process is on its way back.
+    pub fn try_dial(&mut self, channel: usize) -> Result<Option<Stream>> {
+        if self.supervisor.is_returning() {
+            return Ok(None);
+        }
+        let at = self.route(channel);
+        self.supervisor.phase = Phase::Unknown;
+        match self.routes[at].transport.open(&mut self.supervisor) {
+            Err(Problem::Refused(_) | Problem::Unreachable(_)) => Ok(None),
+            opened => opened.map(Some),
+        }
     }
 
     /// `select` is told whether a transport listens.
@@ -281,7 +325,10 @@ impl Endpoint {
 
     /// Fails if `stream` has ended because the command did not get started.
     pub fn check_started(&self, stream: &Stream) -> Result<()> {
-        let Some(child) = self.supervisor.process().filter(|_| self.is_child() && !stream.has_spoken())
+        let Some(child) = self
+            .supervisor
+            .process()
+            .filter(|_| self.is_child() && !stream.has_spoken() && !self.supervisor.has_crashed)
         else {
             return Ok(());
         };
@@ -299,7 +346,10 @@ impl Endpoint {
     /// ever run.
     pub fn notice_death(&mut self, streams: &mut [Stream]) -> Result<()> {
         self.has_run |= streams.iter().any(Stream::is_alive);
-        if streams.iter().all(Stream::shows_closing) || !self.supervisor.needs_start() {
+        if streams.iter().all(Stream::shows_closing)
+            || self.supervisor.server().is_none()
+            || !self.supervisor.has_died()
+        {
             return Ok(());
         }
         if !self.has_run && self.supervisor.server().is_some_and(|server| server.ready.is_none()) {

@@ -5,6 +5,7 @@
 mod cancel;
 pub mod endpoint;
 pub mod file;
+mod outage;
 pub mod platform;
 mod problem;
 pub mod process;

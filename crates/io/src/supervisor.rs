@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use regex::bytes::Regex;
+use tempfile::TempDir;
 
 use crate::cancel::Cancel;
 use crate::platform::Exit;
@@ -15,10 +16,13 @@ pub const RECONNECT: Duration = Duration::from_secs(2);
 /// How long a person gets to start the system by hand.
 const BY_HAND: Duration = Duration::from_secs(60);
 
-/// A command that runs beside a test over a network.
+/// The commands that run beside a test over a network.
 pub struct Server {
-    pub command: String,
-    /// It is ready once it has printed this, rather than once it accepts a connection.
+    /// Each after its name.
+    pub commands: Vec<(String, String)>,
+    /// Whether single ones are going to be killed or paused.
+    pub expects_outages: bool,
+    /// Each is ready once it has printed this, rather than once it accepts a connection.
     pub ready: Option<Regex>,
     /// Whether a reset ends it and starts it again.
     pub restarts: bool,
@@ -38,10 +42,22 @@ pub struct Supervisor {
     server: Option<Server>,
     reset_command: Option<String>,
     start_timeout: Duration,
-    process: Option<Process>,
+    /// By command. One that is killed on purpose is `None`.
+    pub(crate) processes: Vec<Option<Process>>,
+    /// It holds their `SPARRING_DIR`, and goes after them.
+    folder: Option<TempDir>,
+    /// What has been done to them in this run, and which is starting again until when.
+    pub(crate) has_crashed: bool,
+    pub(crate) has_had_outage: bool,
+    pub(crate) returning: Option<(usize, Instant)>,
     /// Of the address that is being opened.
     pub phase: Phase,
     pub cancel: Cancel,
+}
+
+fn no_folder(cause: std::io::Error) -> Problem {
+    Problem::unreachable(format!("cannot make a folder for the system: {cause}"))
+        .help("set TMPDIR to another place")
 }
 
 impl Supervisor {
@@ -57,7 +73,11 @@ impl Supervisor {
             server,
             reset_command,
             start_timeout,
-            process: None,
+            processes: Vec::new(),
+            folder: None,
+            has_crashed: false,
+            has_had_outage: false,
+            returning: None,
             phase: Phase::Unknown,
             cancel,
         }
@@ -72,14 +92,19 @@ impl Supervisor {
     }
 
     pub fn process(&self) -> Option<&Process> {
-        self.process.as_ref()
+        self.processes.first()?.as_ref()
     }
 
     /// Waits a moment. A command that exits with 0 may have left a daemon behind, so that is no failure.
     pub fn has_failed(&self) -> bool {
-        let exit = self.process.as_ref().and_then(|process| process.exit(Duration::from_millis(1)));
-        exit.inspect(|_| std::thread::sleep(Duration::from_millis(1)))
-            .is_some_and(|exit| exit != Exit::Status(0))
+        std::thread::sleep(Duration::from_millis(1));
+        self.has_died()
+    }
+
+    /// Whether a process has failed by itself.
+    pub fn has_died(&self) -> bool {
+        let mut exits = self.processes.iter().flatten().filter_map(|own| own.exit(Duration::ZERO));
+        exits.any(|exit| exit != Exit::Status(0))
     }
 
     /// How long the system may take to connect.
@@ -107,36 +132,83 @@ impl Supervisor {
 
     /// Whether there is a server to start: for the first time, or because it has been stopped or has died.
     pub fn needs_start(&self) -> bool {
-        let has_died =
-            |process: &Process| process.exit(Duration::ZERO).is_some_and(|exit| exit != Exit::Status(0));
-        self.server.is_some() && self.process.as_ref().is_none_or(has_died)
+        let is_missing = self.processes.is_empty() || self.processes.iter().any(Option::is_none);
+        self.server.is_some() && (is_missing || self.has_died())
     }
 
-    pub fn stop(&mut self) {
-        self.process = None;
+    /// Ends every process. Those that follow get an empty folder.
+    pub fn stop(&mut self) -> Result<()> {
+        // Each gets the same moment to end in good order.
+        std::thread::scope(|scope| {
+            self.processes.drain(1.min(self.processes.len())..).for_each(|own| _ = scope.spawn(|| drop(own)));
+            self.processes.clear();
+        });
+        self.folder = None;
+        self.folder = Some(TempDir::with_prefix("sparring-").map_err(no_folder)?);
+        Ok(())
     }
 
-    /// Starts the server, and waits until it says that it is ready, if it does say so.
+    /// Forgets the faults of the last run, and lets a process that is paused go on.
+    pub fn begin_run(&mut self) {
+        self.processes.iter().flatten().filter(|_| self.has_had_outage).for_each(Process::resume);
+        (self.has_crashed, self.has_had_outage, self.returning) = (false, false, None);
+    }
+
+    /// For the only process, or else for the one with this name.
+    fn launcher(&self, name: Option<&str>) -> Result<Launcher> {
+        let Some(folder) = &self.folder else { return Ok(self.launcher.clone()) };
+        let path = name.map_or_else(|| folder.path().to_owned(), |name| folder.path().join(name));
+        std::fs::create_dir_all(&path).map_err(no_folder)?;
+        let launcher = self.launcher.clone().with("SPARRING_DIR", path.to_string_lossy().into_owned());
+        Ok(name.into_iter().fold(launcher, |own, name| own.with("SPARRING_NODE", name.to_owned())))
+    }
+
+    pub(crate) fn launch(&mut self, index: usize) -> Result<()> {
+        let Some(Server { commands, .. }) = &self.server else { return Ok(()) };
+        let (name, command) = &commands[index];
+        let process = self.launcher((commands.len() > 1).then_some(name))?.detached(command)?;
+        self.processes.resize_with(commands.len(), || None);
+        self.processes[index] = Some(process);
+        Ok(())
+    }
+
+    pub(crate) fn launch_all(&mut self) -> Result<()> {
+        (0..self.server.as_ref().map_or(0, |own| own.commands.len())).try_for_each(|index| self.launch(index))
+    }
+
+    /// True also if it is not to say so.
+    pub(crate) fn is_ready(&self, index: usize) -> bool {
+        let ready = self.server.as_ref().and_then(|own| own.ready.as_ref());
+        ready.zip(self.processes[index].as_ref()).is_none_or(|(ready, own)| ready.is_match(&own.printed()))
+    }
+
+    /// Starts the servers, and waits until they say that they are ready, if they do say so.
     pub fn start(&mut self) -> Result<()> {
-        let Some(server) = &self.server else { return Ok(()) };
-        self.process = None;
-        (self.process, self.phase) = (Some(self.launcher.detached(&server.command)?), Phase::Started);
-        let deadline = Instant::now() + self.start_timeout;
-        let printed = || self.process.iter().flat_map(Process::printed).collect::<Vec<u8>>();
-        while let Some(ready) = server.ready.as_ref().filter(|ready| !ready.is_match(&printed())) {
+        self.phase = Phase::Started;
+        self.launch_all().and_then(|()| self.await_ready())
+    }
+
+    pub fn await_ready(&self) -> Result<()> {
+        let Some(ready) = self.server.as_ref().and_then(|own| own.ready.as_ref()) else { return Ok(()) };
+        let (deadline, mut awaited) =
+            (Instant::now() + self.start_timeout, Vec::from_iter(0..self.processes.len()));
+        loop {
+            awaited.retain(|index| !self.is_ready(*index));
+            if awaited.is_empty() {
+                return Ok(());
+            }
             self.cancel.check()?;
             if self.has_failed() || Instant::now() >= deadline {
                 return Err(self.blame(Problem::unreachable(format!("the system did not print `{ready}`"))));
             }
         }
-        Ok(())
     }
 
     /// Starts `command` in place of the last, with a stream to its standard input and output.
     pub fn start_piped(&mut self, command: &str) -> Result<Stream> {
-        self.process = None;
-        let (process, stream) = self.launcher.piped(command)?;
-        self.process = Some(process);
+        self.processes.clear();
+        let (process, stream) = self.launcher(None)?.piped(command)?;
+        self.processes.push(Some(process));
         Ok(stream)
     }
 
@@ -146,7 +218,7 @@ impl Supervisor {
 
     pub fn run_reset_command(&self) -> Result<()> {
         let Some(command) = &self.reset_command else { return Ok(()) };
-        let process = self.launcher.detached(command)?;
+        let process = self.launcher(None)?.detached(command)?;
         let deadline = Instant::now() + self.start_timeout;
         loop {
             self.cancel.check()?;
@@ -163,9 +235,10 @@ impl Supervisor {
         }
     }
 
-    /// The system's exit and last words.
+    /// The system's exit and last words. Of several processes, only those that have ended have any.
     pub fn remarks(&self) -> Vec<String> {
-        self.process.as_ref().map(Process::remarks).unwrap_or_default()
+        let has_say = |own: &&Process| self.processes.len() == 1 || own.exit(Duration::ZERO).is_some();
+        self.processes.iter().flatten().filter(has_say).flat_map(Process::remarks).collect()
     }
 
     /// `problem` with those.

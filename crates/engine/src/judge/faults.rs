@@ -42,7 +42,8 @@ impl Asides {
 impl Judge<'_> {
     /// Prepares for a run with these events, and forgets the events so far if that takes anything.
     pub fn expect<'e>(&mut self, events: impl IntoIterator<Item = &'e Event>) -> Result<()> {
-        let has_loss = events.into_iter().any(|own| own.fault().and_then(Fault::channel).is_some());
+        let loses = |own: &Fault| own.channel().is_some() || matches!(own, Fault::Away(..));
+        let has_loss = events.into_iter().filter_map(Event::fault).any(loses);
         if has_loss && !self.expects_losses { self.expect_many_losses() } else { Ok(()) }
     }
 

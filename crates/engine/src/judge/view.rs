@@ -48,6 +48,11 @@ impl JudgeView<'_, '_> {
         self.0.risk(input)
     }
 
+    /// See [`Judge::may_crash`].
+    pub fn may_crash(&mut self) -> Result<bool> {
+        self.0.may_crash()
+    }
+
     /// Notes that some reading has taken this transition, which does not cover it.
     pub fn note_possible(&mut self, id: TransitionId) {
         self.0.coverage.suspect(id);

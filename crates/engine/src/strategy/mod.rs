@@ -9,6 +9,7 @@ mod explorer;
 mod fault_coverage;
 mod goal_game;
 mod goal_planner;
+mod injector;
 mod input_sequences;
 mod ledger;
 mod mutant_killer;
@@ -31,6 +32,7 @@ pub use explorer::Explorer;
 pub use fault_coverage::FaultCoverage;
 pub use goal_game::{GoalGame, Style};
 pub use goal_planner::GoalPlanner;
+pub use injector::{Faults, Injector};
 pub use input_sequences::InputSequences;
 pub use ledger::Ledger;
 pub use mutant_killer::MutantKiller;
@@ -40,7 +42,7 @@ pub use then_explore::ThenExplore;
 pub use tour::Tour;
 pub use walk::Walk;
 
-use sparring_model::{Action, Error, Event, Model, Result, TransitionId};
+use sparring_model::{Action, Error, Event, Fault, Model, Result, TransitionId};
 
 use crate::faults::Tally;
 use crate::judge::JudgeView;
@@ -50,6 +52,8 @@ pub enum Move {
     Send(Action, Timing),
     /// Wait for an output, or for this many times the usual silence.
     Observe(u32),
+    /// With [`Timing::AtOutput`], it comes while the system answers or starts.
+    Inject(Fault, Timing),
     Reset,
     Stop,
 }

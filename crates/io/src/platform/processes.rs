@@ -27,6 +27,14 @@ pub fn terminate_group(leader: &Child) {
     let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
 }
 
+pub fn suspend_group(leader: &Child) {
+    let _ = kill_process_group(Pid::from_child(leader), Signal::STOP);
+}
+
+pub fn resume_group(leader: &Child) {
+    let _ = kill_process_group(Pid::from_child(leader), Signal::CONT);
+}
+
 pub fn kill_group(leader: &Child) {
     let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
 }

@@ -1,9 +1,11 @@
 //! Actions, the alphabet that declares them, and the events that a tester sees.
 
 mod body;
+mod encoding;
 pub mod fault;
 pub mod frame;
 pub mod http;
+mod place;
 
 use std::fmt;
 use std::sync::Arc;
@@ -143,6 +145,11 @@ impl Event {
 
     pub fn fault(&self) -> Option<&Fault> {
         if let Event::Fault(fault) = self { Some(fault) } else { None }
+    }
+
+    /// How long after its own time the next event can come at the earliest.
+    pub fn length(&self) -> Duration {
+        if let Event::Fault(Fault::Pause(length)) = self { *length } else { Duration::ZERO }
     }
 
     pub fn is_crash(&self) -> bool {

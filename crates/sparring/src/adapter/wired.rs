@@ -7,12 +7,12 @@ use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
 use sparring_model::action::{Signature, Wire};
 use sparring_model::wire;
-use sparring_model::{Action, Alphabet, Direction};
+use sparring_model::{Action, Alphabet, Direction, Fault};
 
 use super::links::Links;
 use super::reset_line::ResetLine;
 use super::splitter::Splitter;
-use super::{Adapter, Arrival, Readiness, Signs, Wait};
+use super::{Adapter, Arrival, REDIAL, Readiness, Signs, Wait};
 
 /// Inputs and looks that follow a message this closely belong to its burst, and share system calls.
 const BURST: Duration = Duration::from_micros(20);
@@ -167,6 +167,14 @@ impl<'m> Wired<'m> {
     }
 }
 
+fn next_arrival(links: &mut Links) -> Option<Arrival> {
+    links
+        .dropped
+        .pop_front()
+        .map(Arrival::Dropped)
+        .or_else(|| links.arrived.pop_front().map(Arrival::Message))
+}
+
 impl Adapter for Wired<'_> {
     fn now(&self) -> Duration {
         self.epoch.elapsed()
@@ -184,6 +192,7 @@ impl Adapter for Wired<'_> {
         let Links { streams, lanes, endpoint, .. } = &mut self.links;
         let is_kept = self.reset_line.is_some()
             && !streams.is_empty()
+            && !endpoint.supervisor.has_outage()
             && !streams.iter().any(|stream| stream.has_ended() || stream.is_closed())
             && !lanes.iter().any(|lane| lane.starts_closed);
         if is_kept {
@@ -242,8 +251,8 @@ impl Adapter for Wired<'_> {
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
         let links = &mut self.links;
-        if let Some(message) = links.arrived.pop_front() {
-            return Ok(Arrival::Message(message));
+        if let Some(arrival) = next_arrival(links) {
+            return Ok(arrival);
         }
         let Some(timeout) = wait.timeout() else {
             let stalled =
@@ -256,8 +265,9 @@ impl Adapter for Wired<'_> {
             return Ok(Arrival::Nothing);
         }
         let deadline = now + timeout;
-        while links.arrived.is_empty() {
-            let has_read = links.pump(deadline)?;
+        while links.arrived.is_empty() && links.dropped.is_empty() {
+            let until = if links.mend()? { deadline } else { deadline.min(now + REDIAL) };
+            let has_read = links.pump(if links.arrived.is_empty() { until } else { now })?;
             // It may have said its last words since the look just now.
             if !has_read
                 && !timeout.is_zero()
@@ -276,7 +286,41 @@ impl Adapter for Wired<'_> {
             }
         }
         self.burst_end = (self.allows_bursts && !links.arrived.is_empty()).then(|| now + BURST);
-        Ok(links.arrived.pop_front().map_or(Arrival::Nothing, Arrival::Message))
+        Ok(next_arrival(links).unwrap_or(Arrival::Nothing))
+    }
+
+    fn inject(&mut self, fault: &Fault) -> Result<()> {
+        self.links.streams.iter_mut().for_each(Stream::flush);
+        self.burst_end = None;
+        self.links.endpoint.inject(fault)?;
+        match fault {
+            Fault::Crash if self.links.endpoint.is_child() => self.connect()?,
+            Fault::Crash => self.links.vacate(),
+            Fault::Cut(channel) | Fault::Lost(channel) => {
+                self.links.sever(*channel);
+                self.links.mend()?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn needs_recovery(&self) -> bool {
+        true
+    }
+
+    fn recover(&mut self) -> Result<Readiness> {
+        if !self.links.endpoint.is_child() {
+            let reached = self.links.endpoint.supervisor.await_ready().and_then(|()| self.connect());
+            if !self.links.endpoint.supervisor.has_recovered(reached)? {
+                self.links.arrived.push_back(self.links.lanes[0].decoder.closing());
+            }
+        }
+        Ok(self.links.endpoint.readiness())
+    }
+
+    fn is_tolerant(&self) -> bool {
+        self.links.endpoint.supervisor.is_tolerant()
     }
 
     fn signs(&self) -> Signs {

@@ -10,6 +10,7 @@ pub mod explore;
 pub mod force;
 pub mod generate;
 pub mod induce;
+mod injection;
 pub mod judge;
 pub mod mutate;
 pub mod recheck;

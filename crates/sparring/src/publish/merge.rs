@@ -24,13 +24,14 @@ use crate::report::text::Text;
 use crate::report::{Outcome, Status};
 use crate::saved::json::read_text;
 
-const SUMMED: [&str; 13] = [
+const SUMMED: [&str; 14] = [
     "inputs",
     "outputs",
     "silences",
     "resets",
     "injected",
     "crashes",
+    "pauses",
     "lost",
     "races",
     "inconclusive_runs",

@@ -2,6 +2,7 @@
 
 pub mod campaign;
 mod debts;
+mod faults;
 mod scheduled;
 mod session;
 mod silence;

@@ -61,7 +61,8 @@ pub struct Late {
 /// lateness for ever, since `quiet` grows until every silence is firm.
 pub fn without_early_silence(judge: &Judge, records: &[Record]) -> Result<Option<(Vec<Record>, Late)>> {
     let Some((last, earlier)) = records.split_last() else { return Ok(None) };
-    let last_input = earlier.iter().rposition(|record| matches!(record.event, Event::Input(_)));
+    let last_input =
+        earlier.iter().rposition(|record| matches!(record.event, Event::Input(_) | Event::Fault(_)));
     let is_doubtful = |at: usize| {
         earlier[at].event == Event::Delta
             && (!earlier[at].firm || Some(at) > last_input && last.event != Event::Delta)

@@ -9,10 +9,13 @@ use serde_json::{Value as Json, json};
 use sparring_io::{Problem, Result, file};
 use sparring_model::log::{self, Entry, TRACE_FORMAT, TRACE_VERSION};
 use sparring_model::text::{Line, Lines};
-use sparring_model::{Alphabet, Diagnostic, Direction, Event, wire};
+use sparring_model::{Alphabet, Diagnostic, Direction, Event, Fault, wire};
 
 use crate::context::Context;
 use crate::trace::{Header, Record, Trace};
+
+/// Marks a `lost` that the tester did not choose. A replay repeats the others, as cuts.
+const FORCED: &str = "forced";
 
 impl Header {
     /// The header of a saved trace, or the default for any other log.
@@ -52,6 +55,9 @@ pub(super) fn write(
         if let Some((_, action)) = record.event.action() {
             line["channel"] = alphabet.channels()[alphabet.channel(action)].clone().into();
             line["bytes"] = wire::escape(&record.bytes).into();
+        }
+        if let Event::Fault(Fault::Lost(_)) = record.event {
+            line[FORCED] = true.into();
         }
         record.process.iter().for_each(|name| line["process"] = name.clone().into());
         if let Event::Output(meanings) = &record.event
@@ -139,14 +145,22 @@ pub fn load(path: &Path, alphabet: &Alphabet) -> Result<Vec<Record>> {
     let mut lines = Lines::open(path)?;
     let mut records: Vec<Record> = Vec::new();
     while let Some(line) = lines.next_line()? {
-        match log::parse_line(alphabet, &line)? {
+        let object = || serde_json::from_str::<Json>(line.text).unwrap_or_default();
+        let entry = log::parse_line(alphabet, &line)?.map(|entry| match entry {
+            Entry::Lost(channel) if object()[FORCED] == true => {
+                Entry::Event(Event::Fault(Fault::Lost(channel)))
+            }
+            Entry::Lost(channel) => Entry::Event(Event::Fault(Fault::Cut(channel))),
+            other => other,
+        });
+        match entry {
             Some(Entry::Event(Event::Input(input))) if input.is_foreign() => {
                 let reason =
                     alphabet.parse(Direction::Input, &alphabet.text(&input)).err().unwrap_or_default();
                 return Err(line.error("this is no input of the model").label(reason).into());
             }
             Some(Entry::Event(event)) => {
-                let object = serde_json::from_str::<Json>(line.text).unwrap_or_default();
+                let object = object();
                 let (micros, process) =
                     (object["micros"].as_u64(), object["process"].as_str().map(str::to_owned));
                 let before = records.last().map_or(Duration::ZERO, |last| last.at);

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use sparring_engine::strategy::script::{Cue, Ending, Line, keeping};
 use sparring_io::{Problem, Result};
-use sparring_model::{Action, Value};
+use sparring_model::{Action, Fault, Value};
 
+use super::faults::strikes;
 use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values};
 use crate::runner::{Progress, Session};
 
@@ -48,11 +49,17 @@ impl<'a, 'm> Inputs<'a, 'm> {
         Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
-    /// Fewer inputs first, then fewer that overtake an answer, then fewer events.
-    pub fn example_of(session: &Session, run: FailingRun) -> Result<Example<Self>> {
+    /// Fewer inputs and faults first, then fewer that overtake an answer, then fewer events.
+    pub fn example_of(session: &mut Session, run: FailingRun) -> Result<Example<Self>> {
         let (detail, lines) = Replay::of(session, &run.records)?;
-        let hasty = lines.iter().filter(|line| is_hasty(line)).count();
-        Ok(Example { size: [lines.len(), hasty, run.records.len()], run, lines, detail })
+        let cues = lines.iter().map(|line| line.cue).chain(strikes(&lines).map(|own| own.cue));
+        let hasty = cues.filter(|cue| is_hasty(*cue)).count();
+        Ok(Example {
+            size: [lines.len() + strikes(&lines).count(), hasty, run.records.len()],
+            run,
+            lines,
+            detail,
+        })
     }
 
     pub(super) fn has_data(&self) -> bool {
@@ -63,10 +70,15 @@ impl<'a, 'm> Inputs<'a, 'm> {
 impl Subject for Inputs<'_, '_> {
     type Line = Line;
     type Detail = Replay;
-    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>);
+    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>, Vec<(usize, Cue, Fault)>);
 
     fn gist(lines: &[Line]) -> Self::Gist {
-        (gist(lines), quotable(lines))
+        let placed = lines.iter().zip(0..).flat_map(|(line, at)| line.strikes().map(move |own| (at, own)));
+        (
+            gist(lines),
+            quotable(lines),
+            placed.map(|(at, own)| (at, rough(own.cue), own.fault.clone())).collect(),
+        )
     }
 
     fn fails(
@@ -100,11 +112,13 @@ impl Subject for Inputs<'_, '_> {
         let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
         // The last passes have many candidates and few hits, which is too dear if each needs several tries.
         let is_steady = shrinker.tries == 1;
-        Ok(shrinker.cut_boldly()?
+        Ok(shrinker.drop_faults()?
+            || shrinker.cut_boldly()?
             || varies_values && is_steady && shrinker.flatten()?
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
+            || shrinker.calm_faults()?
             || varies_values && is_steady && shrinker.merge()?
             || varies_values && (shrinker.flatten()? || shrinker.simplify()?)
             || is_long && shrinker.sweep(1, false, without)?
@@ -145,15 +159,18 @@ impl Subject for Inputs<'_, '_> {
 }
 
 /// A race that was missed at one moment may be hit at another, so pauses count, each to a power of two.
-fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
-    let rough = |cue: Cue| match cue {
+fn rough(cue: Cue) -> Cue {
+    match cue {
         Cue::Race { pause, .. } => {
             let scale = (pause.as_micros() / TIMED.as_micros()).checked_ilog2();
             let pause = scale.map_or(Duration::ZERO, |scale| TIMED * (1 << scale.min(31)));
             Cue::Race { unanswered: 0, interjections: 0, pause }
         }
         _ => cue,
-    };
+    }
+}
+
+fn gist(lines: &[Line]) -> Vec<(Action, Cue)> {
     lines.iter().map(|line| (line.input.clone(), rough(line.cue))).collect()
 }
 
@@ -182,16 +199,17 @@ fn unhurried(lines: &[Line]) -> Vec<Line> {
     lines
 }
 
-fn is_hasty(line: &Line) -> bool {
-    matches!(line.cue, Cue::Race { unanswered: 1.., .. })
+fn is_hasty(cue: Cue) -> bool {
+    matches!(cue, Cue::Race { unanswered: 1.., .. })
 }
 
 impl Shrinker<'_, Inputs<'_, '_>> {
     /// Tries to wait for the answers, so that a race only stays in the trace if the failure needs it.
     fn calm(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();
-        let restless: Vec<usize> =
-            (0..lines.len()).filter(|at| is_hasty(&lines[*at]) || lines[*at].cue == Cue::Silence).collect();
+        let restless: Vec<usize> = (0..lines.len())
+            .filter(|at| is_hasty(lines[*at].cue) || lines[*at].cue == Cue::Silence)
+            .collect();
         let calmed = |chosen: &[usize]| {
             let mut lines = lines.clone();
             chosen.iter().for_each(|at| lines[*at].cue = Cue::Answered);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sparring_engine::strategy::script::{Cue, Ending, Line, Script, transcribe};
+use sparring_engine::strategy::script::{Cue, Ending, Line, Script, Strike, transcribe};
 use sparring_io::Result;
 use sparring_model::Event;
 
@@ -14,6 +14,8 @@ pub struct Replay {
     most_outputs: usize,
     /// How long to listen at the end for an output that the model does not allow.
     linger: Duration,
+    /// The faults of a run without inputs.
+    lone: Vec<Strike>,
 }
 
 /// How a replay decides where the model cannot tell a quoted value from a chance equality.
@@ -26,8 +28,9 @@ pub struct Guess {
 }
 
 impl Replay {
-    /// Also gives those inputs.
-    pub fn of(session: &Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
+    /// Also gives those inputs, and prepares `session` for their faults.
+    pub fn of(session: &mut Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
+        session.expect(records)?;
         let mut judge = session.judge.fresh(session.judge.assumption())?;
         let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.at)))?;
         let longest =
@@ -40,11 +43,13 @@ impl Replay {
             }
             _ => Duration::ZERO,
         };
-        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger }, lines))
+        let faults = records.iter().filter(|_| lines.is_empty()).filter_map(|own| own.event.fault());
+        let lone = faults.filter_map(|own| Strike::of(Cue::Answered, own)).collect();
+        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger, lone }, lines))
     }
 
     pub fn has_race(lines: &[Line]) -> bool {
-        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
+        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }) || line.strikes().next().is_some())
     }
 
     pub fn play(
@@ -70,8 +75,9 @@ impl Replay {
         ending: Ending,
         is_contrary: bool,
     ) -> Result<(Progress, bool)> {
-        let mut script =
-            Script::new(lines, ending, self.most_outputs).quoting(session.judge.model(), is_contrary);
+        let mut script = Script::new(lines, ending, self.most_outputs)
+            .striking(&self.lone)
+            .quoting(session.judge.model(), is_contrary);
         let progress = match session.play(&mut script)? {
             Progress::Finished if !self.linger.is_zero() => {
                 // The system may have been slower to start or to answer than in the recorded run.

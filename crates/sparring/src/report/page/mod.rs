@@ -66,6 +66,8 @@ const COUNTS: [&str; 11] = [
     "races",
     "resets",
 ];
+/// These only if there are any.
+const FAULTS: [&str; 3] = ["crashes", "pauses", "lost"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Page {
@@ -137,7 +139,9 @@ impl Page {
             verdict,
             headline,
             settings: ["assume", "seed"].into_iter().filter_map(field).collect(),
-            counts: COUNTS.into_iter().filter_map(field).collect(),
+            counts: (COUNTS.into_iter().filter_map(field))
+                .chain(FAULTS.into_iter().filter_map(field).filter(|(_, count)| count != "0"))
+                .collect(),
             notes: Vec::new(),
             cases: Vec::new(),
             map: None,

@@ -27,7 +27,12 @@ impl Outcome for Tested {
             (counts.races, "race"),
             (counts.resets, "reset"),
         ];
-        let parts = parts.map(|(n, noun)| count(n, noun)).join(", ");
+        let crashes = (counts.crashes > 0)
+            .then(|| format!("{} crash{}", counts.crashes, if counts.crashes > 1 { "es" } else { "" }));
+        let others =
+            [(counts.pauses, "pause"), (counts.lost, "lost connection")].into_iter().filter(|(n, _)| *n > 0);
+        let parts = parts.into_iter().chain(others).map(|(n, noun)| count(n, noun)).chain(crashes);
+        let parts = Vec::from_iter(parts).join(", ");
         text.labelled("played", format_args!("{parts} in {}, with --seed {}", time(self.elapsed), self.seed));
         text.actions(&self.actions);
         let Share { covered, total } = coverage.share;
