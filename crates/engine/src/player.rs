@@ -93,6 +93,15 @@ impl<'m> Player<'m> {
         Ok(!clock.deadlines(&clock.within(state, window))?.is_empty())
     }
 
+    /// Drops the inputs that it has not read, and takes a `crash` declaration. False if none applies.
+    pub fn crash(&mut self) -> Result<bool> {
+        let (crashes, mut steps) = (self.model().capabilities().crashes, Vec::new());
+        crashes.map_or(Ok(()), |own| own.after_crash(&self.state, &mut steps))?;
+        self.waiting.iter_mut().for_each(VecDeque::clear);
+        self.resting = None;
+        Ok(self.chooser.pick(&steps).map(|step| self.state = step.target.clone()).is_some())
+    }
+
     /// Queues `input` on its channel.
     pub fn give(&mut self, input: Action) {
         self.resting = None;

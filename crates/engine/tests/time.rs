@@ -60,8 +60,18 @@ struct World {
     in_flight: [VecDeque<(usize, i64)>; 2],
 }
 
-fn random_rule(random: &mut Random, source: usize, trigger: Trigger, guard: Option<Guard>, scale: i64) -> Rule {
-    let update = (random.random_range(0..2), *[0, NOW, NOW, NOW].choose(random).unwrap(), scale * random.random_range(0..4));
+fn random_rule(
+    random: &mut Random,
+    source: usize,
+    trigger: Trigger,
+    guard: Option<Guard>,
+    scale: i64,
+) -> Rule {
+    let update = (
+        random.random_range(0..2),
+        *[0, NOW, NOW, NOW].choose(random).unwrap(),
+        scale * random.random_range(0..4),
+    );
     let is_input = matches!(trigger, Trigger::Input(_));
     Rule {
         source,
@@ -79,15 +89,29 @@ impl Machinery {
     fn random(random: &mut Random, scale: i64, has_deadlines: bool, is_split: bool) -> Machinery {
         let guard = |random: &mut Random| {
             let (left, right) = *[(NOW, 0), (NOW, 1), (NOW, 0), (0, 1)].choose(random).unwrap();
-            Guard { left, right, bound: scale * random.random_range(-1..4), is_below: random.random_bool(0.3) }
+            Guard {
+                left,
+                right,
+                bound: scale * random.random_range(-1..4),
+                is_below: random.random_bool(0.3),
+            }
         };
         let mut rules = Vec::new();
         for source in 0..2 {
             for input in 0..2 {
                 let own = guard(random);
                 for is_below in [true, false] {
-                    let mut rule = random_rule(random, source, Trigger::Input(input), Some(Guard { is_below, ..own }), scale);
-                    rule.by = rule.reply.filter(|_| has_deadlines && random.random_bool(0.3)).map(|_| random.random_range(0..4));
+                    let mut rule = random_rule(
+                        random,
+                        source,
+                        Trigger::Input(input),
+                        Some(Guard { is_below, ..own }),
+                        scale,
+                    );
+                    rule.by = rule
+                        .reply
+                        .filter(|_| has_deadlines && random.random_bool(0.3))
+                        .map(|_| random.random_range(0..4));
                     rules.push(rule);
                 }
             }
@@ -110,7 +134,9 @@ impl Machinery {
 
     fn text(&self) -> String {
         let channel = if self.is_split { "two" } else { "one" };
-        let mut text = format!("enum Lane {{ one, two }}\ninput a on one, b on two\noutput p on one, q on {channel}\nvar x: time = now\nvar y: time = now\n");
+        let mut text = format!(
+            "enum Lane {{ one, two }}\ninput a on one, b on two\noutput p on one, q on {channel}\nvar x: time = now\nvar y: time = now\n"
+        );
         for state in 0..2 {
             text += &format!("state S{state} {{\n");
             for rule in self.rules.iter().filter(|rule| rule.source == state) {
@@ -120,10 +146,21 @@ impl Machinery {
                     Trigger::Tau => "tau".to_owned(),
                 };
                 if let Some(Guard { left, right, bound, is_below }) = rule.guard {
-                    text += &format!(" if {} - {} {} 1us * {bound}", TIMES[left], TIMES[right], if is_below { "<" } else { ">=" });
-                    text.extend(rule.by.filter(|_| rule.reply.is_none()).map(|by| format!(" by {} + 1us * {by}", TIMES[right])));
+                    text += &format!(
+                        " if {} - {} {} 1us * {bound}",
+                        TIMES[left],
+                        TIMES[right],
+                        if is_below { "<" } else { ">=" }
+                    );
+                    text.extend(
+                        rule.by
+                            .filter(|_| rule.reply.is_none())
+                            .map(|by| format!(" by {} + 1us * {by}", TIMES[right])),
+                    );
                 }
-                text.extend(rule.update.map(|(variable, time, offset)| format!(" {{ {} = {} + {offset}us }}", TIMES[variable], TIMES[time])));
+                text.extend(rule.update.map(|(variable, time, offset)| {
+                    format!(" {{ {} = {} + {offset}us }}", TIMES[variable], TIMES[time])
+                }));
                 text.extend(rule.reply.map(|reply| format!(" then {}!", OUTPUTS[reply])));
                 text.extend(rule.reply.and(rule.by).map(|by| format!(" by sent + {by}us")));
                 text += &format!(" -> S{}\n", rule.target);
@@ -134,7 +171,8 @@ impl Machinery {
     }
 
     fn machine(&self) -> Machine {
-        let program = compile("m.spar".as_ref(), self.text()).unwrap_or_else(|error| panic!("{error}\n{}", self.text()));
+        let program = compile("m.spar".as_ref(), self.text())
+            .unwrap_or_else(|error| panic!("{error}\n{}", self.text()));
         Machine::new(program.into(), &[]).unwrap()
     }
 
@@ -149,7 +187,9 @@ impl Machinery {
     }
 
     fn is_in_time(&self, world: &World, now: i64) -> bool {
-        self.enabled(world, now).iter().all(|rule| Machinery::own_deadline(rule, world).is_none_or(|due| now <= due))
+        self.enabled(world, now)
+            .iter()
+            .all(|rule| Machinery::own_deadline(rule, world).is_none_or(|due| now <= due))
     }
 
     fn steps(&self, world: &World, now: i64) -> Vec<World> {
@@ -164,7 +204,8 @@ impl Machinery {
                 Trigger::Tau => None,
             };
             if let Some((output, due)) = said {
-                next.in_flight[output * usize::from(self.is_split)].push_back((output, due.unwrap_or(i64::MAX)));
+                next.in_flight[output * usize::from(self.is_split)]
+                    .push_back((output, due.unwrap_or(i64::MAX)));
             }
             if let Some((variable, time, offset)) = rule.update {
                 next.times[variable] = world.times.get(time).unwrap_or(&now) + offset;
@@ -180,7 +221,10 @@ impl Machinery {
             worlds.retain(|world| self.is_in_time(world, now));
             let mut open = Vec::from_iter(worlds.iter().cloned());
             while let Some(world) = open.pop() {
-                let steps = self.steps(&world, now).into_iter().filter(|own| own.in_flight[0].len() <= most && self.is_in_time(own, now));
+                let steps = self
+                    .steps(&world, now)
+                    .into_iter()
+                    .filter(|own| own.in_flight[0].len() <= most && self.is_in_time(own, now));
                 open.extend(steps.filter(|own| worlds.insert(own.clone())));
             }
         }
@@ -193,7 +237,10 @@ impl Machinery {
             let is_fine = match (INPUTS.iter().position(|own| *own == &event[1..]), event) {
                 (Some(input), _) => (world.unread[input].push_back(now), true).1,
                 (_, "delta") => {
-                    let rests = self.enabled(&world, now).iter().all(|rule| matches!(rule.trigger, Trigger::Input(_)));
+                    let rests = self
+                        .enabled(&world, now)
+                        .iter()
+                        .all(|rule| matches!(rule.trigger, Trigger::Input(_)));
                     rests && world.in_flight[0].is_empty() && world.unread.iter().all(VecDeque::is_empty)
                 }
                 _ => world.in_flight[0].pop_front().is_some_and(|(output, _)| OUTPUTS[output] == &event[1..]),
@@ -211,7 +258,10 @@ fn observe(judge: &mut Judge, event: &str, now: i64) -> Verdict {
 }
 
 fn judge(model: &dyn Model) -> Judge<'_> {
-    Judge::new(model, Assumption::Queued, 100_000).unwrap().with_slack(Duration::from_micros(SLACK as u64)).unwrap()
+    Judge::new(model, Assumption::Queued, 100_000)
+        .unwrap()
+        .with_slack(Duration::from_micros(SLACK as u64))
+        .unwrap()
 }
 
 fn agrees_with_brute_force(seed: u64, has_deadlines: bool) {
@@ -221,7 +271,8 @@ fn agrees_with_brute_force(seed: u64, has_deadlines: bool) {
         let machinery = Machinery::random(random, 1, has_deadlines, false);
         let machine = machinery.machine();
         for _ in 0..3 {
-            let (mut judge, mut worlds, mut now, mut log) = (judge(&machine), HashSet::from([World::default()]), 0, Vec::new());
+            let (mut judge, mut worlds, mut now, mut log) =
+                (judge(&machine), HashSet::from([World::default()]), 0, Vec::new());
             while log.len() < LENGTH && !worlds.is_empty() {
                 let before = now;
                 now += random.random_range(0..4);
@@ -262,9 +313,12 @@ fn a_correct_system_never_fails_behind_delays_of_any_size() {
         for _ in 0..40 {
             let longest = 10i64.pow(*[0, 2, 3, 3, 4, 9].choose(random).unwrap());
             now += random.random_range(0..longest);
-            let (lane, is_calm) = (random.random_range(0..2), world.in_flight.iter().all(|own| own.len() < 2));
+            let (lane, is_calm) =
+                (random.random_range(0..2), world.in_flight.iter().all(|own| own.len() < 2));
             let event = match random.random_range(0..5) {
-                0 if world.unread[lane].len() < 2 => (world.unread[lane].push_back(now), Some(format!("?{}", INPUTS[lane]))).1,
+                0 if world.unread[lane].len() < 2 => {
+                    (world.unread[lane].push_back(now), Some(format!("?{}", INPUTS[lane]))).1
+                }
                 1 | 2 if is_calm => {
                     world = machinery.steps(&world, now).choose(random).cloned().unwrap_or(world);
                     None

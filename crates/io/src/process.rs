@@ -106,6 +106,24 @@ impl Process {
         wait_for(timeout, || platform::peek_exit(&self.child))
     }
 
+    /// Kills it without warning. False if some process that it has started is still there after `timeout`.
+    pub fn kill(&self, timeout: Duration) -> bool {
+        platform::kill_group(&self.child);
+        let is_gone = |timeout| wait_for(timeout, || self.drain.is_finished().then_some(())).is_some();
+        is_gone(GRACE / 4) || {
+            self.mark.iter().for_each(|mark| self.watchdog.end_strays(*mark));
+            is_gone(timeout)
+        }
+    }
+
+    pub fn suspend(&self) {
+        platform::suspend_group(&self.child);
+    }
+
+    pub fn resume(&self) {
+        platform::resume_group(&self.child);
+    }
+
     pub fn printed(&self) -> Vec<u8> {
         self.tail.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -156,6 +174,7 @@ fn wait_for<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -> Optio
 impl Drop for Process {
     fn drop(&mut self) {
         platform::terminate_group(&self.child);
+        self.resume();
         // Standard error closes when the last of the group has gone, not just the shell.
         wait_for(GRACE, || self.drain.is_finished().then_some(()));
         platform::kill_group(&self.child);

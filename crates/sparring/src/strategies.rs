@@ -90,6 +90,8 @@ pub struct Setup<'a> {
     pub faults: Option<(&'a [std::sync::Arc<dyn Model>], FaultDomain)>,
     /// Whether steps or time end the test.
     pub is_bounded: bool,
+    /// Whether faults come between its moves, so that it can only go by what the judge knows.
+    pub has_injector: bool,
     pub starts_anywhere: bool,
     pub game: GameSettings,
     /// `Some` if the model has many clients, and more than a few requests may be in flight: how many.
@@ -105,6 +107,18 @@ pub struct Setup<'a> {
 pub fn play(setup: &Setup, play: Play) -> Result<()> {
     if setup.criterion == Criterion::Requirements && setup.model.capabilities().requirements.is_empty() {
         return Err(Problem::usage("--cover requirements: the model names none"));
+    }
+    match setup.name {
+        _ if !setup.has_injector => {}
+        None | Some("coverage" | "shortest") if setup.criterion != Criterion::Races => {
+            return setup.in_crowd(Box::new(setup.explorer(false)), true, play);
+        }
+        Some("random") => {}
+        _ => {
+            return Err(Problem::usage(
+                "--inject goes with no --cover races, and no --strategy but coverage, shortest and random",
+            ));
+        }
     }
     let Some(name) = setup.name else { return best(setup, play) };
     match STRATEGIES.iter().find(|(own, ..)| *own == name) {

@@ -10,6 +10,7 @@ mod explorer;
 mod fault_coverage;
 mod goal_game;
 mod goal_planner;
+mod injector;
 mod input_sequences;
 mod ledger;
 mod mutant_killer;
@@ -33,6 +34,7 @@ pub use explorer::Explorer;
 pub use fault_coverage::FaultCoverage;
 pub use goal_game::{GoalGame, Style};
 pub use goal_planner::GoalPlanner;
+pub use injector::{Faults, Injector};
 pub use input_sequences::InputSequences;
 pub use ledger::Ledger;
 pub use mutant_killer::MutantKiller;
@@ -43,7 +45,7 @@ pub use timekeeper::{Patience, Timekeeper};
 pub use tour::Tour;
 pub use walk::Walk;
 
-use sparring_model::{Action, Error, Event, Model, Result, TransitionId};
+use sparring_model::{Action, Error, Event, Fault, Model, Result, TransitionId};
 
 use crate::faults::Tally;
 use crate::judge::JudgeView;
@@ -55,6 +57,8 @@ pub enum Move {
     Observe(u32),
     /// Wait for an output until this time of the run. If none comes, that is no silence.
     Wait(Duration),
+    /// With [`Timing::AtOutput`], it comes while the system answers or starts.
+    Inject(Fault, Timing),
     Reset,
     Stop,
 }

@@ -38,7 +38,9 @@ impl Crashes for Machine {
             let first = out.len();
             // With time, a crash has a moment of its own, even in the middle of a transition.
             let taken = match self.is_uncertain(state) {
-                true => self.uncertain_steps(&State { location: stays, ..from.clone() }, [(index, 0)], None, out),
+                true => {
+                    self.uncertain_steps(&State { location: stays, ..from.clone() }, [(index, 0)], None, out)
+                }
                 false => self.take_unlabelled(&from, (index, 0), out),
             };
             self.report(state, taken)?;

@@ -147,6 +147,11 @@ impl Event {
         if let Event::Fault(fault) = self { Some(fault) } else { None }
     }
 
+    /// How long after its own time the next event can come at the earliest.
+    pub fn length(&self) -> Duration {
+        if let Event::Fault(Fault::Pause(length)) = self { *length } else { Duration::ZERO }
+    }
+
     pub fn is_crash(&self) -> bool {
         matches!(self, Event::Fault(Fault::Crash))
     }

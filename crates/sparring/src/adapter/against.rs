@@ -6,9 +6,9 @@ use std::time::Duration;
 use rand::Rng;
 use sparring_engine::Assumption;
 use sparring_engine::player::{Player, Turn};
-use sparring_io::Result;
+use sparring_io::{Problem, Result};
 use sparring_model::wire::Message;
-use sparring_model::{Action, Alphabet, Direction, Model};
+use sparring_model::{Action, Alphabet, Direction, Fault, Model};
 
 use super::{Adapter, Arrival, Readiness, Wait};
 
@@ -129,6 +129,21 @@ impl Adapter for Against<'_> {
             self.unspecified = Some(format!("?{text}"));
         }
         Ok(Vec::new())
+    }
+
+    fn inject(&mut self, fault: &Fault) -> Result<()> {
+        match fault {
+            Fault::Pause(length) => self.clock += *length,
+            Fault::Crash => {
+                self.drift()?;
+                self.in_flight.iter_mut().for_each(VecDeque::clear);
+                if !self.player.crash()? {
+                    self.unspecified = Some("a crash".to_owned());
+                }
+            }
+            _ => return Err(Problem::usage("a model that plays the system can only crash and pause")),
+        }
+        Ok(())
     }
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {

@@ -29,6 +29,8 @@ pub struct Lane<'m> {
     is_reached: bool,
     /// Whether the end of its stream has been passed on.
     pub is_reported: bool,
+    /// Whether it waits for its node to take a new connection.
+    is_severed: bool,
 }
 
 pub struct Links<'m> {
@@ -38,6 +40,8 @@ pub struct Links<'m> {
     /// By lane, once connected.
     pub streams: Vec<Stream>,
     pub arrived: VecDeque<Message>,
+    /// The lanes whose connection a node has taken with it. They come before all that has arrived.
+    pub dropped: VecDeque<usize>,
 }
 
 /// One decoder for each channel, or one for all if they share a stream.
@@ -85,10 +89,18 @@ impl<'m> Links<'m> {
                 is_awaited: false,
                 is_reached: false,
                 is_reported: true,
+                is_severed: false,
             })
         };
         let lanes = decoders.into_iter().enumerate().map(lane).collect::<Result<_>>()?;
-        Ok(Links { alphabet, endpoint, lanes, streams: Vec::new(), arrived: VecDeque::new() })
+        Ok(Links {
+            alphabet,
+            endpoint,
+            lanes,
+            streams: Vec::new(),
+            arrived: VecDeque::new(),
+            dropped: VecDeque::new(),
+        })
     }
 
     /// An action for the other side's connecting, on a channel for which this side does not listen.
@@ -116,6 +128,7 @@ impl<'m> Links<'m> {
         self.streams = self.lanes.iter().map(|_| Stream::default()).collect();
         for (index, (lane, stream)) in self.lanes.iter_mut().zip(&mut self.streams).enumerate() {
             (lane.is_awaited, lane.is_reached, lane.is_reported) = (false, false, true);
+            lane.is_severed = false;
             match (lane.starts_closed, &lane.opening) {
                 (true, None) => stream.close(),
                 (true, Some(_)) => stream.watch(self.endpoint.door(index)),
@@ -127,6 +140,7 @@ impl<'m> Links<'m> {
     /// Drops what has been decoded, in whole or in part.
     pub fn forget(&mut self) {
         self.arrived.clear();
+        self.dropped.clear();
         self.lanes.iter_mut().for_each(|lane| lane.decoder.clear());
     }
 
@@ -166,6 +180,33 @@ impl<'m> Links<'m> {
             stream.messages.truncate(MAX_LINE);
         })?;
         self.collect(index)
+    }
+
+    /// Drops the connection of lane `index` without a word, and all that has come on it. What is written to the lane
+    /// then waits for the next.
+    pub fn sever(&mut self, index: usize) {
+        self.arrived.retain(|own| self.alphabet.channel(&own.actions[0]) != index);
+        self.dropped.retain(|own| *own != index);
+        self.lanes[index].decoder.clear();
+        self.expect(index);
+        self.lanes[index].is_severed = self.endpoint.door(index).is_none();
+    }
+
+    /// Tries to connect the lanes that are severed. False if some still are.
+    pub fn mend(&mut self) -> Result<bool> {
+        for index in 0..self.lanes.len() {
+            if !self.lanes[index].is_severed {
+                continue;
+            } else if let Some(stream) = self.endpoint.try_dial(index)? {
+                self.install(index, stream);
+            } else if self.endpoint.supervisor.is_tolerant() {
+                continue;
+            } else {
+                self.arrived.push_back(self.lanes[index].decoder.closing());
+            }
+            self.lanes[index].is_severed = false;
+        }
+        Ok(self.lanes.iter().all(|own| !own.is_severed))
     }
 
     pub fn pump(&mut self, deadline: Instant) -> Result<bool> {
@@ -245,6 +286,12 @@ impl<'m> Links<'m> {
         let (stream, lane) = (&mut self.streams[index], &mut self.lanes[index]);
         let is_ending = stream.has_ended() && !lane.is_reported;
         if stream.inbox.is_empty() && stream.messages.is_empty() && !is_ending {
+            return Ok(());
+        }
+        if is_ending && self.endpoint.supervisor.is_tolerant() {
+            stream.discard();
+            lane.is_reported = true;
+            self.dropped.push_back(index);
             return Ok(());
         }
         stream.check().map_err(|own| self.endpoint.supervisor.blame(own))?;

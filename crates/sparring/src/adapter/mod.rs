@@ -15,10 +15,10 @@ mod wired;
 
 use std::time::Duration;
 
-use sparring_io::Result;
 pub use sparring_io::endpoint::{Activity, Readiness};
-use sparring_model::Action;
+use sparring_io::{Problem, Result};
 use sparring_model::wire::Message;
+use sparring_model::{Action, ChannelId, Fault};
 
 pub use self::against::Against;
 pub use self::in_process::{InProcess, Input, Outputs, Start, System, bytes};
@@ -30,6 +30,9 @@ pub use self::splitter::Splitter;
 pub use self::wired::Wired;
 use crate::trace::Record;
 
+/// How often an adapter tries to reach a node that is away.
+const REDIAL: Duration = Duration::from_millis(20);
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Arrival {
     Message(Message),
@@ -38,6 +41,8 @@ pub enum Arrival {
     Unspecified(String),
     /// The system may or may not have read an input, for this reason, so the run cannot be judged further.
     Lost(String),
+    /// This channel's connection is of no more use, since a node is away or has no leader.
+    Dropped(ChannelId),
     /// A step that a scheduled program has taken, inputs included.
     Step(Record),
     /// The run of a scheduled program has ended.
@@ -111,6 +116,26 @@ pub trait Adapter {
     /// Told that the tester begins to wait. A person wants to know the `allowed` outputs.
     fn expect(&mut self, _allowed: &mut dyn FnMut() -> Result<Vec<Action>>) -> Result<()> {
         Ok(())
+    }
+
+    /// Does that to the system, and drops what has arrived on the connections that it ends.
+    fn inject(&mut self, _fault: &Fault) -> Result<()> {
+        Err(Problem::usage("no fault can be injected into this kind of system"))
+    }
+
+    /// Whether [`Adapter::recover`] has to follow a crash, before anything but another crash or a reset.
+    fn needs_recovery(&self) -> bool {
+        false
+    }
+
+    /// Waits for the system that a crash has started again. If it dies instead, that is its next output.
+    fn recover(&mut self) -> Result<Readiness> {
+        Ok(Readiness::Ready)
+    }
+
+    /// See [`sparring_io::supervisor::Supervisor::is_tolerant`].
+    fn is_tolerant(&self) -> bool {
+        false
     }
 
     fn signs(&self) -> Signs {

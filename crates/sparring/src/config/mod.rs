@@ -5,6 +5,7 @@
 pub(crate) mod addresses;
 mod common;
 pub(crate) mod destination;
+mod faults;
 mod goal;
 pub(crate) mod parse;
 pub(crate) mod rules;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::common::CommonOptions;
+pub use self::faults::Inject;
 pub use self::goal::GoalOptions;
 pub use self::strategy::{StrategyOptions, Values};
 pub use self::system::{Protocol, Reset, SystemOptions};

@@ -41,6 +41,8 @@ pub const CONFLICTS: &[(&str, &[&str])] = &[
     ("reset-line", &["reset", "reset-command"]),
     ("reset-request", &["run", "against", "manual"]),
     ("reset-request", WIRES),
+    ("inject", GOALS),
+    ("inject", &["manual", "tests", "generator", "faults"]),
     ("jobs", &["shard"]),
 ];
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::TransportOptions;
 use super::addresses::{self, Address, Way};
+use super::{Inject, TransportOptions};
 use crate::text::quote;
 
 /// Where the system is, how it is reset, and how long to wait for it.
@@ -58,9 +58,18 @@ pub struct SystemOptions {
     /// What the other side speaks [default: wire]
     #[cfg_attr(feature = "cli", arg(long, value_enum))]
     pub protocol: Option<Protocol>,
-    /// With an address: start this command first, and end it afterwards
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COMMAND"))]
+    /// One more entry of `start_each`.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub start: Option<String>,
+    /// With an address: start this command first, and end it afterwards; repeat as NAME=COMMAND for the nodes of a cluster
+    #[cfg_attr(feature = "cli", arg(long = "start", value_name = "COMMAND"))]
+    pub start_each: Vec<String>,
+    /// Inject these faults, separated by commas. A started system finds a folder in $SPARRING_DIR that outlasts a crash
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_enum, value_name = "FAULT", value_delimiter = ',', ignore_case = true)
+    )]
+    pub inject: Vec<Inject>,
     /// The started command is ready once it prints this [default: once it accepts a connection]
     #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX", value_parser = super::parse::pattern))]
     pub ready: Option<String>,
@@ -152,7 +161,7 @@ impl SystemOptions {
 
     /// Whether a reset leaves the server running and tells it nothing.
     pub(crate) fn only_reconnects(&self) -> bool {
-        let restarts = self.start.is_some() && self.reset != Some(Reset::Reconnect);
+        let restarts = self.starts().next().is_some() && self.reset != Some(Reset::Reconnect);
         let is_told = self.reset_line.is_some()
             || self.reset_command.is_some()
             || self.reset_request.is_some()

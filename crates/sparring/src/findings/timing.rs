@@ -92,7 +92,10 @@ impl Inquiry<'_, '_> {
 
     fn needed_bounds(&mut self) -> Vec<(Bound, Micros)> {
         let sides = |event: &Event| {
-            [(false, matches!(event, Event::Input(_) | Event::Delta)), (true, !matches!(event, Event::Input(_)))]
+            [
+                (false, matches!(event, Event::Input(_) | Event::Delta)),
+                (true, !matches!(event, Event::Input(_))),
+            ]
         };
         let all =
             self.run.iter().enumerate().flat_map(|(index, own)| sides(&own.0).map(|side| (index, side)));

@@ -48,7 +48,10 @@ impl SystemOptions {
         against: Option<&'m dyn Model>,
         context: &Context,
     ) -> Result<Session<'m>> {
-        let (judge, adapter) = (context.judge(model)?, self.adapter(model.alphabet(), against, context)?);
+        let (mut judge, adapter) = (context.judge(model)?, self.adapter(model.alphabet(), against, context)?);
+        if self.has_outages() {
+            judge.expect_many_losses()?;
+        }
         Ok(Session::new(adapter, judge, self.waits(), context.seed(), context.cancel.clone()))
     }
 
@@ -123,7 +126,7 @@ impl SystemOptions {
 
     fn endpoint(&self, alphabet: &Alphabet, context: &Context) -> Result<Endpoint> {
         match self.reset {
-            Some(Reset::Restart) if self.run.is_none() && self.start.is_none() => {
+            Some(Reset::Restart) if self.run.is_none() && self.starts().next().is_none() => {
                 return Err(
                     Problem::usage("--reset restart needs a command to restart").help("pass --start COMMAND")
                 );
@@ -144,7 +147,9 @@ impl SystemOptions {
         let restarts = self.reset.map_or(!is_told, |reset| reset == Reset::Restart);
         let ready = self.ready.as_deref().map(Regex::new).transpose();
         let ready = ready.map_err(|cause| Problem::usage(format!("--ready: {cause}")))?;
-        let server = self.start.clone().map(|command| Server { command, ready, restarts });
+        let server = Some(self.commands()?).filter(|own| !own.is_empty());
+        let server =
+            server.map(|commands| Server { commands, expects_outages: self.has_outages(), ready, restarts });
         let (reset, cancel) = (self.reset_command.clone(), context.cancel.clone());
         let supervisor = Supervisor::new(context.launcher(), server, reset, self.waits().start, cancel);
         let router = Router {

@@ -7,7 +7,7 @@ use sparring_engine::Assumption;
 use sparring_engine::goal::Goal;
 use sparring_engine::judge::has_many_clients;
 use sparring_engine::strategy::{
-    GameSettings, InputSequences, Ledger, Patience, Strategy, SwarmSettings, Timekeeper,
+    Faults, GameSettings, Injector, InputSequences, Ledger, Patience, Strategy, SwarmSettings, Timekeeper,
 };
 use sparring_frontends::lang::Machine;
 use sparring_frontends::load::ModelFile;
@@ -18,7 +18,7 @@ use sparring_model::{Direction, Model};
 
 use super::accounts::Accounted;
 use super::faults::{self, Domain};
-use super::generator;
+use super::{generator, injection};
 use crate::adapter::Adapter;
 use crate::config::{StrategyOptions, SystemOptions, Values};
 use crate::context::{Context, refuse_time};
@@ -42,6 +42,7 @@ pub struct Plan<'a> {
     system: &'a SystemOptions,
     stops: Stops,
     faults: Option<Domain>,
+    injected: Option<Faults>,
     pub goal: Option<&'a Goal>,
     /// A GraphWalker model, and the generator to play if not its own.
     pub generator: Option<(Machine, Option<&'a str>)>,
@@ -68,6 +69,7 @@ impl<'a> Plan<'a> {
             system,
             stops,
             faults: None,
+            injected: injection::faults(system, model, context)?,
             goal: None,
             generator: None,
             run_length: None,
@@ -75,7 +77,7 @@ impl<'a> Plan<'a> {
         };
         let is_worthwhile = || options.strategy.is_some() || strategies::small(model).is_some();
         plan.faults = match file {
-            _ if !plan.seeks_faults() => None,
+            _ if !plan.seeks_faults() || plan.injected.is_some() => None,
             _ if !options.faults.is_empty() => Some(faults::given(&options.faults, context)?),
             ModelFile::Program(_) if is_worthwhile() => Some(faults::mutants(file, context)?),
             _ => None,
@@ -106,17 +108,28 @@ impl<'a> Plan<'a> {
         let (mut result, ledger) = (None, Rc::<Ledger>::default());
         let play: Play = Box::new(|strategy| {
             let model = watched.as_ref().map_or(self.model, |own| own);
-            let judge = context.judging().judge(model, criterion.coverage(model).of_share(share))?;
-            let mut session =
-                Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
-            let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
-            stops.time.into_iter().for_each(|time| context.limit_planning(time));
+            let mut judge = context.judging().judge(model, criterion.coverage(model).of_share(share))?;
+            if self.injected.as_ref().is_some_and(|own| own.cut || !own.nodes.is_empty()) {
+                judge.expect_many_losses()?;
+            }
             let strategy: &mut dyn Strategy = match self.model.capabilities().clock.zip(self.patience()) {
                 Some((clock, patience)) => {
                     &mut Timekeeper::new((self.model, clock), strategy, patience, seed)
                 }
                 None => strategy,
             };
+            let mut injector;
+            let strategy: &mut dyn Strategy = match self.injected.clone() {
+                Some(faults) => {
+                    injector = Injector::new(strategy, self.model, faults, seed);
+                    &mut injector
+                }
+                None => strategy,
+            };
+            let mut session =
+                Session::new(connect()?, judge, self.system.waits(), seed, context.cancel.clone());
+            let run_length = run_length.map(|most| if stops.script { usize::MAX } else { most });
+            stops.time.into_iter().for_each(|time| context.limit_planning(time));
             let strategy = &mut Accounted::new(strategy, (self.model, &ledger), context, self.can_restart);
             // For a goal, planning is the job.
             strategy.may_warn = self.goal.is_none();
@@ -145,6 +158,7 @@ impl<'a> Plan<'a> {
                 seeks_faults: self.seeks_faults(),
                 faults: self.faults.as_ref().map(|domain| (&domain.models[..], domain.kind)),
                 is_bounded,
+                has_injector: self.injected.is_some(),
                 starts_anywhere: context.start_anywhere,
                 game: GameSettings {
                     max_unanswered: game.max_unanswered.min(if crowd.is_some() {
@@ -157,7 +171,9 @@ impl<'a> Plan<'a> {
                 crowd,
                 swarm: (!self.system.manual).then_some(SwarmSettings {
                     has_hard_values: options.values.unwrap_or_default() == Values::Hard,
-                    reset_cost: game.reset_cost.filter(|_| self.can_restart && crowd.is_none()),
+                    reset_cost: game
+                        .reset_cost
+                        .filter(|_| self.can_restart && crowd.is_none() && !self.system.has_outages()),
                     shares_run: crowd.is_some(),
                 }),
                 ledger: ledger.clone(),

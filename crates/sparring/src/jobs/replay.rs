@@ -72,7 +72,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Replayed> {
     let (model, against) = context.load_with(path, system.against.as_deref())?;
     let recorded = load(&options.trace, model.alphabet())?;
     let mut session = system.session(&*model, against.as_deref(), context)?;
-    let (replay, lines) = Replay::of(&session, &recorded)?;
+    let (replay, lines) = Replay::of(&mut session, &recorded)?;
     let usual = if (Replay::has_race(&lines) || against.is_some()) && !system.manual { 10 } else { 1 };
     let times = if system.can_reset() { options.times.unwrap_or(usual) as usize } else { 1 };
 

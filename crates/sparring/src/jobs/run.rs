@@ -140,6 +140,12 @@ struct Oracle<'a> {
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Ran> {
+    if !options.system.inject.is_empty() {
+        let problem = Problem::usage("--inject does not go with saved tests, which plan for no fault");
+        return Err(
+            problem.help("`sparring test` injects faults, and `sparring replay` repeats those of a trace")
+        );
+    }
     let saved = Saved::read(&options.file, context)?;
     let set = if let Saved::Symbolic(file) = &saved { file.set.clone() } else { Vec::new() };
     let context = &context.seeded().or_saved(&Header { set, ..Header::default() })?;

@@ -142,6 +142,8 @@ impl Campaign {
             summary.shortfall = runner.session.cause.as_ref().map(Cause::text);
         } else if summary.verdict == Verdict::Pass && untested(runner.session) && !has_no_share {
             (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, Some(NO_INPUT.to_owned()));
+        } else if summary.verdict == Verdict::Pass && is_all_lost(runner.session) {
+            (summary.verdict, summary.shortfall) = (Verdict::Inconclusive, Some(ALL_LOST.to_owned()));
         } else if summary.verdict == Verdict::Pass
             && summary.ended == Ended::Finished
             && self.stops.script
@@ -155,6 +157,13 @@ impl Campaign {
 }
 
 pub const NO_INPUT: &str = "no input was sent, so nothing was tested";
+
+const ALL_LOST: &str = "every request was lost, so nothing was tested";
+
+fn is_all_lost(session: &Session) -> bool {
+    let has_outputs = session.judge.model().alphabet().directed(Direction::Output).next().is_some();
+    session.counts.lost > 0 && session.counts.outputs == 0 && has_outputs
+}
 
 /// Whether no input has been sent, although the model has some.
 pub fn untested(session: &Session) -> bool {

@@ -23,6 +23,11 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// No deadline counts until the system, if it is starting, has caught up with its inputs.
+    pub(super) fn cool_down(&mut self, is_starting: bool) {
+        (self.is_warm, self.was_loading) = (false, is_starting);
+    }
+
     /// The first arrival within `timeout`.
     pub(super) fn keep_watch(&mut self, timeout: Duration) -> Result<Arrival> {
         if self.adapter.is_simulated() {

@@ -40,6 +40,7 @@ impl Session<'_> {
 
     /// Ends a run: listens until nothing is owed, or until that has taken too long.
     pub fn settle(&mut self, strategy: &mut dyn Strategy) -> Result<Progress> {
+        self.recover()?;
         let start = self.now();
         for outputs in 0.. {
             let is_read = self.judge.unanswered()? == 0 || outputs >= READ_AFTER;

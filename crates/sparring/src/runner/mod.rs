@@ -3,6 +3,7 @@
 pub mod campaign;
 mod clock;
 mod debts;
+mod faults;
 mod scheduled;
 mod session;
 mod silence;

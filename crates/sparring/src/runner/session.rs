@@ -8,6 +8,7 @@ use sparring_engine::{Judge, Verdict};
 use sparring_io::{Cancel, Result};
 use sparring_model::{Action, Event, Fault};
 
+use super::faults::Upsets;
 use super::silence::{Late, Waits, without_early_silence};
 use super::spill::Spill;
 use super::timing::OutputTiming;
@@ -19,7 +20,7 @@ const MAX_POLLED: usize = 16;
 /// The most extra patience for inputs that the system may still be working through.
 pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
 /// A pause shorter than this is not worth a system call.
-const NO_PAUSE: Duration = Duration::from_micros(100);
+pub(super) const NO_PAUSE: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Counts {
@@ -27,9 +28,10 @@ pub struct Counts {
     pub outputs: u64,
     pub silences: u64,
     pub resets: u64,
-    /// The events that are faults or their ends, the crashes among them, and the connections that were lost.
+    /// The events that are faults or their ends, and how many of each kind. A killed node counts as a crash.
     pub injected: u64,
     pub crashes: u64,
+    pub pauses: u64,
     pub lost: u64,
     pub races: u64,
     pub late: u64,
@@ -103,12 +105,13 @@ pub struct Session<'m> {
     pub varies: bool,
     pub cause: Option<Cause>,
     pub(super) cancel: Cancel,
-    timing: OutputTiming,
+    pub(super) timing: OutputTiming,
+    pub(super) upsets: Upsets,
     began: Option<Duration>,
     /// Whether a run has been counted, so that the next counts as a reset.
     has_run: bool,
     /// When a server was started that has not answered yet, by the adapter's clock.
-    loading_since: Option<Duration>,
+    pub(super) loading_since: Option<Duration>,
     polled: usize,
     /// For a model with time: until then, the tester has seen that nothing more had come.
     pub(super) heard_until: Duration,
@@ -118,7 +121,7 @@ pub struct Session<'m> {
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
-    doubtful_until: Duration,
+    pub(super) doubtful_until: Duration,
     pub(super) last_input_at: Option<Duration>,
     /// The last input or sign of progress, while something may be owed.
     pub(super) waiting_since: Option<Duration>,
@@ -150,6 +153,7 @@ impl<'m> Session<'m> {
             cause: None,
             cancel,
             timing: OutputTiming::new(seed),
+            upsets: Upsets::default(),
             began: None,
             has_run: false,
             loading_since: None,
@@ -176,9 +180,11 @@ impl<'m> Session<'m> {
         }
         // The system's own start must not come before that of the clock.
         self.began = Some(if self.judge.has_time() { before } else { self.adapter.now() });
-        (self.heard_until, self.is_warm, self.was_loading) = (Duration::ZERO, false, self.loading_until().is_some());
+        self.heard_until = Duration::ZERO;
         self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
+        self.upsets.begin_run(self.judge.model().alphabet().channels().len());
+        self.cool_down(self.loading_until().is_some());
         self.spill = Spill::default();
         (self.polled, self.busy_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
@@ -225,7 +231,8 @@ impl<'m> Session<'m> {
     /// `Some` while the system may still be starting: when in this run its time for that ends.
     pub(super) fn loading_until(&self) -> Option<Duration> {
         let is_child = matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard);
-        let started = self.began.filter(|_| is_child).or(self.loading_since)?;
+        let started =
+            self.began.filter(|_| is_child).map(|own| own + self.upsets.crashed_at).or(self.loading_since)?;
         let until = (started + self.waits.start).saturating_sub(self.began.unwrap_or_default());
         Some(until).filter(|until| self.now() < *until)
     }
@@ -258,8 +265,8 @@ impl<'m> Session<'m> {
         self.adapter.now().saturating_sub(self.began.unwrap_or_default())
     }
 
-    fn last_event_at(&self) -> Duration {
-        self.records.last().map_or(Duration::ZERO, |last| last.at)
+    pub(super) fn last_event_at(&self) -> Duration {
+        self.records.last().map_or(Duration::ZERO, |last| (last.at + last.event.length()).min(self.now()))
     }
 
     pub fn is_silent(&self) -> bool {
@@ -289,7 +296,7 @@ impl<'m> Session<'m> {
             return Ok(Progress::WantsReset);
         }
         // Answers are only read when the strategy asks, so the same seed gives the same run on a deterministic system.
-        if self.polled < MAX_POLLED && self.judge.unanswered()? == 0 {
+        if self.polled < MAX_POLLED && !self.upsets.is_down && self.judge.unanswered()? == 0 {
             self.polled += 1;
             if let Some(progress) = self.listen(Duration::ZERO, strategy)? {
                 return Ok(progress);
@@ -301,6 +308,7 @@ impl<'m> Session<'m> {
             Move::Send(input, timing) => self.send(input, timing, strategy),
             Move::Observe(stretch) => self.observe(stretch, strategy),
             Move::Wait(until) => self.wait_until(until, strategy),
+            Move::Inject(fault, timing) => self.inject(fault, timing, strategy),
             Move::Reset => Ok(Progress::WantsReset),
             Move::Stop => Ok(Progress::Finished),
         }
@@ -308,6 +316,7 @@ impl<'m> Session<'m> {
 
     /// Records an output if one comes within `timeout`.
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
+        self.recover()?;
         let arrival = if self.judge.has_time() {
             self.keep_watch(timeout)?
         } else {
@@ -320,6 +329,7 @@ impl<'m> Session<'m> {
         match arrival {
             Arrival::Nothing => Ok(None),
             Arrival::Over => Ok(Some(Progress::Finished)),
+            Arrival::Dropped(channel) => self.lose(channel, strategy).map(Some),
             Arrival::Step(step) => self.record_step(step, strategy).map(Some),
             Arrival::Unspecified(input) => Ok(Some(self.give_up(Cause::Unspecified(format!(
                 "the model that plays the system does not specify {input}"
@@ -349,7 +359,10 @@ impl<'m> Session<'m> {
     fn note_overrun(&mut self, output: &Event, took: Duration) -> Result<()> {
         // The first event of a run includes the time that the system takes to start.
         let is_first = self.records.iter().all(|record| matches!(record.event, Event::Input(_)));
-        if self.judge.model().capabilities().timing.is_none() || is_first || output.meanings()[0].is_foreign()
+        if self.judge.model().capabilities().timing.is_none()
+            || is_first
+            || self.upsets.is_unheard
+            || output.meanings()[0].is_foreign()
         {
             return Ok(());
         }
@@ -363,7 +376,11 @@ impl<'m> Session<'m> {
         Ok(())
     }
 
-    fn listen_until(&mut self, deadline: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
+    pub(super) fn listen_until(
+        &mut self,
+        deadline: Duration,
+        strategy: &mut dyn Strategy,
+    ) -> Result<Option<Progress>> {
         self.listen(deadline.saturating_sub(self.now()).max(Duration::from_micros(1)), strategy)
     }
 
@@ -374,6 +391,7 @@ impl<'m> Session<'m> {
         {
             return self.observe(1, strategy);
         }
+        self.recover()?;
         let pause = match timing {
             Timing::Now => Duration::ZERO,
             Timing::AtOutput => {
@@ -401,7 +419,9 @@ impl<'m> Session<'m> {
 
     /// Waits for an output, and records `delta` if none comes.
     pub fn observe(&mut self, stretch: u32, strategy: &mut dyn Strategy) -> Result<Progress> {
-        if let Some(progress) = self.audit(strategy)? {
+        if let Some(progress) = self.endure(strategy)? {
+            return Ok(progress);
+        } else if let Some(progress) = self.audit(strategy)? {
             return Ok(progress);
         }
         let quiet = self.judge.quiet_after(self.waits.quiet)?;
@@ -422,7 +442,7 @@ impl<'m> Session<'m> {
             let backlog = self.busy_until.saturating_sub(since + quiet).min(MAX_BACKLOG);
             self.tell_time(since)?;
             let is_behind = match activity {
-                Activity::Starting => now < self.waits.start.max(asked + patience),
+                Activity::Starting => now < (self.upsets.crashed_at + self.waits.start).max(asked + patience),
                 Activity::Behind => now < asked + patience,
                 _ => false,
             };
@@ -450,6 +470,12 @@ impl<'m> Session<'m> {
             }
         }
         let now = self.now();
+        if self.adapter.is_tolerant()
+            && !self.judge.allows_silence()?
+            && let Some(progress) = self.excuse_silence(strategy)?
+        {
+            return Ok(progress);
+        }
         if let Arrival::Message(message) = self.adapter.receive(Wait::Silence)? {
             return self.record(
                 Record { bytes: message.bytes, ..Record::new(Event::Output(message.actions), now) },
@@ -478,6 +504,7 @@ impl<'m> Session<'m> {
             self.judge.at(record.stamp())?;
         }
         let (event, at) = (record.event.clone(), record.at);
+        let took = at.saturating_sub(self.records.last().map_or(at, |last| last.at));
         self.count(&record);
         self.records.push(record);
         let mut verdict = self.judge.observe_lazily(&event)?;
@@ -517,6 +544,7 @@ impl<'m> Session<'m> {
             Event::Delta => self.waiting_since = None,
             Event::Fault(_) => {}
         }
+        self.note_traffic(&event, at, took);
         strategy.observed(&event);
         Ok(match verdict {
             Verdict::Pass => Progress::Going,
@@ -540,10 +568,13 @@ impl<'m> Session<'m> {
         }
         counts.races += u64::from(record.raced);
         if let Some(fault) = record.event.fault() {
-            counts.crashes += u64::from(
-                matches!(fault, Fault::Crash) || matches!(fault, Fault::Away(node, _) if node.is_killed),
-            );
-            counts.lost += u64::from(fault.channel().is_some());
+            match fault {
+                Fault::Crash => counts.crashes += 1,
+                Fault::Away(node, _) if node.is_killed => counts.crashes += 1,
+                Fault::Pause(_) | Fault::Away(..) => counts.pauses += 1,
+                Fault::Cut(_) | Fault::Lost(_) => counts.lost += 1,
+                Fault::Back(_) => {}
+            }
         }
         *match record.event {
             Event::Input(_) => &mut counts.inputs,

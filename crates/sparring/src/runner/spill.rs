@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sparring_io::{Problem, Result};
-use sparring_model::{Action, Alphabet, ChannelId, Direction, Event};
+use sparring_model::{Action, Alphabet, ChannelId, Direction, Event, Fault};
 
 use crate::trace::Record;
 
@@ -19,6 +19,8 @@ pub struct Spill {
     file: Option<File>,
     /// How many records it holds.
     pub count: usize,
+    /// The faults among those, each with its place there. They are few.
+    faults: Vec<(usize, Fault)>,
 }
 
 /// An input's or output's meanings, each as text with its channel if it is foreign; and the rest of a record.
@@ -38,6 +40,7 @@ impl Spill {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok).map_err(failed)?;
         let mut out = BufWriter::new(self.file.insert(file));
         for Record { event, at, since, bytes, raced, firm, .. } in records.drain(HEAD..records.len() - TAIL) {
+            self.faults.extend(event.fault().map(|fault| (self.count, fault.clone())));
             let meaning =
                 |own: &Action| (alphabet.text(own), own.is_foreign().then(|| alphabet.channel(own)));
             let meanings = event.meanings().iter().map(meaning).collect();
@@ -53,7 +56,8 @@ impl Spill {
 
     /// Puts it all back.
     pub fn restore(&mut self, records: &mut Vec<Record>, alphabet: &Alphabet) -> Result<()> {
-        let Some(mut file) = std::mem::take(self).file else { return Ok(()) };
+        let Spill { file: Some(mut file), faults, .. } = std::mem::take(self) else { return Ok(()) };
+        let mut faults = faults.into_iter().peekable();
         file.seek(io::SeekFrom::Start(0)).map_err(failed)?;
         let tail = records.split_off(HEAD);
         for stored in serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter() {
@@ -68,7 +72,9 @@ impl Spill {
             let mut meanings =
                 meanings.into_iter().map(action).collect::<Result<Vec<_>, _>>().map_err(failed)?;
             let event = match meanings.len() {
-                0 => Event::Delta,
+                0 => faults
+                    .next_if(|(at, _)| HEAD + at == records.len())
+                    .map_or(Event::Delta, |(_, own)| Event::Fault(own)),
                 _ if is_input => Event::Input(meanings.remove(0)),
                 _ => Event::Output(meanings.into()),
             };

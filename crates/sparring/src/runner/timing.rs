@@ -36,6 +36,11 @@ impl OutputTiming {
             return Duration::ZERO;
         }
         let delay = delays[self.random.random_range(0..delays.len())];
+        self.part_of(delay)
+    }
+
+    /// A pause that ends anywhere in `delay`, and often near its end.
+    pub fn part_of(&mut self, delay: Duration) -> Duration {
         // The width of the window that a bug needs is unknown, so every scale gets its share.
         let scale =
             if self.random.random_bool(0.4) { 1.0 } else { 0.5f64.powi(self.random.random_range(1..7)) };

@@ -34,7 +34,9 @@ fn digest(text: &str) -> String {
 
 /// What names the system, as opposed to how it is reset and waited for.
 fn identity(system: &SystemOptions) -> String {
-    let (SystemOptions { run, tcp, against, start, .. }, mut others) = (system, system.addresses());
+    let (SystemOptions { run, tcp, against, .. }, mut others) = (system, system.addresses());
+    let start =
+        Some(Vec::from_iter(system.starts().map(String::as_str)).join("\n")).filter(|own| !own.is_empty());
     others.retain(|own| own.way != Way::Tcp);
     let mut first = |way| others.iter().position(|own| own.way == way).map(|at| others.remove(at).text);
     // Stored failures are found by this text.
@@ -107,7 +109,8 @@ impl Store {
 
     pub fn save(&self, header: &Header, failure: &Trace) -> Result<PathBuf> {
         let alphabet = failure.model.alphabet();
-        let inputs = trace::events(&failure.records).filter(|event| matches!(event, Event::Input(_)));
+        let inputs = trace::events(&failure.records)
+            .filter(|event| matches!(event, Event::Input(_) | Event::Fault(_)));
         let inputs: Vec<String> = inputs.map(|event| alphabet.event_text(event)).collect();
         let path = self.folder.join(format!("{}-{}.jsonl", self.system, digest(&inputs.join("\n"))));
         let hidden = self.folder.ancestors().find(|own| own.ends_with(HIDDEN)).filter(|own| !own.exists());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sparring_engine::strategy::script::{Cue, Ending, Line, Script, transcribe};
+use sparring_engine::strategy::script::{Cue, Ending, Line, Script, Strike, transcribe};
 use sparring_io::Result;
 use sparring_model::Event;
 
@@ -19,6 +19,8 @@ pub struct Replay {
     linger: Duration,
     /// For a model with time: when the run ended, if it took a wait to get there.
     lasts_until: Option<Duration>,
+    /// The faults of a run without inputs.
+    lone: Vec<Strike>,
 }
 
 /// How a replay decides where the model cannot tell a quoted value from a chance equality.
@@ -31,8 +33,9 @@ pub struct Guess {
 }
 
 impl Replay {
-    /// Also gives those inputs.
-    pub fn of(session: &Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
+    /// Also gives those inputs, and prepares `session` for their faults.
+    pub fn of(session: &mut Session, records: &[Record]) -> Result<(Replay, Vec<Line>)> {
+        session.expect(records)?;
         let mut judge = session.judge.fresh(session.judge.assumption())?;
         let lines = transcribe(&mut judge, records.iter().map(|record| (&record.event, record.stamp())))?;
         let longest =
@@ -50,11 +53,13 @@ impl Replay {
             |end: &Duration| lines.last().and_then(|last| last.at).is_none_or(|sent| *end > sent + PROMPT);
         let lasts_until = end.filter(has_waited);
         let linger = if end.is_some() { linger / 16 + PROMPT } else { linger };
-        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger, lasts_until }, lines))
+        let faults = records.iter().filter(|_| lines.is_empty()).filter_map(|own| own.event.fault());
+        let lone = faults.filter_map(|own| Strike::of(Cue::Answered, own)).collect();
+        Ok((Replay { most_outputs: longest.unwrap_or(0) + 8, linger, lasts_until, lone }, lines))
     }
 
     pub fn has_race(lines: &[Line]) -> bool {
-        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }))
+        lines.iter().any(|line| matches!(line.cue, Cue::Race { .. }) || line.strikes().next().is_some())
     }
 
     pub fn play(
@@ -80,8 +85,9 @@ impl Replay {
         ending: Ending,
         is_contrary: bool,
     ) -> Result<(Progress, bool)> {
-        let mut script =
-            Script::new(lines, ending, self.most_outputs).quoting(session.judge.model(), is_contrary);
+        let mut script = Script::new(lines, ending, self.most_outputs)
+            .striking(&self.lone)
+            .quoting(session.judge.model(), is_contrary);
         script.lasts_until = self.lasts_until;
         let progress = match session.play(&mut script)? {
             Progress::Finished if !self.linger.is_zero() => {

@@ -178,8 +178,11 @@ impl<'m> Shrinker<'_, Inputs<'_, 'm>> {
                 });
                 let inputs = rows.into_iter().map(|row| Action::new(id, &row));
                 let inputs = inputs.filter(|own| admission.admits(own) && is_specified(model, state, own));
-                let last =
-                    |input| Line { likely: lines[kept].likely.clone(), ..Line::new(Cue::Answered, input) };
+                let last = |input| Line {
+                    likely: lines[kept].likely.clone(),
+                    before: lines[kept].before.clone(),
+                    ..Line::new(Cue::Answered, input)
+                };
                 candidates
                     .extend(inputs.take(ENDINGS).map(|input| [&lines[..kept], &[last(input)]].concat()));
             }

@@ -21,7 +21,9 @@ state S {
 }";
 
 fn log(events: &[(&str, f64)]) -> String {
-    let line = |(event, ms): &(&str, f64)| format!("{{\"event\": \"{event}\", \"micros\": {}}}\n", (ms * 1e3).round());
+    let line = |(event, ms): &(&str, f64)| {
+        format!("{{\"event\": \"{event}\", \"micros\": {}}}\n", (ms * 1e3).round())
+    };
     events.iter().map(line).collect()
 }
 
@@ -72,13 +74,18 @@ fn a_later_run_of_a_log_begins_when_it_likes() {
     let late = log(&[("?ask", 5_000.0), ("!young", 5_001.0)]);
     let folder = Folder::new().with("m.spar", model).with("first", &late);
     folder.run("judge m.spar first").exits(1);
-    folder.with("second", log(&[("?ask", 1.0), ("!young", 2.0)]) + "reset\n" + &late).run("judge m.spar second").exits(0);
+    folder
+        .with("second", log(&[("?ask", 1.0), ("!young", 2.0)]) + "reset\n" + &late)
+        .run("judge m.spar second")
+        .exits(0);
 }
 
 #[test]
 fn a_time_outlives_a_crash() {
     let folder = Folder::new().with("m.spar", format!("{CACHE}\ncrash {{ until = until + 0ms }}"));
-    let run = |sent: f64| log(&[("?set", 0.0), ("!ok", 1.0), ("crash", 2.0), ("?get", sent), ("!miss", sent + 1.0)]);
+    let run = |sent: f64| {
+        log(&[("?set", 0.0), ("!ok", 1.0), ("crash", 2.0), ("?get", sent), ("!miss", sent + 1.0)])
+    };
     let folder = folder.with("late", run(150.0)).with("soon", run(50.0));
     folder.run("judge m.spar late").exits(0);
     folder.run("judge m.spar soon").exits(1).says("needs at least 100 ms");
@@ -88,7 +95,11 @@ fn a_time_outlives_a_crash() {
 fn a_log_without_times_is_refused_at_its_line() {
     let folder = Folder::new().with("m.spar", CACHE).with("log", log(&[("?set", 1.0)]) + "!ok\n");
     folder.run("judge m.spar log").exits(2).says("log:2").says("micros");
-    folder.with("log", r#"{"event": "?set", "micros": -1}"#).run("judge m.spar log").exits(2).says("must be a number");
+    folder
+        .with("log", r#"{"event": "?set", "micros": -1}"#)
+        .run("judge m.spar log")
+        .exits(2)
+        .says("must be a number");
 }
 
 #[test]
@@ -103,7 +114,8 @@ fn what_cannot_be_judged_exactly_is_refused_at_loading() {
         ("b! by 1s", "a deadline is a time"),
         ("a? by now + 1s", "only an output or an internal step"),
     ] {
-        let model = format!("input a\noutput b\nvar x: time = now\nvar y: time = now\nstate S {{\n{transition}\n}}");
+        let model =
+            format!("input a\noutput b\nvar x: time = now\nvar y: time = now\nstate S {{\n{transition}\n}}");
         Folder::new().with("m.spar", model).run("check m.spar").exits(2).says("m.spar:6").says(cause);
     }
 }
@@ -111,7 +123,11 @@ fn what_cannot_be_judged_exactly_is_refused_at_loading() {
 #[test]
 fn the_new_words_stay_free_for_old_models() {
     let model = "type time = 0..=3\ninput now(sent: time), by\noutput s\nvar duration: time = 0\nstate S {\nnow?(sent) { duration = sent } then s!\nby?\n}";
-    Folder::new().with("m.spar", model).with("log", "?now(1)\n!s\n?by\ndelta").run("judge m.spar log").exits(0);
+    Folder::new()
+        .with("m.spar", model)
+        .with("log", "?now(1)\n!s\n?by\ndelta")
+        .run("judge m.spar log")
+        .exits(0);
 }
 
 #[test]
@@ -138,7 +154,10 @@ fn commands_that_need_an_untimed_model_say_so() {
 #[test]
 fn an_hour_takes_no_time_against_a_model() {
     let model = |lifetime| CACHE.replace("100ms", lifetime);
-    let folder = Folder::new().with("m.spar", model("1h")).with("short.spar", model("54min")).with("long.spar", model("66min"));
+    let folder = Folder::new()
+        .with("m.spar", model("1h"))
+        .with("short.spar", model("54min"))
+        .with("long.spar", model("66min"));
     let passed = folder.json("test m.spar --against m.spar --steps 300 --seed 1", 0);
     assert_eq!(passed["coverage"]["covered"], passed["coverage"]["total"]);
     for system in ["short", "long"] {
@@ -158,8 +177,11 @@ fn early_and_late_timers_are_found_for_each_seed() {
         .with("early.spar", lease.replace("ms * 1ms", "ms * 900us"))
         .with("late.spar", lease.replace("ms * 1ms", "ms * 1100us"))
         .with("tardy.spar", lease.replace("if now >= until by until + 100ms", "if now >= until + 200ms"));
-    for (system, seed) in ["early", "late", "tardy"].into_iter().flat_map(|own| (1..=20).map(move |seed| (own, seed))) {
-        let failed = folder.json(&format!("test {LEASE} --against {system}.spar --steps 500 --seed {seed}"), 1);
+    for (system, seed) in
+        ["early", "late", "tardy"].into_iter().flat_map(|own| (1..=20).map(move |seed| (own, seed)))
+    {
+        let failed =
+            folder.json(&format!("test {LEASE} --against {system}.spar --steps 500 --seed {seed}"), 1);
         assert!(count_inputs(&failed["trace"]) <= 2, "{failed}");
     }
 }
@@ -174,20 +196,25 @@ fn a_simulation_keeps_real_time() {
 #[test]
 fn a_missed_deadline_fails_only_if_it_recurs() {
     let system = |condition| {
-        format!("n=0; while read line; do n=$((n+1)); if [ $n = 3 ] && {condition}; then sleep 0.3; fi; echo pong; done")
+        format!(
+            "n=0; while read line; do n=$((n+1)); if [ $n = 3 ] && {condition}; then sleep 0.3; fi; echo pong; done"
+        )
     };
     let folder = Folder::new()
         .with("m.spar", "input ping\noutput pong\nstate S { ping? then pong! by sent + 20ms }")
         .with("slow.sh", system("true"))
         .with("once.sh", system("mkdir stalled 2> /dev/null"));
-    let test = |system| format!("test m.spar --run 'sh {system}.sh' --steps 20 --no-shrink --max-unanswered 1 --slack 150ms");
+    let test = |system| {
+        format!("test m.spar --run 'sh {system}.sh' --steps 20 --no-shrink --max-unanswered 1 --slack 150ms")
+    };
     assert_eq!(folder.json(&test("slow"), 1)["explanation"]["timing"]["missed_deadline"], true);
     folder.run(&test("once")).exits(3).says("missed once");
 }
 
 #[test]
 fn a_slow_start_misses_no_deadline() {
-    let folder = Folder::new().with("m.spar", "input ping\noutput pong\nstate S { ping? then pong! by sent + 400ms }");
+    let folder =
+        Folder::new().with("m.spar", "input ping\noutput pong\nstate S { ping? then pong! by sent + 400ms }");
     folder.run("test m.spar --run 'sleep 0.8; while read line; do echo pong; done' --steps 20").exits(0);
 }
 

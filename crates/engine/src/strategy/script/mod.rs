@@ -6,16 +6,19 @@ mod kinship;
 mod pace;
 mod quotes;
 mod renaming;
+mod strikes;
 mod transcript;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use sparring_model::{Action, ChannelId, Event, Model, Result, State};
+use sparring_model::{Action, ChannelId, Event, Fault, Model, Result, State};
 
 pub use self::kinship::Kinship;
 use self::pace::Pace;
 use self::quotes::Quotes;
+pub use self::strikes::Strike;
+use self::strikes::Strikes;
 pub use self::transcript::{keeping, transcribe};
 use super::{Move, Strategy, Timing};
 use crate::judge::{JudgeView, Risk};
@@ -35,6 +38,9 @@ pub enum Cue {
 pub struct Line {
     pub cue: Cue,
     pub input: Action,
+    /// The faults right before it and right after it.
+    pub before: Vec<Strike>,
+    pub after: Vec<Strike>,
     /// The state that the input was meant for, where the model left no doubt.
     pub state: Option<State>,
     /// One that it may have been meant for.
@@ -62,8 +68,9 @@ pub struct Heard {
 impl Line {
     /// One that no run has had.
     pub fn new(cue: Cue, input: Action) -> Line {
-        let (state, likely, answer_time, heard, sources, at, opens_run) = Default::default();
-        Line { cue, input, state, likely, answer_time, heard, sources, at, opens_run }
+        let (state, likely, answer_time, heard, sources) = Default::default();
+        let (before, after, at, opens_run) = Default::default();
+        Line { cue, input, before, after, state, likely, answer_time, heard, sources, at, opens_run }
     }
 }
 
@@ -78,6 +85,7 @@ pub enum Ending {
 
 pub struct Script<'a> {
     lines: &'a [Line],
+    strikes: Strikes<'a>,
     next: usize,
     ending: Ending,
     /// Bounds the outputs awaited in a row, for systems that never fall silent.
@@ -101,6 +109,7 @@ impl<'a> Script<'a> {
     pub fn new(lines: &'a [Line], ending: Ending, most_outputs: usize) -> Script<'a> {
         Script {
             lines,
+            strikes: Strikes::of(lines),
             next: 0,
             ending,
             most_outputs,
@@ -122,6 +131,38 @@ impl<'a> Script<'a> {
         let mut quotes = Quotes::new(model, self.lines);
         quotes.iter_mut().for_each(|own| own.is_contrary = is_contrary);
         Script { quotes, ..self }
+    }
+
+    /// For a run that had faults, and no input to keep them.
+    pub fn striking(mut self, strikes: &'a [Strike]) -> Script<'a> {
+        self.strikes.add(strikes);
+        self
+    }
+
+    /// Whether `cue` has yet to come, and the timing once it has.
+    fn awaits(&self, cue: Cue, unanswered: usize, may_speak: bool) -> (bool, Timing) {
+        match cue {
+            Cue::Silence => (true, Timing::Now),
+            Cue::Answered => (unanswered > 0, Timing::Now),
+            Cue::Race { unanswered: most, interjections, pause } => (
+                unanswered > most || self.interjections < interjections && may_speak,
+                Timing::AfterEvent(pause),
+            ),
+        }
+    }
+
+    /// The move for a fault that is due before the next line.
+    fn strike(&mut self, judge: &mut JudgeView, may_wait: bool, may_speak: bool) -> Result<Option<Move>> {
+        while let Some(Strike { cue, fault }) = self.strikes.due(self.next) {
+            let (waits, timing) = self.awaits(*cue, judge.unanswered()?, may_speak);
+            if may_wait && waits || self.strikes.must_wait(fault) {
+                return Ok(Some(Move::Observe(1)));
+            } else if *fault != Fault::Crash || judge.may_crash()? {
+                return Ok(Some(Move::Inject(fault.clone(), timing)));
+            }
+            self.strikes.skip();
+        }
+        Ok(None)
     }
 
     pub fn has_guessed(&self) -> bool {
@@ -159,15 +200,12 @@ impl Strategy for Script<'_> {
         {
             self.pace.note(*at + *answer_time, now);
         }
-        while let Some(line) = self.lines.get(self.next) {
-            let (waits, timing) = match line.cue {
-                Cue::Silence => (true, Timing::Now),
-                Cue::Answered => (unanswered > 0, Timing::Now),
-                Cue::Race { unanswered: most, interjections, pause } => (
-                    unanswered > most || self.interjections < interjections && may_speak,
-                    Timing::AfterEvent(pause),
-                ),
-            };
+        loop {
+            if let Some(chosen) = self.strike(judge, may_wait, may_speak)? {
+                return Ok(chosen);
+            }
+            let Some(line) = self.lines.get(self.next) else { break };
+            let (waits, timing) = self.awaits(line.cue, unanswered, may_speak);
             if may_wait && (waits || self.quotes.as_ref().is_some_and(|own| own.awaits(line, may_speak))) {
                 return Ok(Move::Observe(1));
             }
@@ -212,7 +250,11 @@ impl Strategy for Script<'_> {
                 self.outputs += 1;
                 self.interjections += usize::from(!self.was_unanswered);
             }
-            Event::Delta | Event::Fault(_) => {}
+            Event::Fault(fault) => {
+                self.strikes.observed(fault);
+                (self.outputs, self.interjections) = (0, 0);
+            }
+            Event::Delta => {}
         }
     }
 }

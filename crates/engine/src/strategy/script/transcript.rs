@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sparring_model::model::clock::Timestamp;
-use sparring_model::{Action, Event, Model, Result};
+use sparring_model::{Action, Event, Fault, Model, Result};
 
 use super::causes::{self, Causes};
 use super::quotes::data;
 use super::renaming::{is_distinctive, stems, word, words_within};
-use super::{Cue, Heard, Line};
+use super::{Cue, Heard, Line, Strike, strikes};
 use crate::judge::Judge;
 
 /// The texts in `action` that an input and an output may share.
@@ -36,12 +36,18 @@ pub fn transcribe<'e>(
     let (mut lines, mut sent) = (Vec::<Line>::new(), Duration::ZERO);
     let (mut interjections, mut last) = (0, (Duration::ZERO, false));
     let (mut causes, mut heard) = (Causes::default(), vec![Vec::new()]);
+    let mut strikes = Vec::new();
     // The serial of the output that first had each word. `None` if an input had it before.
     let mut origins = FxHashMap::<Arc<str>, Option<usize>>::default();
     for (serial, (event, stamp @ Timestamp { at, .. })) in events.into_iter().enumerate() {
         judge.at(stamp)?;
         let unanswered = judge.unanswered()?;
         causes.catch_up(model, unanswered);
+        let cue = |may_speak: bool| match last.1 {
+            true if interjections == 0 => Cue::Silence,
+            _ if unanswered == 0 && interjections == 0 && !may_speak => Cue::Answered,
+            _ => Cue::Race { unanswered, interjections, pause: at.saturating_sub(last.0) },
+        };
         match event {
             Event::Input(input) => {
                 let own = words(model, input).into_iter();
@@ -52,12 +58,7 @@ pub fn transcribe<'e>(
                 // Among many clients, the state is dear to work out and only a guess.
                 let is_crowded = judge.is_searching();
                 let outlook = if is_crowded { Default::default() } else { judge.outlook()? };
-                let pause = at.saturating_sub(last.0);
-                let cue = match last.1 {
-                    true if interjections == 0 => Cue::Silence,
-                    _ if unanswered == 0 && interjections == 0 && !outlook.may_speak => Cue::Answered,
-                    _ => Cue::Race { unanswered, interjections, pause },
-                };
+                let cue = cue(outlook.may_speak);
                 let state = outlook.ahead.first().filter(|_| outlook.ahead.len() == 1).cloned();
                 let ahead = if is_crowded && !origins.is_empty() { judge.outlook()? } else { outlook }.ahead;
                 let likely = ahead.into_iter().next();
@@ -75,6 +76,7 @@ pub fn transcribe<'e>(
                     opens_run,
                     ..Line::new(cue, input.clone())
                 });
+                lines.last_mut().into_iter().for_each(|line| line.before.append(&mut strikes));
                 heard.resize(lines.len(), Vec::new());
                 (interjections, sent) = (0, at);
             }
@@ -91,11 +93,18 @@ pub fn transcribe<'e>(
                 }
                 own.into_iter().for_each(|own| _ = origins.entry(own).or_insert(Some(serial)));
             }
-            Event::Delta | Event::Fault(_) => {}
+            Event::Fault(fault) => {
+                // A crash during a recovery has its moment too.
+                let is_timed = strikes.last().is_some_and(|own: &Strike| own.fault == Fault::Crash);
+                strikes.extend(Strike::of(cue(is_timed), fault));
+                interjections = 0;
+            }
+            Event::Delta => {}
         }
-        last = (at, *event == Event::Delta);
+        last = (at + event.length(), *event == Event::Delta);
         judge.observe_lazily(event)?;
     }
+    lines.last_mut().into_iter().for_each(|last| last.after.append(&mut strikes));
     lines.iter_mut().zip(heard).for_each(|(line, heard)| line.heard = heard.into());
     Ok(lines)
 }
@@ -119,5 +128,6 @@ pub fn keeping(lines: &[Line], is_kept: impl Fn(usize) -> bool) -> Vec<Line> {
             });
         }
     }
+    strikes::carry(lines, &mut rest, is_kept);
     rest
 }

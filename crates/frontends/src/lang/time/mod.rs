@@ -159,7 +159,9 @@ impl Machine {
                 found.extend(latest.map(|due| {
                     let (place, due) = (sources.place(span), due.clamp(0, LATEST.into()) as Micros);
                     let output = if let Trigger::Action(_, id) = own.stage.trigger { Some(id) } else { None };
-Deadline { due, output,
+                    Deadline {
+                        due,
+                        output,
                         transition: sources.quote(span),
                         place: format!("{}:{}", place.file, place.line),
                     }

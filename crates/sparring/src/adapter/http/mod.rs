@@ -4,6 +4,7 @@
 //! often the server closes a connection. A stream is under way until it ends. No request is ever sent twice.
 
 mod coding;
+mod faults;
 mod framing;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
@@ -29,7 +30,7 @@ use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 use self::framing::{Fault, Framed};
 use self::pool::{CLOSING, Exchange, News, Pool};
 pub use self::site::Site;
-use super::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
+use super::{Activity, Adapter, Arrival, REDIAL, Readiness, Signs, Wait};
 
 /// How long a reset waits for the requests under way.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -56,6 +57,8 @@ pub struct Client<'m> {
     pool: Pool,
     /// By channel.
     waiting: Vec<VecDeque<Turn>>,
+    /// The channels that send nothing more until they are given up, since a node could not serve them.
+    halted: HashSet<ChannelId>,
     /// The inputs whose response a reset has waited for in vain, such as a long poll.
     endless: Vec<ActionId>,
     /// Each with what a person should know about it.
@@ -108,6 +111,7 @@ impl<'m> Client<'m> {
             sites,
             reset,
             waiting: vec![VecDeque::new(); alphabet.channels().len()],
+            halted: HashSet::new(),
             endless: Vec::new(),
             arrived: VecDeque::new(),
             remark: None,
@@ -148,7 +152,9 @@ impl<'m> Client<'m> {
             while let Some(turn) = self.waiting[channel].pop_front() {
                 match turn {
                     Turn::Close => self.pool.abandon(channel),
-                    Turn::Send(exchange) if !self.pool.is_busy(channel) => self.start(channel, exchange)?,
+                    Turn::Send(exchange) if !self.pool.is_busy(channel) && self.may_send(channel)? => {
+                        self.start(channel, exchange)?
+                    }
                     Turn::Send(_) => {
                         self.waiting[channel].push_front(turn);
                         break;
@@ -200,8 +206,15 @@ impl<'m> Client<'m> {
 
     /// Reads until `deadline` at most, passes on what is whole, and sends what can follow.
     fn advance(&mut self, deadline: Instant) -> Result<()> {
+        self.pool.is_tolerant = self.is_tolerant();
+        let is_redialling =
+            (0..self.waiting.len()).any(|at| !self.waiting[at].is_empty() && !self.pool.is_busy(at));
+        let deadline = if is_redialling { deadline.min(Instant::now() + REDIAL) } else { deadline };
         for (channel, news) in self.pool.pump(deadline)? {
             match news {
+                News::Broken { .. } if self.is_tolerant() => {
+                    self.arrived.push_back((Arrival::Dropped(channel), None))
+                }
                 News::Response { exchange, framed, may_be_farewell } => {
                     self.interpret(channel, &exchange, framed, may_be_farewell)?
                 }
@@ -240,6 +253,8 @@ impl<'m> Client<'m> {
         let outputs = response.outputs(self.alphabet, channel)?;
         if !outputs.is_empty() {
             self.pass_on(Message { actions: outputs.into(), bytes }, None);
+        } else if matches!(response.status, 408 | 429 | 500..) && self.is_tolerant() {
+            self.halted.insert(channel);
         } else if may_be_farewell && self.pool.is_closed_by(channel, Instant::now() + CLOSING)? {
             self.broken(channel, exchange, true)?;
         } else {
@@ -351,6 +366,7 @@ impl Adapter for Client<'_> {
     fn reset(&mut self, under_way: Duration) -> Result<Readiness> {
         self.waiting.iter_mut().for_each(VecDeque::clear);
         self.arrived.clear();
+        self.halted.clear();
         (self.remark, self.has_closed) = (None, false);
         self.settle(under_way)?;
         let readiness = self.endpoint.restore(&mut Vec::new(), under_way)?;
@@ -407,7 +423,9 @@ impl Adapter for Client<'_> {
             return if wait == Wait::Silence { self.before_silence() } else { Ok(Arrival::Nothing) };
         };
         // No connection may be open to show that the server has died.
-        for channel in if wait == Wait::Last { self.one_for_each_site() } else { Vec::new() } {
+        for channel in
+            if wait == Wait::Last && !self.is_tolerant() { self.one_for_each_site() } else { Vec::new() }
+        {
             if self.arrived.is_empty() && !self.has_closed && self.connect(channel)?.is_none() {
                 let closing = self.closing(channel);
                 self.pass_on(closing, Some("the server no longer accepts connections".to_owned()));
@@ -423,6 +441,26 @@ impl Adapter for Client<'_> {
         let (arrival, remark) = self.arrived.pop_front().unwrap_or((Arrival::Nothing, None));
         self.remark = remark.or(self.remark.take());
         Ok(arrival)
+    }
+
+    fn inject(&mut self, fault: &sparring_model::Fault) -> Result<()> {
+        self.endpoint.inject(fault)?;
+        let is_ended =
+            |own: &ChannelId| *fault == sparring_model::Fault::Crash || fault.channel() == Some(*own);
+        (0..self.waiting.len()).filter(is_ended).for_each(|channel| self.sever(channel));
+        Ok(())
+    }
+
+    fn needs_recovery(&self) -> bool {
+        true
+    }
+
+    fn recover(&mut self) -> Result<Readiness> {
+        self.await_recovery().map(|()| self.endpoint.readiness())
+    }
+
+    fn is_tolerant(&self) -> bool {
+        self.endpoint.supervisor.is_tolerant()
     }
 
     fn signs(&self) -> Signs {

@@ -64,6 +64,8 @@ pub struct Pool {
     /// By connection.
     streams: Vec<Stream>,
     is_single_use: bool,
+    /// Whether a handshake that fails is just a broken connection.
+    pub is_tolerant: bool,
     cancel: Cancel,
 }
 
@@ -138,7 +140,13 @@ impl Connection {
 
 impl Pool {
     pub fn new(cancel: Cancel) -> Pool {
-        Pool { connections: Vec::new(), streams: Vec::new(), is_single_use: false, cancel }
+        Pool {
+            connections: Vec::new(),
+            streams: Vec::new(),
+            is_single_use: false,
+            is_tolerant: false,
+            cancel,
+        }
     }
 
     pub fn streams(&self) -> &[Stream] {
@@ -175,6 +183,11 @@ impl Pool {
         (connection.reader, connection.exchange) = Default::default();
         (connection.is_abandoned, connection.since) = (true, Instant::now());
         self.streams[at].close();
+    }
+
+    /// Drops the connection of `channel` at once.
+    pub fn sever(&mut self, channel: ChannelId) {
+        self.find(channel).into_iter().for_each(|at| drop(self.close(at)));
     }
 
     pub fn has_idle(&self, channel: ChannelId) -> bool {
@@ -226,7 +239,7 @@ impl Pool {
         stream::pump(&mut self.streams, until, &self.cancel)?;
         let mut news = Vec::new();
         for at in (0..self.connections.len()).rev() {
-            self.streams[at].check()?;
+            self.streams[at].check().or_else(|own| if self.is_tolerant { Ok(()) } else { Err(own) })?;
             let stays_open = self.connections[at].collect(&mut self.streams[at], &mut news);
             if !stays_open {
                 self.close(at);

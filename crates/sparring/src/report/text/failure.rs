@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use sparring_model::Event;
 use sparring_model::abridge::abridge;
 use sparring_model::diagnostic::count;
+use sparring_model::{Event, Fault};
 
 use super::Text;
 use crate::findings::{Conflict, Diagnosis, Failure};
@@ -138,15 +138,16 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
     let mut rows = vec![["#", "ms", "channel", "event", "bytes"].map(str::to_owned)];
     let mut notes = vec![String::new()];
     for (index, record) in records.iter().enumerate().skip(first) {
-        let channel =
-            record.event.action().map_or("", |(_, action)| &alphabet.channels()[alphabet.channel(action)]);
+        let lost = record.event.fault().and_then(Fault::channel);
+        let channel = record.event.action().map(|(_, action)| alphabet.channel(action)).or(lost);
+        let channel = channel.map_or("", |own| &alphabet.channels()[own]);
         let mut event = abridge(&alphabet.event_text(&record.event), WIDTH);
         if let Event::Output(meanings) = &record.event {
             meanings[1..]
                 .iter()
                 .for_each(|other| event += &format!(" or !{}", abridge(&alphabet.text(other), WIDTH)));
         }
-        let indent = if matches!(record.event, Event::Input(_)) { "" } else { "  " };
+        let indent = if matches!(record.event, Event::Input(_) | Event::Fault(_)) { "" } else { "  " };
         let at = format!("{:.3}", 1e3 * record.at.as_secs_f64());
         rows.push([
             (index + 1).to_string(),
@@ -159,6 +160,9 @@ pub fn table(trace: &Trace, marks_last: bool) -> String {
         let mut note = match record.event {
             Event::Delta if record.debt.is_some() => format!("{DIM}nothing else came{DIM:#}  "),
             Event::Delta => format!("{DIM}silent for {}{DIM:#}  ", time(record.at.saturating_sub(since))),
+            Event::Fault(Fault::Cut(_)) => format!("{DIM}cut by the tester{DIM:#}  "),
+            Event::Fault(Fault::Lost(_)) => format!("{DIM}given up{DIM:#}  "),
+            Event::Fault(_) if record.raced => format!("{DIM}in mid-request{DIM:#}  "),
             _ if record.raced => format!("{DIM}racing{DIM:#}"),
             _ => String::new(),
         };
