@@ -179,10 +179,27 @@ fn a_guard_on_bytes_is_met_without_luck() {
 }
 
 #[test]
+fn a_guard_on_bytes_in_a_field_is_met_without_luck() {
+    for (ty, guard) in [
+        ("Packet", "p.data.len() == 20 && p.data[19] == 0x7e && p.key.len() % 16 == 15"),
+        ("Packet", "is_sound(p)"),
+        ("Part", r#"match p { raw(data) => data.starts_with(b"\xfe\xfd") && data.len() > 99 }"#),
+    ] {
+        let text = format!(
+            "record Packet {{ size: u8, key: bytes, data: bytes }}  enum Part {{ raw(bytes) }}
+            fn is_sound(p: Packet) -> bool = p.data.len() == p.size + 1 && p.data[0] == p.size
+            input a(p: {ty}) state S {{ a?(p) if {guard} }}"
+        );
+        let found = drawn(&text, HARD).len();
+        assert!(found >= 195, "{guard}: {found}");
+    }
+}
+
+#[test]
 fn lengths_are_drawn_at_the_bounds_of_the_guard() {
     for ty in ["bytes", "list<u16>"] {
         let text = format!(
-            "input a(at: 0..=20, p: {ty}) state S {{ a?(at, p) if p.len() in 1..=8 && at + p.len() <= 16 }}"
+            "input a(at: 6..=18, p: {ty}) state S {{ a?(at, p) if p.len() in 1..=8 && at + p.len() <= 16 }}"
         );
         let sizes = Vec::from_iter(
             drawn(&text, HARD).iter().map(|row| (row[0].as_int().unwrap(), row[1].items().len() as i128)),

@@ -15,7 +15,7 @@ use super::sieve::rank;
 type Link = (Binary, f64, bool);
 
 /// Whether `expr` is the name in `slot`, or what that holds if it is optional.
-pub fn is_local(expr: &Expr, slot: Slot) -> bool {
+fn is_local(expr: &Expr, slot: Slot) -> bool {
     match expr.op {
         Op::Builtin(Builtin::Unwrap) => is_local(&expr.args[0], slot),
         Op::Local(own) => own == slot,

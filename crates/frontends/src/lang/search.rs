@@ -13,7 +13,7 @@ use super::eval::{Env, Eval};
 use super::flow::{Flows, Kind};
 use super::hints::Hints;
 use super::ir::{Argument, Expr, Slot, Slots, Stage, Trigger};
-use super::mend::mended;
+use super::mend::{fields_of_bytes, mend};
 use super::narrowing::Narrowing;
 use super::sample::{Row, Sampler};
 use super::symbolic;
@@ -235,13 +235,17 @@ impl<'e> Search<'_, 'e> {
             return None;
         }
         let mut sampler = Sampler { program, variables, hints, flows, row, chooser };
-        Some(match (sampler.draw(ty, kind, domain)?, guard) {
-            (value @ Value::Bytes(_), Some(guard)) => {
-                let (is_binary, open) = (sampler.is_binary(kind), self.narrowing(index).open);
-                mended(self.env, (slot, open), guard, value, is_binary, &mut chooser.random)
-            }
-            (value, _) => value,
-        })
+        let value = sampler.draw(ty, kind, domain)?;
+        let Some(guard) = guard.filter(|_| ty.any(&mut |part| *part == Type::Bytes)) else {
+            return Some(value);
+        };
+        let paths = fields_of_bytes(&value);
+        let (is_binary, open) = (sampler.is_binary(kind), self.narrowing(index).open);
+        self.env.bind(slot, value);
+        for path in paths {
+            mend(self.env, (slot, open), &path, guard, is_binary, &mut chooser.random);
+        }
+        Some(self.env.locals[slot].clone())
     }
 
     fn draw(&mut self, kinds: Kinds, first: &Domain, chooser: &mut Chooser) -> Eval<Option<Vec<Value>>> {

@@ -55,7 +55,7 @@ impl Sampler<'_> {
         {
             return value;
         }
-        let usual = self.length(1..=6).max(usize::from(!self.is_binary(kind)));
+        let usual = self.chooser.random.random_range(1..=6);
         let length =
             self.hints.lengths.clone().map_or(usual, |lengths| self.length_within(&lengths, usual, 1));
         let fitting =
