@@ -8,6 +8,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 7 -su
 
 common="user $(id -un)
 allow_anonymous true
+max_inflight_messages 0
 set_tcp_nodelay true
 listener $1 127.0.0.1
 socket_domain ipv4"

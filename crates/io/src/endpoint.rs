@@ -226,8 +226,8 @@ impl Endpoint {
             self.supervisor.start()?;
             self.set_phase(Phase::Started);
         }
-        // The command may need the server.
-        if starts && self.supervisor.has_reset_command() {
+        // The command may need the server. A proxy would take a look at it for a client, and connect for that.
+        if starts && self.supervisor.has_reset_command() && !self.has_both_roles() {
             for route in &mut self.routes {
                 route
                     .transport

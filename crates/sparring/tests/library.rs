@@ -126,6 +126,26 @@ fn a_command_is_tested_with_the_options_of_the_command_line() {
 }
 
 #[test]
+fn a_transport_and_its_options_are_fields() {
+    let (folder, socket) = (tempfile::tempdir().unwrap(), std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+    let entry = format!("0={}", socket.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let mut buffer = [0; 64];
+        while let Ok((length, client)) = socket.recv_from(&mut buffer) {
+            socket.send_to(&[b"heard", &buffer[3..length]].concat(), client).unwrap();
+        }
+    });
+    let test = Test::new(file(&folder, "m.spar", ECHO)).steps(50).no_saved_failures();
+    test.clone().configure(|config| config.system.udp.push(entry)).run_configured().unwrap().assert_passed();
+    let serial = test.configure(|config| {
+        config.system.serial.push(folder.path().join("port").display().to_string());
+        config.system.transport.parity = Some(sparring::config::Parity::Even);
+        config.system.transport.stop_bits = Some(3);
+    });
+    assert!(serial.run_configured().unwrap_err().to_string().contains("must be 1 or 2"));
+}
+
+#[test]
 fn a_server_is_tested() {
     use std::io::{BufRead, BufReader, Write};
     let (folder, listener) =

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::seq::index::sample;
+use sparring_model::diagnostic::clip;
 use sparring_model::{ActionId, Random};
 
 const MOST_CUTS: usize = 64;
@@ -18,15 +19,23 @@ pub struct Splitter {
     pub pause: Duration,
     /// By action.
     sent: Vec<u64>,
+    last_cuts: Vec<usize>,
 }
 
 impl Splitter {
     pub fn new(seed: u64, pause: Duration) -> Splitter {
-        Splitter { seed, pause, sent: Vec::new() }
+        Splitter { seed, pause, sent: Vec::new(), last_cuts: Vec::new() }
     }
 
     pub fn begin_run(&mut self) {
         self.sent.clear();
+        self.last_cuts.clear();
+    }
+
+    pub fn remark(&self) -> Option<String> {
+        let places: Vec<String> = self.last_cuts.iter().map(usize::to_string).collect();
+        let places = clip(&places.join(", "), 60);
+        (!places.is_empty()).then(|| format!("--split-writes has cut the last input at the offsets {places}"))
     }
 
     /// The end of each piece. The first input of a name is cut everywhere, so that a short run shows most faults.
@@ -43,6 +52,7 @@ impl Splitter {
         let drawn = sample(&mut random, places - leading, count.min(places) - leading);
         let mut ends: Vec<usize> = (1..=leading).chain(drawn.iter().map(|at| leading + at + 1)).collect();
         ends.sort_unstable();
+        self.last_cuts.clone_from(&ends);
         ends.push(length);
         ends
     }

@@ -151,6 +151,7 @@ impl<'m> Wired<'m> {
         let remark = match &stream.remark {
             Some(remark) => remark,
             None if stream.is_vacant() && stream.door().is_some() => "nothing has connected",
+            None if !stream.is_ready() => "the system has connected, and not finished its handshake",
             None if stream.has_spoken()
                 && !self.is_used[index]
                 && !lane.starts_closed
@@ -286,6 +287,13 @@ impl Adapter for Wired<'_> {
 
     fn remarks(&mut self) -> Vec<String> {
         let own = (0..self.links.streams.len()).filter_map(|index| self.remark_on(index));
-        self.links.endpoint.supervisor.remarks().into_iter().chain(own.take(3)).collect()
+        self.links
+            .endpoint
+            .supervisor
+            .remarks()
+            .into_iter()
+            .chain(own.take(3))
+            .chain(self.splitter.as_ref().and_then(Splitter::remark))
+            .collect()
     }
 }

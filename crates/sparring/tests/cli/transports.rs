@@ -280,6 +280,6 @@ fn split_writes_find_a_reader_that_takes_each_read_for_whole_lines() {
     let split = format!("--tcp {address} --split-writes --split-pause 20ms");
     let result = folder.json(&format!("test m.spar {split} --out out"), 1);
     assert_eq!(strings(&result["trace"]), ["?up", "!what"]);
-    folder.run(&format!("replay out/failure.jsonl {split}")).exits(1);
+    folder.run(&format!("replay out/failure.jsonl {split}")).exits(1).says("at the offsets 1, 2");
     passes_with_resets(&folder, "m.spar --run 'sparring simulate m.spar' --split-writes");
 }
