@@ -27,6 +27,11 @@ pub trait Layer: Send {
     /// Adds what `bytes` mean to `up`, whose `has_ended` tells that no more will come.
     fn receive(&mut self, bytes: &[u8], up: &mut Received);
 
+    /// How many bytes of an unfinished message it holds, at least.
+    fn midway(&self) -> usize {
+        0
+    }
+
     /// `is_last` tells that `bytes` end a message.
     fn send(&mut self, bytes: &[u8], is_last: bool);
 
@@ -55,6 +60,10 @@ impl Layers {
 
     pub fn stage(&self) -> Stage {
         self.0.iter().map(|layer| layer.stage()).min().unwrap_or(Stage::Open)
+    }
+
+    pub fn midway(&self) -> usize {
+        self.0.iter().map(|layer| layer.midway()).sum()
     }
 
     pub fn receive(&mut self, mut received: Received) -> Received {

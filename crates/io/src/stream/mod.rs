@@ -160,6 +160,11 @@ impl Stream {
         self.has_visitor
     }
 
+    /// How many bytes have come that are in no whole message yet, and so not in the inbox.
+    pub fn midway(&self) -> usize {
+        if self.has_ended() { 0 } else { self.layers.midway() }
+    }
+
     pub fn has_spoken(&self) -> bool {
         self.has_spoken
     }

@@ -47,7 +47,9 @@ pub struct WebSocket {
     awaited: Option<Awaited>,
     head: Vec<u8>,
     outgoing: Vec<u8>,
-    is_midway: bool,
+    /// The bytes of those reads since the last whole message that have finished none.
+    midway: usize,
+    is_fragmenting: bool,
     has_closed: bool,
     is_done: bool,
 }
@@ -91,7 +93,8 @@ impl WebSocket {
             awaited: Some(awaited),
             head: Vec::new(),
             outgoing: Vec::new(),
-            is_midway: false,
+            midway: 0,
+            is_fragmenting: false,
             has_closed: false,
             is_done: false,
         }
@@ -157,8 +160,9 @@ impl WebSocket {
     /// The library answers pings and a closing as it reads.
     fn read(&mut self, incoming: &[u8], up: &mut Received) {
         let mut buffers = Buffers { incoming, outgoing: &mut self.outgoing };
+        self.midway += if self.is_done { 0 } else { incoming.len() };
         while !self.is_done {
-            match self.context.read(&mut buffers) {
+            match self.context.read(&mut buffers).inspect(|_| self.midway = 0) {
                 Ok(message @ (Message::Text(_) | Message::Binary(_))) => match self.framing {
                     Framing::Stream => up.bytes.extend_from_slice(&message.into_data()),
                     _ => up.messages.push(message.into_data().into()),
@@ -217,9 +221,13 @@ impl Layer for WebSocket {
         }
     }
 
+    fn midway(&self) -> usize {
+        self.midway
+    }
+
     fn send(&mut self, bytes: &[u8], is_last: bool) {
         let is_final = is_last || self.framing == Framing::Stream;
-        let data = match (std::mem::replace(&mut self.is_midway, !is_final), self.framing) {
+        let data = match (std::mem::replace(&mut self.is_fragmenting, !is_final), self.framing) {
             (true, _) => Data::Continue,
             (_, Framing::Text) => Data::Text,
             _ => Data::Binary,

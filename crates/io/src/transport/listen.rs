@@ -100,7 +100,7 @@ impl Transport for Listen {
     }
 
     fn nature(&self) -> Nature {
-        if matches!(self.socket, Socket::Udp(_)) { udp::NATURE } else { Nature::default() }
+        if matches!(self.socket, Socket::Udp(_)) { udp::nature() } else { Nature::default() }
     }
 
     fn door(&self) -> Option<Arc<Handle>> {

@@ -12,6 +12,7 @@ mod websocket;
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use sparring_model::Error;
 
@@ -37,6 +38,8 @@ pub struct Nature {
     /// Whether it has one stream only, for all channels.
     pub is_shared: bool,
     pub is_udp: bool,
+    /// How long a byte may take to reach the system, where that can matter.
+    pub byte_time: Duration,
     /// What to ask a person if the other side says nothing at all.
     pub if_mute: Option<&'static str>,
     pub framing: Framing,

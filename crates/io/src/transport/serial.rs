@@ -11,6 +11,9 @@ use crate::problem::{Problem, Result};
 use crate::stream::{self, Stream};
 use crate::supervisor::{Phase, Supervisor};
 
+/// Of one byte on the line, with its start, parity and stop bits.
+const MOST_BITS: u64 = 12;
+
 pub struct Serial {
     path: PathBuf,
     settings: LineSettings,
@@ -67,7 +70,8 @@ impl Transport for Serial {
     fn nature(&self) -> Nature {
         let if_mute =
             "the device has said nothing; are --baud and --parity right, and does --start need --ready?";
-        Nature { is_shared: true, if_mute: Some(if_mute), ..Nature::default() }
+        let byte_time = Duration::from_secs(MOST_BITS) / self.settings.baud.max(1);
+        Nature { is_shared: true, byte_time, if_mute: Some(if_mute), ..Nature::default() }
     }
 
     /// Reads until the line is silent. With a device that keeps talking, a short gap has to do.

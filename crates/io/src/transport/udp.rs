@@ -15,8 +15,9 @@ use crate::supervisor::Supervisor;
 /// How many old sockets stay bound, so that a late datagram cannot reach a new one with the same port.
 const RETIRED: usize = 128;
 
-pub(super) const NATURE: Nature =
-    Nature { is_child: false, is_shared: false, is_udp: true, if_mute: None, framing: Framing::Binary };
+pub(super) fn nature() -> Nature {
+    Nature { is_udp: true, framing: Framing::Binary, ..Nature::default() }
+}
 
 pub struct Udp {
     address: SocketAddr,
@@ -62,6 +63,6 @@ impl Transport for Udp {
     }
 
     fn nature(&self) -> Nature {
-        NATURE
+        nature()
     }
 }

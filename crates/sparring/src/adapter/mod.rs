@@ -101,6 +101,11 @@ pub trait Adapter {
     /// Never waits for the system to answer. Gives the bytes for the trace.
     fn send(&mut self, input: &Action) -> Result<Vec<u8>>;
 
+    /// How long `input` may take to reach the system, as that many bytes.
+    fn transfer_time(&self, _input: &Action, _length: usize) -> Duration {
+        Duration::ZERO
+    }
+
     fn receive(&mut self, wait: Wait) -> Result<Arrival>;
 
     /// Told that the tester begins to wait. A person wants to know the `allowed` outputs.

@@ -241,6 +241,10 @@ impl Adapter for Wired<'_> {
         Ok(bytes)
     }
 
+    fn transfer_time(&self, input: &Action, length: usize) -> Duration {
+        self.links.lanes[self.links.lane_of(input)].nature.byte_time.saturating_mul(length as u32)
+    }
+
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
         let links = &mut self.links;
         if let Some(message) = links.arrived.pop_front() {
@@ -281,7 +285,8 @@ impl Adapter for Wired<'_> {
     }
 
     fn signs(&self) -> Signs {
-        let midway = self.links.lanes.iter().map(|lane| lane.decoder.midway()).sum();
+        let midway = self.links.lanes.iter().map(|lane| lane.decoder.midway());
+        let midway = midway.chain(self.links.streams.iter().map(Stream::midway)).sum();
         Signs { activity: self.links.endpoint.activity(&self.links.streams), midway }
     }
 

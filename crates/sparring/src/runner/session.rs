@@ -18,6 +18,8 @@ use crate::trace::{self, Record};
 const MAX_POLLED: usize = 16;
 /// The most extra patience for inputs that the system may still be working through.
 pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
+/// The most time for which a long input is taken to wait behind others.
+const MAX_QUEUE: Duration = Duration::from_secs(10);
 /// A pause shorter than this is not worth a system call.
 const NO_PAUSE: Duration = Duration::from_micros(100);
 
@@ -108,6 +110,8 @@ pub struct Session<'m> {
     polled: usize,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
+    /// Until when long inputs may be on their way, whatever the system says meanwhile.
+    arriving_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
     doubtful_until: Duration,
     pub(super) last_input_at: Option<Duration>,
@@ -146,6 +150,7 @@ impl<'m> Session<'m> {
             loading_since: None,
             polled: 0,
             busy_until: Duration::ZERO,
+            arriving_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
             last_input_at: None,
             waiting_since: None,
@@ -166,7 +171,7 @@ impl<'m> Session<'m> {
         self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
         self.spill = Spill::default();
-        (self.polled, self.busy_until, self.doubtful_until) = Default::default();
+        (self.polled, self.busy_until, self.arriving_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
         Ok(())
     }
@@ -376,6 +381,10 @@ impl<'m> Session<'m> {
         let raced = self.judge.unanswered()? > 0 || self.judge.may_speak()?;
         let at = self.now();
         let bytes = self.adapter.send(&input)?;
+        let transfer = self.adapter.transfer_time(&input, bytes.len());
+        if transfer > self.waits.quiet / 2 {
+            self.arriving_until = self.arriving_until.clamp(at, at + MAX_QUEUE) + transfer;
+        }
         self.record(Record { bytes, raced, ..Record::new(Event::Input(input), at) }, strategy)
     }
 
@@ -485,6 +494,7 @@ impl<'m> Session<'m> {
             }
             Event::Delta => self.waiting_since = None,
         }
+        self.busy_until = self.busy_until.max(self.arriving_until);
         strategy.observed(&event);
         Ok(match verdict {
             Verdict::Pass => Progress::Going,

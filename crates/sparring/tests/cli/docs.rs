@@ -23,7 +23,9 @@ fn run_commands(page: &str, select: impl Fn(&str) -> bool) -> usize {
 }
 
 fn needs_more_than_rust(command: &str) -> bool {
-    ["redis-server", "mosquitto", "python3", "etcd"].iter().any(|program| command.contains(program))
+    ["redis-server", "mosquitto", "dnsmasq", "python3", "etcd"]
+        .iter()
+        .any(|program| command.contains(program))
 }
 
 #[test]
@@ -46,6 +48,7 @@ fn the_other_pages_run() {
     for page in ["docs/faults.md", "docs/sequences.md", "docs/schedules.md"] {
         assert!(run_commands(page, |_| true) >= 3);
     }
+    assert!(run_commands("docs/transports.md", |_| true) >= 2);
     assert!(run_commands("docs/limits.md", |_| true) >= 1);
     assert!(run_commands("docs/clients.md", |_| true) >= 2);
     assert!(run_commands("docs/jepsen.md", |_| true) >= 2);
@@ -74,9 +77,10 @@ fn the_examples_with_servers_run() {
 
 #[test]
 fn whole_models_in_the_manual_load() {
-    let models = ["docs/tutorial.md", "docs/language.md", "docs/values.md", "docs/jepsen.md"]
-        .map(|page| blocks(page, "spar"))
-        .concat();
+    let models =
+        ["docs/tutorial.md", "docs/language.md", "docs/transports.md", "docs/values.md", "docs/jepsen.md"]
+            .map(|page| blocks(page, "spar"))
+            .concat();
     let whole: Vec<_> =
         models.iter().filter(|model| model.contains("input ") && model.contains("state ")).collect();
     assert!(whole.len() >= 2);

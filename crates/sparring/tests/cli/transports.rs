@@ -263,6 +263,37 @@ fn a_websocket_carries_one_line_a_message_and_closes_only_when_nothing_is_owed()
 }
 
 #[test]
+fn a_message_that_trickles_in_is_no_silence() {
+    let address = server(|stream| {
+        let mut socket = tungstenite::accept(stream).unwrap();
+        socket.read().unwrap();
+        for byte in b"\x81\x0aslowandlow" {
+            socket.get_mut().write_all(&[*byte]).unwrap();
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        while socket.read().is_ok() {}
+    });
+    let model = "input go  output slowandlow  state S { go? then slowandlow! -> T }  state T {}";
+    let result = Folder::new()
+        .with("m.spar", model)
+        .json(&format!("test m.spar --ws {address} --reset none --steps 4"), 0);
+    assert_eq!(result["outputs"], 1);
+}
+
+#[test]
+fn an_input_gets_the_time_that_it_takes_on_a_slow_line() {
+    let model =
+        "input a_rather_long_name  output done  state S { a_rather_long_name? then done! -> T }  state T {}";
+    let device = "--start 'exec <>port >&0; echo up >&2; read x; sleep 0.4; echo done; read x' --ready up";
+    let test = format!(
+        "test m.spar --listen serial:port {device} --reset none --steps 4 --quiet-after 10ms --patience 20ms"
+    );
+    let folder = Folder::new().with("m.spar", model);
+    folder.run(&format!("{test} --baud 50")).exits(0);
+    folder.run(&test).exits(1);
+}
+
+#[test]
 fn split_writes_find_a_reader_that_takes_each_read_for_whole_lines() {
     let address = server(|mut stream| {
         let (mut buffer, mut count) = ([0; 4096], 0);
