@@ -135,6 +135,7 @@ impl Adapter for Against<'_> {
         match fault {
             Fault::Pause(length) => self.clock += *length,
             Fault::Crash => {
+                self.player.set_time(self.clock - self.began);
                 self.drift()?;
                 self.in_flight.iter_mut().for_each(VecDeque::clear);
                 if !self.player.crash()? {

@@ -151,6 +151,7 @@ impl<'m> Wired<'m> {
         let remark = match &stream.remark {
             Some(remark) => remark,
             None if stream.is_vacant() && stream.door().is_some() => "nothing has connected",
+            None if !stream.is_ready() => "the system has connected, and not finished its handshake",
             None if stream.has_spoken()
                 && !self.is_used[index]
                 && !lane.starts_closed
@@ -249,6 +250,10 @@ impl Adapter for Wired<'_> {
         Ok(bytes)
     }
 
+    fn transfer_time(&self, input: &Action, length: usize) -> Duration {
+        self.links.lanes[self.links.lane_of(input)].nature.byte_time.saturating_mul(length as u32)
+    }
+
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
         let links = &mut self.links;
         if let Some(arrival) = next_arrival(links) {
@@ -324,12 +329,20 @@ impl Adapter for Wired<'_> {
     }
 
     fn signs(&self) -> Signs {
-        let midway = self.links.lanes.iter().map(|lane| lane.decoder.midway()).sum();
+        let midway = self.links.lanes.iter().map(|lane| lane.decoder.midway());
+        let midway = midway.chain(self.links.streams.iter().map(Stream::midway)).sum();
         Signs { activity: self.links.endpoint.activity(&self.links.streams), midway }
     }
 
     fn remarks(&mut self) -> Vec<String> {
         let own = (0..self.links.streams.len()).filter_map(|index| self.remark_on(index));
-        self.links.endpoint.supervisor.remarks().into_iter().chain(own.take(3)).collect()
+        self.links
+            .endpoint
+            .supervisor
+            .remarks()
+            .into_iter()
+            .chain(own.take(3))
+            .chain(self.splitter.as_ref().and_then(Splitter::remark))
+            .collect()
     }
 }

@@ -19,6 +19,8 @@ use crate::trace::Record;
 const MAX_POLLED: usize = 16;
 /// The most extra patience for inputs that the system may still be working through.
 pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
+/// The most time for which a long input is taken to wait behind others.
+const MAX_QUEUE: Duration = Duration::from_secs(10);
 /// A pause shorter than this is not worth a system call.
 pub(super) const NO_PAUSE: Duration = Duration::from_micros(100);
 
@@ -120,6 +122,8 @@ pub struct Session<'m> {
     pub(super) is_warm: bool,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
+    /// Until when long inputs may be on their way, whatever the system says meanwhile.
+    arriving_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
     pub(super) doubtful_until: Duration,
     pub(super) last_input_at: Option<Duration>,
@@ -162,6 +166,7 @@ impl<'m> Session<'m> {
             was_loading: false,
             is_warm: false,
             busy_until: Duration::ZERO,
+            arriving_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
             last_input_at: None,
             waiting_since: None,
@@ -186,7 +191,7 @@ impl<'m> Session<'m> {
         self.upsets.begin_run(self.judge.model().alphabet().channels().len());
         self.cool_down(self.loading_until().is_some());
         self.spill = Spill::default();
-        (self.polled, self.busy_until, self.doubtful_until) = Default::default();
+        (self.polled, self.busy_until, self.arriving_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
         Ok(())
     }
@@ -414,6 +419,10 @@ impl<'m> Session<'m> {
         let raced = self.judge.unanswered()? > 0 || self.judge.may_speak()?;
         let at = self.now();
         let bytes = self.adapter.send(&input)?;
+        let transfer = self.adapter.transfer_time(&input, bytes.len());
+        if transfer > self.waits.quiet / 2 {
+            self.arriving_until = self.arriving_until.clamp(at, at + MAX_QUEUE) + transfer;
+        }
         self.record(Record { bytes, raced, ..Record::new(Event::Input(input), at) }, strategy)
     }
 
@@ -544,6 +553,7 @@ impl<'m> Session<'m> {
             Event::Delta => self.waiting_since = None,
             Event::Fault(_) => {}
         }
+        self.busy_until = self.busy_until.max(self.arriving_until);
         self.note_traffic(&event, at, took);
         strategy.observed(&event);
         Ok(match verdict {

@@ -237,6 +237,10 @@ impl Strategy for Injector<'_> {
         }
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.other.notes()
+    }
+
     fn is_exhausted(&self) -> bool {
         self.other.is_exhausted()
     }
