@@ -55,11 +55,13 @@ impl Part {
     }
 }
 
+/// A name and a value, which in a response ends in a line break. One with defaults may be absent.
+pub type Header = (String, Template, Option<Defaults>);
+
 /// What a declaration says of headers.
 #[derive(Debug, Default)]
 pub struct Headers {
-    /// In a response, each template ends in a line break. One with defaults may be absent.
-    pub given: Vec<(String, Template, Option<Defaults>)>,
+    pub given: Vec<Header>,
     pub absent: Vec<String>,
 }
 
@@ -242,7 +244,7 @@ impl Field {
         for header in &headers.given {
             groups.entry(header.0.to_lowercase()).or_default().push(header);
         }
-        let field = |(key, all): (String, Vec<&(String, Template, Option<Defaults>)>)| {
+        let field = |(key, all): (String, Vec<&Header>)| {
             let templates: Vec<Template> = all.iter().map(|(_, template, _)| template.clone()).collect();
             let defaults: Option<Vec<Defaults>> = all.iter().map(|(.., defaults)| defaults.clone()).collect();
             let is_list = templates.len() > 1 && key != "set-cookie";

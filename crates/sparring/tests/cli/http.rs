@@ -414,6 +414,7 @@ fn secure(folder: &Folder, checks_clients: bool, answer: &'static str) -> String
     let certificate = |name: &str| CertificateDer::from_pem_file(folder.path(name)).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(certificate("ca.pem")).unwrap();
+    #[allow(deprecated, reason = "it only lacks post-quantum algorithms")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier = match checks_clients {
         true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap(),

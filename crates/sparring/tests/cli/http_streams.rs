@@ -31,8 +31,11 @@ fn chunk(text: &str) -> String {
     format!("{:x}\r\n{text}\r\n", text.len())
 }
 
-/// A server for [`FEED`] whose events come well after the reply to their post. `event` gives the bytes of one.
-fn feed(event: fn(usize, &str) -> String) -> String {
+/// Gives the bytes of an event, from its number and its text.
+type Event = fn(usize, &str) -> String;
+
+/// A server for [`FEED`] whose events come well after the reply to their post.
+fn feed(event: Event) -> String {
     let state = Arc::new(Mutex::new((0, Vec::<mpsc::Sender<String>>::new())));
     let option = threaded(move |request, socket| {
         let (count, readers) = &mut *state.lock().unwrap();
@@ -80,7 +83,7 @@ fn late_events_race_with_replies_and_closings_without_a_false_alarm() {
 
 #[test]
 fn a_faulty_feed_fails() {
-    let faults: [(fn(usize, &str) -> String, &str); 7] = [
+    let faults: [(Event, &str); 7] = [
         (|n, text| if n % 3 == 0 { String::new() } else { right(n, text) }, "news"),
         (|n, text| right(n, text).repeat(2), "does not allow !news"),
         (|n, text| chunk(&format!("event: news\nid: {n}\ndata: {text}\n\n")), "news"),

@@ -12,6 +12,7 @@ mod pool;
 mod site;
 #[cfg(test)]
 mod stream_tests;
+mod turns;
 
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -19,33 +20,21 @@ use std::time::{Duration, Instant};
 use sparring_io::endpoint::Endpoint;
 use sparring_io::stream::Stream;
 use sparring_io::{Problem, Result};
+use sparring_model::action::Wire;
 use sparring_model::action::http::Part;
-use sparring_model::action::{Signature, Wire};
 use sparring_model::diagnostic::clip;
-use sparring_model::wire::http::{Request, declared};
+use sparring_model::wire::http::Request;
 use sparring_model::wire::{Decoder, Message, escape};
 use sparring_model::{Action, ActionId, Alphabet, ChannelId, Direction};
 
 use self::framing::{Fault, Framed};
 use self::pool::{CLOSING, Exchange, News, Pool};
 pub use self::site::Site;
+use self::turns::Turn;
 use super::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
 
 /// How long a reset waits for the requests under way.
 const SETTLE: Duration = Duration::from_secs(2);
-
-/// What a client has yet to do.
-#[derive(Clone)]
-enum Turn {
-    Send(Exchange),
-    Close,
-}
-
-impl Turn {
-    fn exchange(&self) -> Option<&Exchange> {
-        if let Turn::Send(exchange) = self { Some(exchange) } else { None }
-    }
-}
 
 pub struct Client<'m> {
     alphabet: &'m Alphabet,
@@ -76,12 +65,6 @@ fn foreign(text: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
 /// Bytes that are no response to a request.
 fn stray(what: &str, bytes: Vec<u8>, channel: ChannelId) -> Message {
     foreign(&format!("{what}: {}", clip(&escape(&bytes), 100)), bytes, channel)
-}
-
-/// The model's fault, and so no verdict.
-fn never_sent(cause: String) -> Problem {
-    Problem::usage(format!("{cause}, and the model does not let it end"))
-        .help("give the stream a channel of its own, or first end it with an input `as close`")
 }
 
 impl<'m> Client<'m> {
@@ -140,62 +123,6 @@ impl<'m> Client<'m> {
             Err(Problem::Refused(_)) => Ok(None),
             opened => opened.map(Some),
         }
-    }
-
-    /// Sends the next request of each client that has none under way.
-    fn dispatch(&mut self) -> Result<()> {
-        for channel in 0..self.waiting.len() {
-            while let Some(turn) = self.waiting[channel].pop_front() {
-                match turn {
-                    Turn::Close => self.pool.abandon(channel),
-                    Turn::Send(exchange) if !self.pool.is_busy(channel) => self.start(channel, exchange)?,
-                    Turn::Send(_) => {
-                        self.waiting[channel].push_front(turn);
-                        break;
-                    }
-                }
-            }
-            if let Some(cause) = self.held_up(channel).filter(|_| !self.may_end(channel)) {
-                return Err(never_sent(cause));
-            }
-        }
-        Ok(())
-    }
-
-    fn start(&mut self, channel: ChannelId, exchange: Exchange) -> Result<()> {
-        if !self.pool.has_idle(channel) {
-            let Some(stream) = self.connect(channel)? else {
-                let later = std::mem::take(&mut self.waiting[channel]);
-                for own in [&exchange].into_iter().chain(later.iter().filter_map(Turn::exchange)) {
-                    let remark = format!("the server refused the connection for {}", own.request.title);
-                    let closing = self.closing(channel);
-                    self.pass_on(closing, Some(remark));
-                }
-                return Ok(());
-            };
-            self.pool.add(channel, stream);
-        }
-        self.pool.send(channel, exchange);
-        Ok(())
-    }
-
-    /// Says so if a request on `channel` waits for an open stream.
-    fn held_up(&self, channel: ChannelId) -> Option<String> {
-        let next = self.waiting[channel].front()?.exchange()?;
-        let (stream, _) = self.pool.stream_request(channel).filter(|(_, is_open)| *is_open)?;
-        let (title, name) = (&next.request.title, &self.alphabet.channels()[channel]);
-        Some(format!("{title} waits on channel {name} for the stream of {} to end", stream.title))
-    }
-
-    fn has_output(&self, channel: ChannelId, part: Part) -> bool {
-        declared(self.alphabet, channel, part).next().is_some()
-    }
-
-    /// Whether the model has an output for the end of a stream on `channel`.
-    fn may_end(&self, channel: ChannelId) -> bool {
-        let is_closing = |own: &Signature| matches!(own.wire, Wire::Close) && own.uses(channel);
-        self.has_output(channel, Part::End)
-            || self.alphabet.directed(Direction::Output).any(|(_, own)| is_closing(own))
     }
 
     /// Reads until `deadline` at most, passes on what is whole, and sends what can follow.
@@ -310,9 +237,7 @@ impl<'m> Client<'m> {
             self.remark = remark.or(self.remark.take());
             return Ok(Arrival::Message(stray("unfinished", bytes, channel)));
         }
-        let mut mute = (0..self.waiting.len()).filter(|channel| !self.speaking.contains(channel));
-        mute.find_map(|channel| self.held_up(channel))
-            .map_or(Ok(Arrival::Nothing), |own| Err(never_sent(own)))
+        self.check_held_up().map(|()| Arrival::Nothing)
     }
 
     fn ask_to_reset(&mut self, channel: ChannelId, request: Request) -> Result<()> {
@@ -368,6 +293,11 @@ impl Adapter for Client<'_> {
         matches!(self.alphabet.signature(input.id).wire, Wire::Close)
     }
 
+    /// A closing may take [`CLOSING`], so they must not pile up.
+    fn must_wait(&self, input: &Action) -> bool {
+        self.discards(input) && !self.waiting[self.alphabet.channel(input)].is_empty()
+    }
+
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {
         let (alphabet, channel) = (self.alphabet, self.alphabet.channel(input));
         if self.discards(input) {
@@ -387,19 +317,7 @@ impl Adapter for Client<'_> {
     }
 
     fn expect(&mut self, allowed: &mut dyn FnMut() -> Result<Vec<Action>>) -> Result<()> {
-        let opens = |turn: &Turn| turn.exchange().is_some_and(|own| own.request.asked.opens.is_some());
-        let may_be_held_up = |(channel, turns): (usize, &VecDeque<Turn>)| {
-            !turns.is_empty() && self.pool.stream_request(channel).is_some()
-                || turns.iter().rev().skip(1).any(opens)
-        };
-        if self.waiting.iter().enumerate().any(may_be_held_up) {
-            let goes_on = |output: &&Action| match &self.alphabet.signature(output.id).wire {
-                Wire::Http(http) => matches!(http.part, Part::Item(_) | Part::End),
-                _ => true,
-            };
-            self.speaking = allowed()?.iter().filter(goes_on).map(|own| self.alphabet.channel(own)).collect();
-        }
-        Ok(())
+        self.note_speaking(allowed)
     }
 
     fn receive(&mut self, wait: Wait) -> Result<Arrival> {
