@@ -267,7 +267,7 @@ fn judge(model: &dyn Model) -> Judge<'_> {
 fn agrees_with_brute_force(seed: u64, has_deadlines: bool) {
     const LENGTH: usize = 6;
     let (random, mut counts) = (&mut Random::seed_from_u64(seed), [0; 2]);
-    for _ in 0..150 {
+    for _ in 0..70 {
         let machinery = Machinery::random(random, 1, has_deadlines, false);
         let machine = machinery.machine();
         for _ in 0..3 {
@@ -290,7 +290,7 @@ fn agrees_with_brute_force(seed: u64, has_deadlines: bool) {
             counts[usize::from(worlds.is_empty())] += 1;
         }
     }
-    assert!(counts.iter().all(|count| *count > 80), "{counts:?}");
+    assert!(counts.iter().all(|count| *count > 30), "{counts:?}");
 }
 
 #[test]

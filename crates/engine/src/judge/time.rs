@@ -227,15 +227,16 @@ impl<'m> Judge<'m> {
             .restart(self.position.readings.iter().map(|(reading, _)| (reading.clone(), Trail::new())));
         let mut moves = Vec::new();
         while let Some((_, reading)) = self.search.pop() {
-            let state = self.memo.state(reading.state);
-            if reading.is_current()
-                && (!self.memo.is_named(reading.state) || clock.may_idle(&clock.within(state, window))?)
-            {
+            let (state, is_named) = (self.memo.state(reading.state), self.memo.is_named(reading.state));
+            if reading.is_current() && is_named && clock.may_idle(&clock.within(state, window))? {
                 return Ok(Verdict::Pass);
             }
             self.known_moves(&reading, &mut moves)?;
             // What a lost channel or a sample has hidden may have been the step that was due.
-            if self.guessed_moves(&reading, &mut moves)? || !self.position.traffic.losses.is_empty() {
+            if self.guessed_moves(&reading, &mut moves)?
+                || !self.position.traffic.losses.is_empty()
+                || reading.is_current() && !is_named && moves.is_empty()
+            {
                 return Ok(Verdict::Pass);
             }
             moves.drain(..).for_each(|(via, step)| {

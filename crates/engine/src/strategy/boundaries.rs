@@ -7,6 +7,8 @@ use sparring_model::{Action, Chooser, Direction, Model, Result, State};
 /// The transitions that are tried for a probe, and the steps that are followed on the model.
 const OPENINGS: usize = 24;
 const MAX_STEPS: usize = 64;
+/// How often the values of one transition are drawn, as far as that leaves room.
+const DRAWS: usize = 2;
 /// A boundary this close to a known one is that one, seen through other bounds.
 const SAME: Micros = 100;
 
@@ -80,7 +82,8 @@ impl<'m> Surveyor<'m> {
         let Some(inputs) = self.model.capabilities().inputs else { return Ok(probes) };
         let mut openings = Vec::from_iter(inputs.openings(state.location));
         openings.shuffle(&mut self.chooser.random);
-        for opening in openings.into_iter().take(OPENINGS) {
+        let draws = (DRAWS * openings.len()).min(OPENINGS);
+        for opening in openings.into_iter().cycle().take(draws) {
             let (signature, mut steps) = (alphabet.signature(opening.action), Vec::new());
             let drawn = inputs.draw(state, opening, false, &mut self.chooser)?;
             let given = |at: usize| {

@@ -20,6 +20,8 @@ use crate::judge::{JudgeView, Risk};
 /// An aimed phase takes no further input once it has so many boundaries, or so many inputs.
 const BOUNDARIES: usize = 12;
 const INPUTS: usize = 40;
+/// An input that adds nothing to a wait counts as so many more.
+const IN_VAIN: usize = 5;
 /// The inputs between two aimed phases: at first, and at most.
 const FREE: [usize; 2] = [20, 400];
 /// How often the other strategy is asked for an input that spares the boundaries.
@@ -52,8 +54,9 @@ pub struct Timekeeper<'a> {
     patience: Patience,
     /// The latest first.
     agenda: Vec<Appointment>,
-    /// The boundaries of this phase.
+    /// The boundaries of this phase, with a probe and without.
     known: Vec<Micros>,
+    unprobed: Vec<Micros>,
     /// What is to be surveyed once it is answered: an input, or any other change.
     news: Option<Option<Action>>,
     /// The inputs that the other strategy may still send as it likes, and how many it gets next time.
@@ -76,9 +79,22 @@ impl<'a> Timekeeper<'a> {
         seed: u64,
     ) -> Self {
         let surveyor = Surveyor::new(model, clock, seed ^ 0x71AE);
-        let (agenda, known, free, inputs, spent) = Default::default();
+        let (agenda, known, unprobed, free, inputs, spent) = Default::default();
         let (news, next_free, missed) = (Some(None), FREE[0], (0, Micros::MAX));
-        Timekeeper { other, surveyor, patience, agenda, known, news, free, next_free, inputs, spent, missed }
+        Timekeeper {
+            other,
+            surveyor,
+            patience,
+            agenda,
+            known,
+            unprobed,
+            news,
+            free,
+            next_free,
+            inputs,
+            spent,
+            missed,
+        }
     }
 
     /// A share of `wait` from a two-hundredth to a twelfth, since it is not known how far a timer is off.
@@ -96,7 +112,10 @@ impl<'a> Timekeeper<'a> {
         if wait > clock::micros(left) {
             return;
         }
-        self.known.push(latest);
+        // A later input may yet suggest a probe for it.
+        let known = if probe.is_some() { &mut self.known } else { &mut self.unprobed };
+        let is_new = !known.contains(&latest);
+        known.extend(is_new.then_some(latest));
         if let Some((probe, is_read_only)) = probe {
             // A probe that changes the state can only be sent on one side.
             let is_before = is_read_only || self.surveyor.chooser.chance(0.5);
@@ -111,7 +130,11 @@ impl<'a> Timekeeper<'a> {
         }
         // After the probe, since it may take until the output is overdue.
         let due = latest + (wait / 12).max(2 * LEAST_MARGIN as Micros);
-        self.agenda.extend(is_spontaneous.then_some(Appointment { due, until: Micros::MAX, probe: None }));
+        self.agenda.extend((is_spontaneous && is_new).then_some(Appointment {
+            due,
+            until: Micros::MAX,
+            probe: None,
+        }));
         self.agenda.sort_by_key(|own| std::cmp::Reverse(own.due));
     }
 
@@ -123,7 +146,9 @@ impl<'a> Timekeeper<'a> {
         // A probe that the model cannot cope with is one that is not sent.
         let found = self.surveyor.survey([&early, &late], input.as_ref(), &self.known);
         let found = found.or_else(|error| if error.is_in_model() { Ok(Vec::new()) } else { Err(error) })?;
+        let before = self.agenda.len();
         found.into_iter().for_each(|boundary| self.book(boundary, now));
+        self.inputs += if input.is_some() && before > 0 && self.agenda.len() == before { IN_VAIN } else { 0 };
         Ok(())
     }
 
@@ -158,7 +183,7 @@ impl Strategy for Timekeeper<'_> {
         if judge.unanswered()? > 0 {
             return Ok(Move::Observe(1));
         }
-        let admits = self.known.len() < BOUNDARIES && self.inputs < INPUTS;
+        let admits = self.known.len() + self.unprobed.len() < BOUNDARIES && self.inputs < INPUTS;
         if let Some(input) = self.news.take().filter(|_| admits) {
             self.survey(judge, input, now)?;
         }
@@ -183,7 +208,7 @@ impl Strategy for Timekeeper<'_> {
             return Ok(Move::Wait(clock::duration(due)));
         }
         (self.free, self.inputs) = (self.next_free, 0);
-        if self.known.drain(..).count() > 0 {
+        if self.known.drain(..).chain(self.unprobed.drain(..)).count() > 0 {
             self.next_free = (self.next_free * 3 / 2).min(FREE[1]);
         }
         self.other.choose(judge)
@@ -203,7 +228,7 @@ impl Strategy for Timekeeper<'_> {
     }
 
     fn restarted(&mut self) {
-        (self.agenda, self.known, self.inputs) = Default::default();
+        (self.agenda, self.known, self.unprobed, self.inputs) = Default::default();
         (self.news, self.spent) = (Some(None), [self.spent.iter().sum(), Duration::ZERO]);
         self.surveyor.chooser.forget();
         self.other.restarted();

@@ -14,6 +14,7 @@ use sparring_model::{Event, Result};
 
 /// A longer run is only examined for a missed deadline.
 const MAX_EVENTS: usize = 400;
+const MAX_MARKS: usize = 6;
 const NEVER: Micros = LATEST / 2;
 const WIDTH: usize = 48;
 
@@ -90,7 +91,7 @@ impl Inquiry<'_, '_> {
             && self.judge.verdict() == Verdict::Fail
     }
 
-    fn needed_bounds(&mut self) -> Vec<(Bound, Micros)> {
+    fn all_bounds(&self) -> Vec<(Bound, Micros)> {
         let sides = |event: &Event| {
             [
                 (false, matches!(event, Event::Input(_) | Event::Delta)),
@@ -100,13 +101,17 @@ impl Inquiry<'_, '_> {
         let all =
             self.run.iter().enumerate().flat_map(|(index, own)| sides(&own.0).map(|side| (index, side)));
         let all = all.filter(|(_, side)| side.1).map(|(index, side)| (index, side.0));
-        let mut kept = Vec::from_iter(all.map(|bound| (bound, self.mark(bound).micros)));
+        all.map(|bound| (bound, self.mark(bound).micros)).collect()
+    }
+
+    /// As few of `kept` as fail the run together with `fixed`.
+    fn needed(&mut self, mut kept: Vec<(Bound, Micros)>, fixed: &[(Bound, Micros)]) -> Vec<(Bound, Micros)> {
         let mut width = kept.len();
         while width > 0 {
             let mut start = 0;
             while start < kept.len() {
                 let rest = [&kept[..start], &kept[(start + width).min(kept.len())..]].concat();
-                if self.fails(&rest) { kept = rest } else { start += width }
+                if self.fails(&[&rest, fixed].concat()) { kept = rest } else { start += width }
             }
             width /= 2;
         }
@@ -126,9 +131,20 @@ impl Inquiry<'_, '_> {
     }
 
     fn broken_guard(&mut self) -> Option<TimingProof> {
-        let bounds = self.needed_bounds();
-        let (&((_, is_upper), time), limit) =
-            (bounds.last().filter(|_| bounds.len() <= 6)?, self.threshold(&bounds));
+        let mut others = self.all_bounds();
+        let mut bounds = self.needed(others.clone(), &[]);
+        let culprit @ (bound @ (_, is_upper), time) = *bounds.last()?;
+        others.retain(|own| own.0 < bound);
+        // The bounds that tell how far off it is may be more than those that it takes to fail.
+        let mut limit = self.threshold(&[&others[..], &[culprit]].concat());
+        match limit {
+            Some(limit) => {
+                bounds = self.needed(others, &[(bound, if is_upper { limit - 1 } else { limit + 1 })]);
+                bounds.push(culprit);
+            }
+            None => limit = self.threshold(&bounds),
+        }
+        (bounds.len() <= MAX_MARKS).then_some(())?;
         let marks = Vec::from_iter(bounds.iter().map(|own| self.mark(own.0)));
         let told = Vec::from_iter(marks.iter().map(|own| format!("{} at {}", own.what, rounded(own.micros))))
             .join(", and ");

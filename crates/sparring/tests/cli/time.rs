@@ -84,7 +84,7 @@ fn a_later_run_of_a_log_begins_when_it_likes() {
 fn a_time_outlives_a_crash() {
     let folder = Folder::new().with("m.spar", format!("{CACHE}\ncrash {{ until = until + 0ms }}"));
     let run = |sent: f64| {
-        log(&[("?set", 0.0), ("!ok", 1.0), ("crash", 2.0), ("?get", sent), ("!miss", sent + 1.0)])
+        log(&[("?set", 0.5), ("!ok", 1.0), ("crash", 2.0), ("?get", sent), ("!miss", sent + 1.0)])
     };
     let folder = folder.with("late", run(150.0)).with("soon", run(50.0));
     folder.run("judge m.spar late").exits(0);
@@ -141,8 +141,8 @@ fn commands_that_need_an_untimed_model_say_so() {
         "weave m.spar",
         "conforms m.spar m.spar",
         "convert m.spar --to aut",
-        "generate m.spar --reach S",
-        "solve m.spar --reach S",
+        "generate m.spar --goal S",
+        "solve m.spar --goal S",
         "test m.spar --manual",
         "test m.spar --against m.spar --cover races",
     ] {
@@ -228,9 +228,9 @@ fn redis_passes_and_a_tenth_more_or_less_of_each_lifetime_is_found() {
     folder.run(&format!("test {EXPIRY} --tcp 127.0.0.1:{port} {flush} --time 3s")).exits(0);
     for factor in ["0.9", "1.1"] {
         let front = free_port();
-        let proxy = format!("exec python3 examples/redis-expiry/proxy.py {front} {port} {factor}");
-        let _proxy = Running(folder.command(&proxy).spawn().unwrap());
-        let failed = folder.json(&format!("test {EXPIRY} --tcp 127.0.0.1:{front} {flush} --time 60s"), 1);
+        let proxy = format!("python3 examples/redis-expiry/proxy.py {front} {port} {factor}");
+        let failed = folder
+            .json(&format!("test {EXPIRY} --tcp 127.0.0.1:{front} --start '{proxy}' {flush} --time 60s"), 1);
         assert!(strings(&failed["trace"]).len() <= 6 && proof(&failed).contains(" ms"), "{failed}");
     }
 }

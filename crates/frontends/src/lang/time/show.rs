@@ -40,7 +40,7 @@ pub fn shown(value: &Value, ty: &Type, zone: Option<&Zone>) -> String {
     let mut word = |own: &Value, _: &Type| {
         let range = Moment::of(own).map(|time| zone.map_or([time.offset; 2], |zone| zone.range(time)));
         let name = match range {
-            Some([least, greatest]) if least == greatest => spelled(least),
+            Some([least, greatest]) if spelled(least) == spelled(greatest) => spelled(least),
             Some([least, greatest]) if greatest >= 1 << 58 => format!("{} or later", spelled(least)),
             Some([least, greatest]) => format!("{} to {}", spelled(least), spelled(greatest)),
             None => own.to_string(),
