@@ -11,7 +11,8 @@ pub struct Watchers {
     pub keys: usize,
     pub clients: usize,
     pub requests: usize,
-    /// Whether the first push of the last 100 requests has a value that nobody wrote.
+    /// Whether the first push of the last 100 requests has a value that nobody wrote. The first of those
+    /// writes a key that is watched, so that there is one.
     pub is_wrong: bool,
 }
 
@@ -56,18 +57,24 @@ impl Watchers {
                 }
                 clients[c].flying.push_back((reply, true));
             } else if !clients[c].is_busy && sent < self.requests {
+                let is_due = must_lie && sent + 100 == self.requests;
+                let watched = is_due.then(|| watching.iter().position(|own| !own.is_empty())).flatten();
                 let name = match random.random_range(0..100) {
+                    _ if watched.is_some() => "put",
                     0..50 => "get",
                     50..90 => "put",
                     90 => "watch",
                     _ => "unwatch",
                 };
-                let key = random.random_range(0..self.keys);
+                let key = watched.unwrap_or_else(|| random.random_range(0..self.keys));
                 sent += 1;
                 (clients[c].unread, clients[c].is_busy) = (Some((name, key, sent)), true);
                 let value = if name == "put" { format!(", {sent}") } else { String::new() };
                 writeln!(out, "?{name}({c}, {key}{value})")?;
             }
+        }
+        if must_lie {
+            return Err(io::Error::other("the log has no push to lie in"));
         }
         writeln!(out, "delta")
     }
