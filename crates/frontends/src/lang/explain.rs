@@ -117,6 +117,7 @@ impl Machine {
             Some(match expr.op {
                 Op::Const(_) => format!("{name} is {given}, not {wanted}"),
                 _ if expr.span == Span::default() => format!("{name} is {given}, not {wanted}"),
+                _ if quote(expr) == **name => format!("{name} is {given}, not {wanted}"),
                 Op::Variable(_) | Op::Local(_) | Op::Parameter(_) => {
                     format!("{name} is {given}, but `{}` is {wanted}", quote(expr))
                 }

@@ -59,3 +59,10 @@ fn a_trace_of_version_1_opens_and_a_later_one_is_refused() {
     folder.run("replay old --run 'target/release/examples/download --fixed'").exits(0);
     folder.run(&format!("{JUDGE} new")).exits(2).says("99");
 }
+
+#[test]
+fn a_wrong_value_whose_expression_is_spelt_like_its_parameter_is_named_once() {
+    let model = "input put(at: int)  output done(at: int)  state S { put?(at) then done!(at) }";
+    let folder = Folder::new().with("m.spar", model).with("run.log", "?put(1)\n!done(256)\n");
+    folder.run("judge m.spar run.log").exits(1).says("at is 256, not 1");
+}
