@@ -184,3 +184,23 @@ fn a_stale_read_keeps_the_write_that_it_saw_and_the_one_that_it_missed() {
     let found = conflict(&model, &log, log.len() - 1, MAX_READINGS).unwrap().unwrap();
     assert_eq!(Vec::from_iter(found.exchanges.iter().map(|own| own.sent)), [0, 202, 404]);
 }
+
+#[test]
+fn the_state_that_a_tester_follows_is_the_one_that_it_would_get_afresh() {
+    for seed in 0..150 {
+        let random = &mut Random::seed_from_u64(seed);
+        let model = random_model(random, false);
+        let (log, mut following) = (random_log(&model, random, 40, 0.0), judge(&model, true));
+        let events = Vec::from_iter(log.iter().filter_map(|own| match own {
+            Entry::Event(event) => Some(event),
+            _ => None,
+        }));
+        let mut fresh = judge(&model, true);
+        for event in events.iter().take(5 + seed as usize % 35) {
+            following.observe(event).unwrap();
+            following.outlook().unwrap();
+            fresh.observe(event).unwrap();
+        }
+        assert_eq!(following.outlook().unwrap().ahead, fresh.outlook().unwrap().ahead, "seed {seed}");
+    }
+}

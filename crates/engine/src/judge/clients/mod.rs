@@ -13,6 +13,7 @@ mod orders;
 mod scope;
 mod search;
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use cells::{Cells, GroupId, Parts};
@@ -66,6 +67,8 @@ pub struct Clients<'m> {
     effort: u64,
     settled: Option<(Settled, Option<Culprit>)>,
     watch: Option<Watch>,
+    /// Once a tester has asked for the state: that, and the cells whose groups have moved since.
+    shown: RefCell<Option<(Parts, FxHashSet<Cell>)>>,
 }
 
 impl<'m> Clients<'m> {
@@ -84,7 +87,12 @@ impl<'m> Clients<'m> {
             effort: 0,
             settled: None,
             watch: None,
+            shown: RefCell::default(),
         }
+    }
+
+    fn outdate(shown: &mut RefCell<Option<(Parts, FxHashSet<Cell>)>>, cells: &[Cell]) {
+        shown.get_mut().iter_mut().for_each(|(_, stale)| stale.extend(cells.iter().cloned()));
     }
 
     /// The pending requests, the oldest first.
@@ -161,6 +169,7 @@ impl<'m> Clients<'m> {
         let id = self.vacant.pop().unwrap_or(self.groups.len());
         self.groups.resize_with(self.groups.len().max(id + 1), Group::default);
         group.cells.iter().for_each(|cell| self.cells.assign(cell, Some(id)));
+        Clients::outdate(&mut self.shown, &group.cells);
         self.weight += group.search.weight();
         self.groups[id] = group;
         id
@@ -204,6 +213,7 @@ impl<'m> Clients<'m> {
             (request.rank, request.effect) = (rank, self.requests.effect(&request.input, Some(meanings)));
             history.answered.push(index);
         }
+        Clients::outdate(&mut self.shown, &request.cells);
         *writers -= usize::from(request.blind_effect.may_write);
         (request.reply, self.unanswered) = (reply, self.unanswered - 1);
         self.explain(id, coverage)?;
@@ -346,6 +356,7 @@ impl<'m> Clients<'m> {
     fn split(&mut self, id: GroupId) {
         let group = &mut self.groups[id];
         let weight = group.search.weight();
+        Clients::outdate(&mut self.shown, &group.cells);
         let free = group.split(&self.cells, self.rules);
         self.weight = self.weight - weight + group.search.weight();
         for (cell, states) in free {

@@ -1,5 +1,6 @@
 //! What the judge can ask of [`Clients`].
 
+use rustc_hash::FxHashSet;
 use sparring_model::model::Cell;
 use sparring_model::{Action, ChannelId, Direction, Event, Result, State};
 
@@ -78,12 +79,19 @@ impl Orders for Clients<'_> {
         Ok(())
     }
 
-    /// It costs a look at every group.
+    /// It costs a look at each group that has moved since the last time.
     fn state(&self) -> State {
-        let mut parts = self.cells.known.clone();
-        self.groups
-            .iter()
-            .for_each(|own| own.search.foremost().take(1).for_each(|state| parts.copy(&own.cells, state)));
+        let (mut parts, moved) = match self.shown.take() {
+            None => (self.cells.known.clone(), FxHashSet::from_iter(0..self.groups.len())),
+            Some((mut parts, stale)) => {
+                stale.iter().for_each(|cell| parts.set(cell, self.cells.known.get(cell)));
+                (parts, stale.iter().flat_map(|cell| self.cells.owners(cell)).collect())
+            }
+        };
+        for own in moved.into_iter().map(|id| &self.groups[id]) {
+            own.search.foremost().take(1).for_each(|state| parts.copy(&own.cells, state));
+        }
+        self.shown.replace(Some((parts.clone(), FxHashSet::default())));
         parts.into_state()
     }
 
