@@ -137,8 +137,8 @@ impl Explorer {
             )
         });
         let limit = if guide.is_empty() { usize::MAX } else { SEARCH_LIMIT };
-        let found =
-            PathSearch { model, chooser: &mut planner, limit, guide: &guide }.find(from, |step: &Step| {
+        let sampled = |chooser: &mut Chooser, from: &[State]| {
+            PathSearch { model, chooser, limit, guide: &guide }.find(from, |step: &Step| {
                 match step.completes {
                     Some(id) if is_goal(id) => Appraisal::Goal,
                     Some(id) if self.is_barred(id, coverage) && under_way.binary_search(&id).is_err() => {
@@ -146,7 +146,18 @@ impl Explorer {
                     }
                     _ => Appraisal::Open,
                 }
-            });
+            })
+        };
+        let found = sampled(&mut planner, from);
+        // A solver can take long to give up on a goal that the run has left behind, such as one for an empty map.
+        let is_near_start = |planner: &Chooser| {
+            let may_reset = self.walk.swarm.as_ref().is_some_and(|own| own.settings().reset_cost.is_some());
+            may_reset && !from.contains(&model.initial()) && {
+                let mut scout = planner.clone();
+                scout.allowance = scout.effort + LEAST_ALLOWANCE as u64;
+                matches!(sampled(&mut scout, &[model.initial()]), Found::Path(_))
+            }
+        };
         let ids = || 0..coverage.total() as TransitionId;
         let can_afford = !self.is_on_credit()
             || self.credit > 0 && ids().any(|id| is_goal(id) && !coverage.is_covered(id));
@@ -156,7 +167,9 @@ impl Explorer {
         };
         // Sampled values miss a guard that needs several exact ones.
         let found = match (found, from.first().filter(|state| is_solvable(state))) {
-            (Found::Unknown, Some(state)) if self.fruitless < SOLVER_TRIES && can_afford => {
+            (Found::Unknown, Some(state))
+                if self.fruitless < SOLVER_TRIES && can_afford && !is_near_start(&planner) =>
+            {
                 (planner.effort, planner.allowance) = (planner.effort + SOLVER_EFFORT, u64::MAX);
                 let goals: Vec<TransitionId> = ids().filter(|id| is_goal(*id)).collect();
                 let barred: Vec<TransitionId> = ids()

@@ -139,3 +139,21 @@ fn live_strategies_honour_weights() {
         assert!((5 * b..14 * b).contains(&a), "{a} to {b} for {model} {options}");
     }
 }
+
+#[test]
+fn a_goal_that_only_the_start_can_reach_is_not_put_to_a_solver() {
+    let model = "input put(key: str, n: int), peek(key: str)  output ok, empty  var held: map<str, int> = {}
+        state S {
+            put?(key, n) { held[key] = n * n % 7 } then ok!
+            peek?(_) if held.len() > 0 then ok!
+            peek?(_) if sum(n * n + 1 for n in held.values()) == 0 then empty!
+        }";
+    let folder = Folder::new().with("m.spar", model);
+    for seed in 1..4 {
+        let solver = "--solver 'touch asked'";
+        let tested =
+            folder.json(&format!("test m.spar --against m.spar --steps 30 --seed {seed} {solver}"), 0);
+        assert_eq!(tested["coverage"]["covered"], 3);
+        assert!(!folder.path("asked").exists());
+    }
+}
