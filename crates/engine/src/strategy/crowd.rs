@@ -8,6 +8,7 @@ use sparring_model::action::Route;
 use sparring_model::model::{Acceptance, Cell, Footprints};
 use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, Type, Value};
 
+use super::rehearsal::{SHORT_LIST, rehearse};
 use super::{Move, Strategy, Timing};
 use crate::faults::Tally;
 use crate::judge::JudgeView;
@@ -24,6 +25,8 @@ const CHEAP: u64 = 30;
 const DEAR: u64 = 120;
 /// With pushes or `tau`, the judge's cost rises too suddenly to follow, so this many writers are the most.
 const MOST_PUSHING: usize = 3;
+/// How many inputs may race to add to a longer list, until a reply shows a whole list.
+const MOST_UNREAD: usize = 3;
 /// The most inputs that are drawn for one move.
 const DRAWS: usize = 12;
 
@@ -49,6 +52,8 @@ pub struct Crowd<'m> {
     sent: u64,
     effort: u64,
     phases: u32,
+    /// The inputs that have raced to add to a long list since a reply has shown one.
+    unread: usize,
     /// Whether the other strategy keeps getting turns, since it tries what this one does not.
     pub takes_turns: bool,
 }
@@ -77,6 +82,7 @@ impl<'m> Crowd<'m> {
             sent: 0,
             effort: 0,
             phases: 0,
+            unread: 0,
             takes_turns: false,
         }
     }
@@ -115,6 +121,35 @@ impl<'m> Crowd<'m> {
         };
         self.state = judge.outlook()?.ahead.pop().unwrap_or_else(|| self.model.initial());
         Ok(())
+    }
+
+    /// The length of the list that `input` adds to, or 0. Only then is the present state worth looking up.
+    fn appended(&mut self, input: &Action, judge: &mut JudgeView) -> Result<usize> {
+        let rehearsed = |own: &mut Self| {
+            rehearse(own.model, &own.state, input, &mut own.chooser)
+                .ok()
+                .flatten()
+                .map_or(0, |own| own.appended)
+        };
+        if rehearsed(self) == 0 {
+            return Ok(0);
+        }
+        if let Some(state) = judge.outlook()?.ahead.pop() {
+            self.state = state;
+        }
+        Ok(rehearsed(self))
+    }
+
+    /// Whether the judge can afford this write beside those in flight. If so, it is counted as sent.
+    fn affords(&mut self, input: &Action, judge: &mut JudgeView) -> Result<bool> {
+        let beside = judge.writers_beside(input);
+        if beside == 0 || beside >= self.writers {
+            return Ok(beside < self.writers);
+        }
+        let appended = self.appended(input, judge)?;
+        let is_long = appended > 0 && appended + beside > SHORT_LIST;
+        self.unread += usize::from(is_long);
+        Ok(!is_long || self.unread <= MOST_UNREAD)
     }
 
     /// It gives an input another key and client, so the model may not specify the result.
@@ -179,9 +214,10 @@ impl Strategy for Crowd<'_> {
             let is_queued = !judge.is_idle(self.model.alphabet().channel(&input));
             let may_queue = unanswered < self.model.alphabet().channels().len() + self.writers;
             let footprint = self.footprints.of_input(&input);
-            let is_affordable =
-                footprint.written().next().is_none() || judge.writers_beside(&input) < self.writers;
-            if footprint.acceptance == Acceptance::Always && is_affordable && (!is_queued || may_queue) {
+            if footprint.acceptance == Acceptance::Always
+                && (!is_queued || may_queue)
+                && (footprint.written().next().is_none() || self.affords(&input, judge)?)
+            {
                 (self.left, self.sent) = (self.left - 1, self.sent + 1);
                 return Ok(Move::Send(input, Timing::Now));
             }
@@ -191,6 +227,10 @@ impl Strategy for Crowd<'_> {
 
     fn observed(&mut self, event: &Event) {
         event.action().into_iter().for_each(|(_, action)| self.chooser.remember(action));
+        let is_long_list = |own: &Value| matches!(own, Value::List(items) if items.len() > SHORT_LIST);
+        if matches!(event, Event::Output(meanings) if meanings[0].args().iter().any(is_long_list)) {
+            self.unread = 0;
+        }
         let has_work =
             self.turn > 0 || self.faults().is_some_and(|tally| !tally.done) || !self.is_exhausted();
         self.other.iter_mut().filter(|_| has_work).for_each(|other| other.observed(event));
@@ -198,7 +238,7 @@ impl Strategy for Crowd<'_> {
 
     fn restarted(&mut self) {
         self.chooser.forget();
-        self.state = self.model.initial();
+        (self.state, self.unread) = (self.model.initial(), 0);
         if self.model.capabilities().requests.is_none() {
             self.left = 0;
         }

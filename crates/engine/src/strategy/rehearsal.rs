@@ -10,6 +10,9 @@ const MAX_STEPS: usize = 64;
 const MAX_HELD: usize = 400 << 10;
 const SMALL: usize = 256;
 const MAX_SAID: usize = 600 << 10;
+/// The order in which racing inputs have added to a list only shows when those items are read. A search for one order
+/// takes time exponential in how many are unread, so it can afford races in a list of this length.
+pub const SHORT_LIST: usize = 5;
 
 /// Of the first way in which the model can answer.
 #[derive(Debug, Default)]
@@ -18,6 +21,8 @@ pub struct Rehearsal {
     pub changed: u64,
     /// How many items the collections gain.
     pub growth: isize,
+    /// The new length of the longest list among those that gain any.
+    pub appended: usize,
     pub replies: SmallVec<[Action; 2]>,
     /// Whether the system chooses some value in those.
     pub is_open: bool,
@@ -64,19 +69,23 @@ pub fn rehearse(
         |value: &Value| value.all_scalars(&mut |own| !matches!(own, Value::Float(x) if !x.0.is_finite()));
     let mut is_excessive = said().map(Value::bulk).sum::<usize>() > MAX_SAID || !said().all(is_finite);
     is_excessive |= bulk(input.args()) > SMALL && bulk(after) > MAX_HELD.max(bulk(before));
-    let (mut changed, mut gained) = (0, 0);
+    let (mut changed, mut gained, mut appended) = (0, 0, 0);
     for (index, (old, new)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new) {
         changed |= 1 << (index % 64);
-        gained += growth(old, new, &keys);
+        gained += growth(old, new, &keys, &mut appended);
         is_excessive |= new.bulk() <= 4 << 10 && !is_finite(new);
     }
     drop(keys);
-    Ok(Some(Rehearsal { changed, growth: gained, is_excessive, ..rehearsal }))
+    Ok(Some(Rehearsal { changed, growth: gained, appended, is_excessive, ..rehearsal }))
 }
 
 /// Inside a map, it only looks under `keys`.
-fn growth(before: &Value, after: &Value, keys: &[&Value]) -> isize {
+fn growth(before: &Value, after: &Value, keys: &[&Value], appended: &mut usize) -> isize {
     match (before, after) {
+        (Value::List(old), Value::List(new)) if new.len() > old.len() => {
+            *appended = new.len().max(*appended);
+            (new.len() - old.len()) as isize
+        }
         (Value::List(old), Value::List(new)) | (Value::Set(old), Value::Set(new)) => {
             new.len() as isize - old.len() as isize
         }
@@ -86,15 +95,17 @@ fn growth(before: &Value, after: &Value, keys: &[&Value]) -> isize {
                     .get(0)
                     .is_some_and(|[own, _]| std::mem::discriminant(own) == std::mem::discriminant(**key))
             };
-            let mut inner =
-                keys.iter().filter(fits).filter_map(|key| Some(growth(old.get(key)?, new.get(key)?, keys)));
+            let mut inner = keys
+                .iter()
+                .filter(fits)
+                .filter_map(|key| Some(growth(old.get(key)?, new.get(key)?, keys, appended)));
             new.len() as isize - old.len() as isize + inner.find(|gained| *gained != 0).unwrap_or(0)
         }
         (Value::Record(old), Value::Record(new)) => {
-            old.iter().zip(new.iter()).map(|((_, old), (_, new))| growth(old, new, keys)).sum()
+            old.iter().zip(new.iter()).map(|((_, old), (_, new))| growth(old, new, keys, appended)).sum()
         }
         (Value::Tagged(old), Value::Tagged(new)) => {
-            old.values().iter().zip(new.values()).map(|(old, new)| growth(old, new, keys)).sum()
+            old.values().iter().zip(new.values()).map(|(old, new)| growth(old, new, keys, appended)).sum()
         }
         _ => 0,
     }

@@ -10,6 +10,7 @@ use sparring_model::{Action, Chooser, Direction, Event, Model, Result, State, Tr
 
 use super::dealer::{Deal, Dealer, Table};
 use super::ledger::{Ledger, is_safe_to_race};
+use super::rehearsal::{Rehearsal, SHORT_LIST};
 use super::swarm::{Swarm, SwarmSettings};
 use super::{Move, Strategy, Timing};
 use crate::graph::UNREACHED;
@@ -18,6 +19,8 @@ use crate::reach::control_graph;
 
 /// How many inputs are checked for their risk before the best so far is taken.
 const CANDIDATES: usize = 12;
+/// Where the system may be in more states, an input that stores something waits until all is answered.
+const MOST_STATES: usize = 8;
 
 pub struct Walk {
     pub(super) dealer: Dealer,
@@ -177,6 +180,7 @@ impl Walk {
             outlook.ahead.iter().filter(|state| unanswered > 0 || outlook.present.contains(state)).collect();
         states.shuffle(&mut self.dealer.chooser.random);
         (self.dealt, self.dealer.objection) = (None, None);
+        self.swarm.iter_mut().for_each(|swarm| swarm.survey(&outlook.ahead, unanswered));
         let mut best = None;
         for state in states.into_iter().take(3) {
             let found = match model.capabilities().inputs {
@@ -221,7 +225,15 @@ impl Walk {
             }
             let Some(deal) = deal else { break };
             let (input, transition) = (deal.input.clone(), deal.opening.transition);
-            if unanswered > 0 && self.has_races && !is_safe_to_race(&input) {
+            // Its reply need not tell its order, so a race would multiply the possible states.
+            let Rehearsal { changed, growth, appended, .. } = deal.rehearsal;
+            let is_dear = match judge.is_searching() {
+                true => appended > SHORT_LIST,
+                false => {
+                    changed != 0 && growth >= 0 && self.swarm.is_some() && table.possible.len() > MOST_STATES
+                }
+            };
+            if unanswered > 0 && self.has_races && (is_dear || !is_safe_to_race(&input)) {
                 return Ok(None);
             }
             let risk = judge.risk(&input)?;

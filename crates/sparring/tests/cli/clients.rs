@@ -133,3 +133,36 @@ fn a_guard_on_values_alone_keeps_a_model_one_of_requests() {
     assert_eq!(folder.json("judge m.spar odd.log", 3)["line"], 1);
     assert_eq!(folder.json("test m.spar --against m.spar --steps 10000 --seed 1", 0)["most_unanswered"], 64);
 }
+
+#[test]
+fn a_live_test_reads_back_what_racing_writes_leave_open() {
+    let model = "type Client = 0..3
+        input get(c: Client, key: 0..1000) on c, put(c: Client, key: 0..1000, new: 0..1000000) on c
+        output value(c: Client, held: int) on c, stored(c: Client) on c
+        var cells: map<int, int> = {}
+        state S {
+            get?(c, key) then value!(c, cells.get(key, 0))
+            put?(c, key, new) { cells[key] = new } then stored!(c)
+        }";
+    let folder = Folder::new().with("m.spar", model);
+    let result = folder.json("test m.spar --against m.spar --steps 12000 --seed 1 --max-readings 400", 0);
+    assert!(2 * number(&result["races"]) > number(&result["inputs"]), "{result}");
+}
+
+const QUEUE: &str = "
+input push(c: Client, item: str) on c, pop(c: Client) on c
+output ok(c: Client) on c, popped(c: Client, item: str?) on c
+var items: list<str> = []
+state S {
+    push?(c, item) { items.push(item) } then ok!(c)
+    pop?(c) { let first = items.get(0)  items = items.drop(1) } then popped!(c, first)
+}";
+
+#[test]
+fn a_shared_queue_only_gets_the_races_that_the_judge_can_afford() {
+    for clients in [3, 8] {
+        let folder = Folder::new().with("m.spar", format!("type Client = 0..{clients}{QUEUE}"));
+        let result = folder.json("test m.spar --against m.spar --steps 2000 --seed 1 --max-readings 1500", 0);
+        assert!(3 * number(&result["races"]) > number(&result["inputs"]), "{result}");
+    }
+}

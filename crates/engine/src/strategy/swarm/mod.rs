@@ -4,6 +4,7 @@
 //! drain it or churn it, take turns with roaming among hard values.
 
 mod campaign;
+mod doubts;
 mod errand;
 mod phase;
 
@@ -12,11 +13,12 @@ use std::collections::VecDeque;
 use rand::Rng;
 use sparring_model::chooser::{Mix, Palette, Stance};
 use sparring_model::model::Opening;
-use sparring_model::{Action, Model, Result};
+use sparring_model::{Action, Model, Result, State};
 
 use super::dealer::{Deal, Dealer, Habit, Table};
 use super::ledger::SAFE_TO_RACE;
 use super::rehearsal::Rehearsal;
+use doubts::Doubts;
 use errand::{Errand, Task, Visit};
 use phase::{Phase, Target, Work};
 
@@ -63,8 +65,12 @@ pub struct Swarm {
     curiosity: f64,
     is_patient: bool,
     errands: VecDeque<Errand>,
-    /// Whether the latest deal is for the first of those.
+    /// Whether the latest deal is for the first of those, or else for one of the doubts.
     is_on_errand: bool,
+    is_asking: bool,
+    doubts: Doubts,
+    /// Whether inputs were unanswered at that deal.
+    is_racing: bool,
     visits: Vec<Visit>,
     /// The visit whose replies are still to come, if the system chooses them.
     awaited: Option<usize>,
@@ -99,6 +105,9 @@ impl Swarm {
             is_patient: false,
             errands: VecDeque::new(),
             is_on_errand: false,
+            is_asking: false,
+            doubts: Doubts::default(),
+            is_racing: false,
             visits: Vec::new(),
             awaited: None,
             sent: 0,
@@ -156,6 +165,7 @@ impl Swarm {
         self.agenda.clear();
         self.errands.clear();
         self.visits.clear();
+        self.doubts = Doubts::default();
         (self.awaited, self.in_run) = (None, 0);
         // Runs grow with the test, so resets cost little, and late faults get their time.
         self.run_length = dealer.chooser.random.random_range(self.sent / 4..=self.sent);
@@ -192,6 +202,14 @@ impl Swarm {
         dealer.ledger.is_bold.set(true);
     }
 
+    /// Comes before the deals for one move, with the states that the inputs so far may lead to.
+    pub fn survey(&mut self, ahead: &[State], unanswered: usize) {
+        self.is_racing = unanswered > 0;
+        if !self.is_racing {
+            self.doubts.at_rest(ahead);
+        }
+    }
+
     pub fn deal(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
         let deal = self.find(table, dealer);
         (dealer.chooser.palette, dealer.chooser.focus) = (Palette::Plain, None);
@@ -200,6 +218,11 @@ impl Swarm {
 
     fn find(&mut self, table: Table, dealer: &mut Dealer) -> Result<Option<Deal>> {
         dealer.chooser.palette = Palette::Mixed(self.mix);
+        let question = self.doubts.deal(table, dealer)?;
+        self.is_asking = question.is_some();
+        if self.is_asking {
+            return Ok(question);
+        }
         while let Some(errand) = self.errands.front() {
             self.is_on_errand = true;
             let is_due = |own: &Deal| self.ahead[own.opening.action.0 as usize] <= MOST_AHEAD;
@@ -273,7 +296,14 @@ impl Swarm {
     }
 
     /// Told that its latest deal has been sent.
-    pub fn sent(&mut self, Deal { input, opening, rehearsal }: Deal, dealer: &mut Dealer) {
+    pub fn sent(&mut self, deal: Deal, dealer: &mut Dealer) {
+        if self.has_races {
+            self.doubts.sent(&deal, self.is_racing);
+        }
+        if self.is_asking {
+            return;
+        }
+        let Deal { input, opening, rehearsal } = deal;
         let Rehearsal { changed, growth, is_open, replies, .. } = rehearsal;
         (self.sent, self.in_run) = (self.sent + 1, self.in_run + 1);
         self.campaigned += usize::from(self.is_campaigning());
