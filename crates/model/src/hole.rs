@@ -60,6 +60,10 @@ pub enum Setting {
     Coded,
     /// Plain text whose end is known before it is read.
     Framed,
+    /// The same, but a zero or a line break follows it, at which the system may stop.
+    Terminated,
+    /// The same, but it is a part of a longer text, which the system may parse.
+    Embedded,
     /// Plain text whose length follows it.
     Counted,
     /// Plain text that is a whole line, but not the first.

@@ -359,13 +359,73 @@ fn a_datagram_is_one_message() {
 }
 
 #[test]
-fn a_frame_past_a_limit_is_refused_on_its_first_bytes() {
+fn a_huge_length_is_wrong_unless_its_bytes_come() {
     let sized = "output blob(b: bytes) as bytes { sized(u64) { raw(b) } }";
+    for (model, bytes) in [(sized, &[0xff; 8][..]), (RESP, b"$99999999999\r\n"), (RESP, b"*99999999999\r\n")]
+    {
+        let machine = outputs(model);
+        assert!(explanation(&machine, bytes).contains("longer than the limit of 1 MiB, but the bytes end"));
+        let mut decoder = Decoder::new(machine.alphabet(), Direction::Output, Some(0));
+        decoder.push(bytes);
+        assert_eq!(decoder.next_message(false).unwrap(), None);
+        decoder.push(&vec![b':'; 1 << 20]);
+        assert!(decoder.next_message(false).unwrap_err().summary().contains("limit of 1 MiB"));
+    }
+}
+
+#[test]
+fn a_short_frame_with_another_tag_is_not_the_nearest() {
+    let machine = outputs(
+        r#"output num(n: u16, ok: bool) as bytes { u8(0x82) checksum("CRC-8", u8) { u16(n) u8(ok) } }
+        output text(s: str) as bytes { u8(0x83) sized(u8) { "{s}" } }"#,
+    );
+    for bytes in ["82 00 01 02 ff", "82 00 01 02 ff 83 00"] {
+        let note = explanation(&machine, &hex(bytes));
+        assert!(note.contains("`num`, but for `u8(ok)` at offset 3"), "{note}");
+    }
+}
+
+#[test]
+fn an_int_may_stand_in_slices_and_a_string_in_parts() {
+    speaks(
+        r#"output words(n: u32) as bytes { u8(1) u16(n & 0xffff) u16(n >> 16) }
+        output signed(n: i32) as bytes { u8(2) u16(n & 0xffff) i16(n >> 16) }
+        output syncsafe(n: 0..0x200000) as bytes { u8(3) u8(n >> 14 & 0x7f) u8(n >> 7 & 0x7f) u8(n & 0x7f) }
+        output block(b: bytes) as bytes { u8(5) u8(b.len() % 256) u8(b.len() / 256) sized(3) { u8(9) raw(_) } raw(b) }
+        output name(s: str) as bytes { u8(4) for l in s.split(".") { sized(u8) { "{l}" } } u8(0) }"#,
+        &[
+            ("words(305419896)", &hex("01 56 78 12 34")),
+            ("signed(-65535)", &hex("02 00 01 ff ff")),
+            (r#"block(b"ab")"#, b"\x05\x02\0\x09\0\0ab"),
+            ("syncsafe(16513)", &hex("03 01 01 01")),
+            (r#"name("www.a")"#, b"\x04\x03www\x01a\0"),
+        ],
+    );
+    let machine = outputs("output o(n: 0..0x200000) as bytes { u16(n >> 7) u8(n & 0x7f) }");
+    assert!(explanation(&machine, &hex("00 00 80")).contains("offset 0"));
+}
+
+#[test]
+fn a_hole_gets_nothing_that_the_text_around_it_would_give_a_meaning() {
+    for (pieces, expected) in [
+        (r#"sized(u16) { "{s}" }"#, [true, true, true]),
+        (r#""${s:len}\r\n{s}\r\n""#, [true, true, true]),
+        (r#"sized(u16) { "{s}\0" }"#, [true, true, false]),
+        (r#"padded(16) { "{s}" }"#, [true, true, false]),
+        (r#"sized(u16) { "SELECT '{s}'\0" }"#, [true, false, false]),
+        (r#"sized(u16) { "SET key {s}" }"#, [true, false, false]),
+    ] {
+        let machine = outputs(&format!("input i(s: str) as bytes {{ {pieces} }}"));
+        let (_, signature) = machine.alphabet().signatures().next().unwrap();
+        let repertoire = sparring_model::wire::Repertoire::of(signature, 0);
+        assert_eq!(["abc", "é' b", "a\0b"].map(|text| repertoire.admits(text)), expected, "{pieces}");
+    }
+}
+
+#[test]
+fn a_frame_past_a_limit_is_refused_on_its_first_bytes() {
     let deep = "*1\r\n".repeat(200);
     for (model, bytes) in [
-        (sized, &[0xff; 8][..]),
-        (RESP, b"$99999999999\r\n"),
-        (RESP, b"*99999999999\r\n"),
         (RESP, deep.as_bytes()),
         ("output idle(n: u32) as bytes { u32(n) for _i in 0..n {} }", &[0, 9, 0, 0]),
     ] {

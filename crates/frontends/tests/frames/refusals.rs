@@ -23,6 +23,10 @@ fn each_refusal_says_why_and_where() {
         ("s: bytes", "u8(s.len())", "do not tell the value of `s`"),
         ("a: u8, b: u8", "u16(a + b)", "do not tell the value of `a`"),
         ("a: u16", "u8(a >> 8)", "do not tell the value of `a`"),
+        ("a: u32", "u16(a >> 16) u8(a & 0xff)", "do not tell the value of `a`"),
+        ("a: i32", "u16(a >> 16 & 0xffff) u16(a & 0xffff)", "do not tell the value of `a`"),
+        ("a: i32", "i16(a / 65536) i32(a % 65536)", "do not tell the value of `a`"),
+        ("a: list<u8>", "u8(a.len()) for i in 0..a.len() { u8(a[i]) }", "`for item in a { … }`"),
         ("a: bytes, b: bytes", "sized(u8) { raw(a) raw(b) }", "cannot tell where `raw(a)` ends"),
         ("a: list<u8>, n: u32", "for x in a { u8(x) } varint(n)", "cannot tell where `for x in a` ends"),
         ("a: list<u8>", "sized(u8) { for x in a { u8(0) } }", "leaves out `x`"),
@@ -48,6 +52,7 @@ fn each_refusal_says_why_and_where() {
         let error = loaded(&format!("output o({params}) as bytes {{ {pieces} }}")).expect_err(pieces);
         assert!(error.contains(cause) && error.contains("m.spar:"), "{pieces}: {error}");
     }
+    assert!(loaded("enum Kind { read = 3 }").unwrap_err().contains("give it one with a function"));
     assert!(loaded("input i as bytes { u8(_) }").unwrap_err().contains("nothing to send"));
     assert!(loaded("format F(x: u8) { u8(y) }").unwrap_err().contains("unknown name `y`"));
     assert!(loaded("output o as bytes {}").unwrap_err().contains("at least one byte"));

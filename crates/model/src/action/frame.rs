@@ -70,6 +70,8 @@ pub enum Progress {
     /// Its length, and each list of arguments that it can mean.
     Whole(usize, Vec<Vec<Value>>),
     Departs,
+    /// It may fit, but says that it is longer than a message may be.
+    Huge,
     /// It may fit, but that cannot be told within this limit.
     PastLimit(String),
 }

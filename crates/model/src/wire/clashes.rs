@@ -139,7 +139,7 @@ impl Sample {
                     Progress::Whole(length, _) if length == bytes.len() => Some(Clash::Swallows),
                     Progress::Whole(..) => (reader.lead() > lead).then_some(Clash::Overruns),
                     Progress::Waits => (reader.lead() >= lead).then_some(Clash::Overruns),
-                    Progress::Departs | Progress::PastLimit(_) => None,
+                    Progress::Departs | Progress::Huge | Progress::PastLimit(_) => None,
                 }
             }
             _ => None,

@@ -236,6 +236,10 @@ impl<'a> Decoder<'a> {
                 departure::spaced(&bytes[..bytes.len().min(16)])
             )));
         }
+        // A huge length is mostly a wrong one. It only passes the limit if that many bytes do come.
+        if self.frames.is_huge() && (ending == Ending::Open || bytes.len() > MAX_LINE) {
+            return Ok(None);
+        }
         if let Some(nearest) = self.nearest_frame(bytes, ending) {
             let inspection = &nearest.inspection;
             // The end of the bytes is itself a departure.
@@ -243,9 +247,12 @@ impl<'a> Decoder<'a> {
             if is_close && ending == Ending::Open && bytes.len() < MAX_AWAITED {
                 return Ok(None);
             }
-            // A wrong length says nothing about where the frame ends.
-            let length =
-                inspection.length.filter(|_| inspection.departures.len() == 1).unwrap_or(bytes.len()).max(1);
+            // A wrong length says nothing about where the frame ends, and what is kept must get the same explanation.
+            let is_alike = |length: &usize| {
+                self.nearest_frame(&bytes[..*length], Ending::Closed).is_some_and(|own| own.is_of(&nearest))
+            };
+            let length = inspection.length.filter(|_| inspection.departures.len() == 1).filter(is_alike);
+            let length = length.unwrap_or(bytes.len()).max(1);
             let text = nearest.text(&bytes[..length], ending);
             return Ok(Some((length, vec![Action::foreign(&text, self.channel.unwrap_or(0))])));
         }

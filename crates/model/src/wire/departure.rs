@@ -30,7 +30,8 @@ pub fn spaced(bytes: &[u8]) -> String {
     Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ")
 }
 
-/// The frame with the fewest departures, and then with the latest first one. One that cannot be read on counts twice.
+/// The frame with the fewest departures, and then with the latest first one. One that cannot be read on counts twice,
+/// and so does one that has the wrong first byte and leaves bytes over.
 pub(super) fn nearest<'a>(
     alphabet: &'a Alphabet,
     (direction, channel): (Direction, Option<ChannelId>),
@@ -43,13 +44,19 @@ pub(super) fn nearest<'a>(
     });
     each.filter(|own| !own.inspection.departures.is_empty()).min_by_key(|Nearest { inspection, .. }| {
         let is_stuck = inspection.length.is_none() && !inspection.is_short;
-        (inspection.departures.len() + usize::from(is_stuck), Reverse(inspection.departures[0].depth))
+        let depth = inspection.departures[0].depth;
+        let is_far = depth == 0 && inspection.length.is_some_and(|length| length < bytes.len());
+        (inspection.departures.len() + usize::from(is_stuck || is_far), Reverse(depth))
     })
 }
 
 impl Nearest<'_> {
     pub fn first(&self) -> &Departure {
         &self.inspection.departures[0]
+    }
+
+    pub fn is_of(&self, other: &Nearest) -> bool {
+        self.signature.name == other.signature.name
     }
 
     /// The text of the foreign action for `bytes`.

@@ -102,6 +102,11 @@ impl<'a> Frames<'a> {
         Some(Claim { lead, length: (length != usize::MAX).then_some(length), actions })
     }
 
+    /// Whether some frame says that it is longer than a message may be.
+    pub fn is_huge(&self) -> bool {
+        self.candidates.iter().any(|own| own.progress == Progress::Huge)
+    }
+
     /// Why some frame could not be read to its end.
     pub fn limit(&self) -> Option<String> {
         self.candidates.iter().find_map(|own| match &own.progress {

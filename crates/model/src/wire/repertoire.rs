@@ -97,7 +97,10 @@ impl Repertoire {
             (Setting::Query, _) => escaped,
             (Setting::Path, _) => escaped.without(ESCAPED_CONTROL | RAW_CONTROL | LINE_BREAK | EMPTY | DOTS),
             (Setting::Coded, _) => Repertoire::ANY,
-            (Setting::Framed, _) => Repertoire::ANY.without(ESCAPED_CONTROL | NULL | UNCOUNTED),
+            (Setting::Framed, _) | (Setting::Embedded, Direction::Output) => {
+                Repertoire::ANY.without(ESCAPED_CONTROL | NULL | UNCOUNTED)
+            }
+            (Setting::Terminated, _) => raw.without(RAW_CONTROL | UNCOUNTED),
             (Setting::Counted, _) => raw.without(UNCOUNTED),
             (_, Direction::Input) => Repertoire::WORDS,
             (Setting::OwnLine, _) => raw,

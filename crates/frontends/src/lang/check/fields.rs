@@ -12,7 +12,7 @@ use crate::lang::ast::{self, ExprKind, Name};
 use crate::lang::frame::checksum::Checksum;
 use crate::lang::frame::coding::Coding;
 use crate::lang::frame::number::{self, Number};
-use crate::lang::frame::piece::{BitField, Kind, Piece, Term};
+use crate::lang::frame::piece::{self, BitField, Kind, Piece, Term};
 use crate::lang::frame::terms::{self, SIZE};
 use crate::lang::frame::write::Writer;
 use crate::lang::ir::{Binary, Program};
@@ -224,7 +224,17 @@ impl Checker<'_> {
         match number {
             Some(Number::Float { .. }) => self.error(size.span, "a length is an int"),
             Some(number) => return Some(Kind::Prefixed(number, offset, body)),
-            None => return Some(Kind::Sized(self.term(size, Some(&Type::INT), draft), body)),
+            None => {
+                let size = self.term(size, Some(&Type::INT), draft);
+                // A `_` at the end is written as the zeros that make up the size.
+                if let [before @ .., Piece { kind: Kind::Hole(Format::Text, last), .. }] = &body[..]
+                    && let Some(left) = size.size().and_then(|own| own.checked_sub(piece::width(before)?))
+                    && let Some(filler) = draft.filler(&last.expr).filter(|_| last.ty == Type::Bytes)
+                {
+                    *filler = Value::bytes(&vec![0; left.min(MAX_LINE)]);
+                }
+                return Some(Kind::Sized(size, body));
+            }
         }
         None
     }

@@ -84,6 +84,11 @@ impl Draft {
         self.routines[self.current].roots.len() - 1
     }
 
+    /// What is written for `expr`, if that is a `_`.
+    pub fn filler(&mut self, expr: &Expr) -> Option<&mut Value> {
+        self.routines[self.current].roots[as_root(expr)?].filler.as_mut()
+    }
+
     /// The parameter of the action that `expr` is, or is an item of, and how deep in it.
     pub fn position(&self, expr: &Expr) -> Option<(usize, usize)> {
         let root = as_root(expr).filter(|_| self.current == 0)?;

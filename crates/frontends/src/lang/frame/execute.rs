@@ -251,7 +251,7 @@ impl<'f> Run<'f> {
                 return Err(self.misfit(step, range, || format!("it gives a length of {stated}{left}")));
             }
         };
-        let end = self.cursor.room(length)?;
+        let end = self.cursor.room(length).inspect_err(|_| self.cursor.move_to(start))?;
         self.enter(step, body, start, 0);
         self.cursor.end = Some(end);
         Ok(())

@@ -15,6 +15,7 @@ pub mod number;
 pub mod piece;
 mod plan;
 mod read;
+mod slices;
 mod solve;
 mod steps;
 mod table;

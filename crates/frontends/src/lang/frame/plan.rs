@@ -42,11 +42,13 @@ pub struct Follow {
     pub literal: Option<Arc<[u8]>>,
     /// Whether a reader knows where that content ends.
     pub is_bounded: bool,
+    /// Whether its own template has text beside it, other than a final zero.
+    pub is_in_text: bool,
 }
 
 impl Follow {
-    const END: Follow = Follow { width: Some(0), literal: None, is_bounded: true };
-    const UNKNOWN: Follow = Follow { width: None, literal: None, is_bounded: false };
+    const END: Follow = Follow { width: Some(0), literal: None, is_bounded: true, is_in_text: false };
+    const UNKNOWN: Follow = Follow { width: None, is_bounded: false, ..Follow::END };
 }
 
 /// What else planning finds out about a routine.
@@ -141,7 +143,14 @@ impl Planner<'_> {
                 .zip(piece.width())
                 .and_then(|(rest, own)| rest.checked_add(own));
             let literal = Some(piece::opening(std::slice::from_ref(piece))).filter(|own| !own.is_empty());
-            follows.push(Follow { width, literal: literal.map(Into::into), is_bounded: last.is_bounded });
+            follows.push(Follow { width, literal: literal.map(Into::into), is_in_text: false, ..*last });
+        }
+        for (pair, at) in pieces.windows(2).zip((0..pieces.len()).rev()) {
+            let is_text = |own: &Piece| {
+                pair[0].span == pair[1].span && matches!(&own.kind, Kind::Literal(bytes) if **bytes != [0])
+            };
+            follows[at].is_in_text |= is_text(&pair[1]);
+            follows[at - 1].is_in_text |= is_text(&pair[0]);
         }
         for (piece, follow) in pieces.iter().zip(follows.iter().rev()) {
             self.solver.label = piece.label.clone();
@@ -163,11 +172,12 @@ impl Planner<'_> {
         Ok(std::mem::replace(&mut self.solver.steps, outer))
     }
 
-    /// Content whose end is known, and which has at most so many bytes.
-    fn bounded(&mut self, body: &[Piece], longest: usize) -> Planned<Vec<Step>> {
+    /// Content whose end is known, which has at most so many bytes, and which may be padded with `fill`.
+    fn bounded(&mut self, body: &[Piece], longest: usize, fill: Option<u8>) -> Planned<Vec<Step>> {
         let outer = self.longest;
         self.longest = outer.min(longest);
-        let steps = self.block(|own| own.pieces(body, &Follow::END));
+        let steps = self
+            .block(|own| own.pieces(body, &Follow { literal: fill.map(|own| [own].into()), ..Follow::END }));
         self.longest = outer;
         steps
     }
@@ -218,7 +228,7 @@ impl Planner<'_> {
                 let longest =
                     usize::try_from((number.range().1 - i128::from(*offset)).max(0)).unwrap_or(usize::MAX);
                 let (size, width) = (Size::Prefix(*number, *offset), piece::width(body));
-                let body = self.bounded(body, longest)?;
+                let body = self.bounded(body, longest, None)?;
                 self.solver.emit(Do::Sized { size, width, body });
             }
             Kind::Sized(size, body) => {
@@ -232,7 +242,7 @@ impl Planner<'_> {
                     ));
                 }
                 let (width, body) =
-                    (piece::width(body), self.bounded(body, size.size().unwrap_or(usize::MAX))?);
+                    (piece::width(body), self.bounded(body, size.size().unwrap_or(usize::MAX), None)?);
                 self.solver.emit(Do::Sized { size: Size::Known(known), width, body });
             }
             Kind::Coded(coding, body) => {
@@ -243,7 +253,8 @@ impl Planner<'_> {
                 };
                 self.findings.is_delicate |=
                     matches!(coding, Coding::Padded { .. }) || matches!(extent, Some(Extent::Until(_)));
-                let body = self.bounded(body, longest)?;
+                let fill = if let Coding::Padded { fill, .. } = coding { Some(*fill) } else { None };
+                let body = self.bounded(body, longest, fill)?;
                 self.solver.emit(Do::Coded(*coding, extent, body));
             }
             Kind::Checksum(checksum, number, body) => {
@@ -343,6 +354,13 @@ impl Planner<'_> {
                 self.findings.is_delicate |= !is_int || end[0].is_ascii_alphanumeric() || end[0] == b'-';
                 if b"\r\n".contains(&end[0]) { Setting::RestOfLine } else { Setting::Amid }
             }
+            Extent::Before(_) if follow.is_in_text => Setting::Embedded,
+            Extent::Before(_)
+                if has_characters
+                    && follow.literal.as_ref().is_some_and(|own| b"\0\r\n".contains(&own[0])) =>
+            {
+                Setting::Terminated
+            }
             _ => Setting::Framed,
         };
         self.findings.is_delicate |= matches!(term.ty, Type::Optional(_));
@@ -407,7 +425,11 @@ impl Planner<'_> {
         let root = roots.into_iter().filter(|root| !nodes.is_known(*root)).min().unwrap_or_default();
         let name = nodes.roots.get(root).map_or("", |root| &root.name);
         let message = format!("this cannot be read back: the {noun} uses `{name}`, which is not known yet");
-        refuse(span, message, format!("put `{name}` into a piece before the {noun}"))
+        let mut help = format!("put `{name}` into a piece before the {noun}");
+        if nodes.roots.get(root).is_some_and(|root| matches!(root.ty, Type::List(_) | Type::Bytes)) {
+            help += &format!(", or go through its items with `for item in {name} {{ … }}`");
+        }
+        refuse(span, message, help)
     }
 }
 

@@ -200,7 +200,9 @@ impl<'f> Run<'f> {
             self.decoded.is_empty() && self.open.iter().all(|own| !matches!(own.step.op, Do::Sized { .. }));
         let is_short = matches!(halt, Halt::Short) || is_last;
         let cause = match halt {
-            Halt::Huge => "it would be longer than the limit of 1 MiB".to_owned(),
+            Halt::Huge => {
+                format!("it would be longer than the limit of 1 MiB, but the bytes end after {length}")
+            }
             _ if is_short => format!("the bytes end too early, after {length}"),
             _ => format!("it does not fit into the {} that its content has left", count(left, "byte")),
         };
@@ -296,7 +298,7 @@ impl Reader for Run<'_> {
         match result {
             _ if self.is_midway => Progress::Waits,
             Err(Halt::Limit(cause)) => Progress::PastLimit(cause),
-            Err(_) if self.was_huge => Progress::PastLimit("is longer than the limit of 1 MiB".to_owned()),
+            Err(_) if self.was_huge => Progress::Huge,
             Err(_) => Progress::Departs,
             Ok(())
                 if self.stranger().is_some() || self.cursor.end.is_some_and(|end| end != self.cursor.at) =>

@@ -8,10 +8,11 @@ use sparring_model::value::Value;
 
 use super::facts::{Id, Nodes};
 use super::steps::{Do, Step};
-use super::{table, terms};
+use super::{slices, table, terms};
 use crate::lang::builtins::Builtin;
 use crate::lang::bytewise::Bytewise;
 use crate::lang::ir::{Binary, Collection, Expr, Op, Program};
+use crate::lang::library::Library;
 use crate::lang::rewrite::{int, node, variable};
 
 /// Bounds the work of planning one frame, in nodes visited and rows tabulated.
@@ -79,6 +80,9 @@ impl<'r> Solver<'r> {
             }
             for (place, _) in self.nodes.facts.variants.clone() {
                 has_learnt |= self.assemble(place);
+            }
+            if let Some((place, ty, value, from)) = slices::joined(&self.nodes) {
+                has_learnt |= self.set(place, &ty, value, Some(from));
             }
             if !has_learnt && !self.tabulate() {
                 return;
@@ -168,6 +172,9 @@ impl<'r> Solver<'r> {
             (Op::Variant(choice), ..) => (choice.case().types.iter().enumerate())
                 .map(|(at, ty)| (at, ty.clone(), node(Op::Part(choice.clone(), at), [own.clone()])))
                 .collect(),
+            (Op::Builtin(Builtin::Library(Library::Split)), [None, Some(separator)], _) => {
+                vec![(0, Type::Str, call(Builtin::Library(Library::Join), vec![own, separator.clone()]))]
+            }
             (Op::Builtin(Builtin::ToStr), [None], _) => return self.parse(args[0], slot),
             (Op::Builtin(Builtin::Bytewise(Bytewise::ToStr)), ..) => {
                 vec![(0, Type::Bytes, call(Builtin::Bytewise(Bytewise::ToBytes), vec![own]))]

@@ -248,6 +248,11 @@ impl Parser<'_> {
 
     fn variant(&mut self) -> Parse {
         self.name("a variant")?;
+        if self.is("=") {
+            let help = "a variant has no number of its own; give it one with a function, as in \
+                        `fn code(k: Kind) -> int = match k { read => 3, write => 16 }`";
+            return Err(self.unexpected("`,` or `}`").help(help).into());
+        }
         if !self.is("(") {
             return Ok(());
         }
