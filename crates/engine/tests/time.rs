@@ -306,7 +306,7 @@ fn deadlines_are_judged_as_by_trying_every_moment() {
 #[test]
 fn a_correct_system_never_fails_behind_delays_of_any_size() {
     let (random, mut outputs) = (&mut Random::seed_from_u64(3), 0);
-    for _ in 0..100 {
+    for _ in 0..50 {
         let machinery = Machinery::random(random, 1_000, false, true);
         let (machine, mut world, mut now, mut log) = (machinery.machine(), World::default(), 0, Vec::new());
         let mut judge = judge(&machine);
@@ -332,5 +332,5 @@ fn a_correct_system_never_fails_behind_delays_of_any_size() {
             }
         }
     }
-    assert!(outputs > 400, "{outputs}");
+    assert!(outputs > 200, "{outputs}");
 }

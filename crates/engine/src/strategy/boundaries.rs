@@ -16,10 +16,18 @@ pub struct Boundary {
     /// It lies between these.
     pub earliest: Micros,
     pub latest: Micros,
-    /// An input that is answered otherwise on its two sides, and whether that changes nothing before it.
-    pub probe: Option<(Action, bool)>,
+    pub probe: Option<Probe>,
     /// Whether the system may speak from then on.
     pub is_spontaneous: bool,
+}
+
+/// An input that is answered otherwise on the two sides of a boundary.
+pub struct Probe {
+    pub input: Action,
+    /// Whether that is so even if the system has taken no step of its own, for which it may have more time.
+    pub is_sharp: bool,
+    /// Whether it changes nothing before the boundary.
+    pub is_read_only: bool,
 }
 
 /// Plays on definite states.
@@ -66,14 +74,19 @@ impl<'m> Surveyor<'m> {
         steps.into_iter().take(4).map(outcome).collect()
     }
 
-    /// `None` unless `probe` tells the two sides of `boundary` apart. Otherwise whether it changes nothing before it.
-    fn tells(&mut self, state: &State, probe: &Action, boundary: Micros) -> Result<Option<bool>> {
-        let [before, after] = [boundary - 1, boundary].map(|time| self.clock.at(state, time, time));
-        let (before, after) =
-            (self.run_on(before, true, &mut Vec::new())?, self.run_on(after, true, &mut Vec::new())?);
-        let (ones, others) = (self.outcomes(&before, probe)?, self.outcomes(&after, probe)?);
-        let differs = !ones.iter().map(|own| &own.0).eq(others.iter().map(|own| &own.0));
-        Ok(differs.then(|| ones.iter().all(|(_, end)| *end == before)))
+    /// `None` unless `input` tells the two sides of `boundary` apart.
+    fn tells(&mut self, state: &State, input: &Action, boundary: Micros) -> Result<Option<Probe>> {
+        for is_sharp in [true, false] {
+            let [before, after] = [boundary - 1, boundary].map(|time| self.clock.at(state, time, time));
+            let before = self.run_on(before, !is_sharp, &mut Vec::new())?;
+            let after = self.run_on(after, !is_sharp, &mut Vec::new())?;
+            let (ones, others) = (self.outcomes(&before, input)?, self.outcomes(&after, input)?);
+            if !ones.iter().map(|own| &own.0).eq(others.iter().map(|own| &own.0)) {
+                let is_read_only = ones.iter().all(|(_, end)| *end == before);
+                return Ok(Some(Probe { input: input.clone(), is_sharp, is_read_only }));
+            }
+        }
+        Ok(None)
     }
 
     /// Inputs of `state`, with the values of `like` where a parameter has the same name and type.
@@ -133,16 +146,11 @@ impl<'m> Surveyor<'m> {
             let is_new =
                 |(_, own): &(usize, &Micros)| known.iter().all(|other| own.abs_diff(*other) > SAME as u64);
             for (at, &latest) in latests.iter().enumerate().filter(is_new).take(4) {
-                let shown = match probe {
-                    Some(probe) => {
-                        self.tells(late, probe, latest)?.map(|is_read_only| (probe.clone(), is_read_only))
-                    }
-                    None => None,
-                };
+                let shown = probe.map(|probe| self.tells(late, probe, latest)).transpose()?.flatten();
+                let worth =
+                    |probe: &Option<Probe>| probe.as_ref().map(|own| (own.is_sharp, own.is_read_only));
                 match found.iter_mut().find(|own| own.latest == latest) {
-                    Some(own) if own.probe.as_ref().map(|own| own.1) < shown.as_ref().map(|own| own.1) => {
-                        own.probe = shown
-                    }
+                    Some(own) if worth(&own.probe) < worth(&shown) => own.probe = shown,
                     None if probe.is_none() || shown.is_some() => {
                         let earliest = earliests
                             .get(at)

@@ -12,7 +12,7 @@ use sparring_model::model::clock::{self, Clock, Micros, Side};
 use sparring_model::value::moment::spelled;
 use sparring_model::{Action, Error, Event, Model, Result, TransitionId};
 
-use super::boundaries::{Boundary, Surveyor};
+use super::boundaries::{Boundary, Probe, Surveyor};
 use super::{Move, RaceGoal, Strategy, Timing};
 use crate::faults::Tally;
 use crate::judge::{JudgeView, Risk};
@@ -23,7 +23,7 @@ const INPUTS: usize = 40;
 /// An input that adds nothing to a wait counts as so many more.
 const IN_VAIN: usize = 5;
 /// The inputs between two aimed phases: at first, and at most.
-const FREE: [usize; 2] = [20, 400];
+const FREE: [usize; 2] = [12, 400];
 /// How often the other strategy is asked for an input that spares the boundaries.
 const TRIES: usize = 6;
 /// A probe is sent this much early rather than waited for, and no other input is begun this close to one.
@@ -54,7 +54,7 @@ pub struct Timekeeper<'a> {
     patience: Patience,
     /// The latest first.
     agenda: Vec<Appointment>,
-    /// The boundaries of this phase, with a probe and without.
+    /// The boundaries of this phase, with a sharp probe and without.
     known: Vec<Micros>,
     unprobed: Vec<Micros>,
     /// What is to be surveyed once it is answered: an input, or any other change.
@@ -112,11 +112,12 @@ impl<'a> Timekeeper<'a> {
         if wait > clock::micros(left) {
             return;
         }
-        // A later input may yet suggest a probe for it.
-        let known = if probe.is_some() { &mut self.known } else { &mut self.unprobed };
+        // A later input may yet suggest a sharp probe for it.
+        let known =
+            if probe.as_ref().is_some_and(|own| own.is_sharp) { &mut self.known } else { &mut self.unprobed };
         let is_new = !known.contains(&latest);
         known.extend(is_new.then_some(latest));
-        if let Some((probe, is_read_only)) = probe {
+        if let Some(Probe { input: probe, is_read_only, .. }) = probe.filter(|_| is_new) {
             // A probe that changes the state can only be sent on one side.
             let is_before = is_read_only || self.surveyor.chooser.chance(0.5);
             let [before, after] = [earliest - self.margin(wait), latest + self.margin(wait)];
@@ -209,7 +210,7 @@ impl Strategy for Timekeeper<'_> {
         }
         (self.free, self.inputs) = (self.next_free, 0);
         if self.known.drain(..).chain(self.unprobed.drain(..)).count() > 0 {
-            self.next_free = (self.next_free * 3 / 2).min(FREE[1]);
+            self.next_free = (self.next_free * 4 / 3).min(FREE[1]);
         }
         self.other.choose(judge)
     }

@@ -14,6 +14,8 @@ use sparring_model::{Event, Result};
 
 /// A longer run is only examined for a missed deadline.
 const MAX_EVENTS: usize = 400;
+/// Up to this many events, the tightest proof is looked for.
+const SHORT: usize = 40;
 const MAX_MARKS: usize = 6;
 const NEVER: Micros = LATEST / 2;
 const WIDTH: usize = 48;
@@ -33,6 +35,9 @@ pub struct TimingProof {
 pub struct Mark {
     pub micros: Micros,
     pub what: String,
+    /// Its index in the run.
+    #[serde(skip)]
+    pub event: Option<usize>,
 }
 
 /// The index of an event, and whether its time is bounded from above.
@@ -70,7 +75,7 @@ impl Inquiry<'_, '_> {
             (_, false) => (format!("{text} was sent"), stamp.at),
             (_, true) => (format!("{text} was received"), stamp.at),
         };
-        Mark { micros: clock::micros(time), what }
+        Mark { micros: clock::micros(time), what, event: Some(index) }
     }
 
     /// With only these bounds. A run that is too loose to be judged proves nothing.
@@ -121,9 +126,11 @@ impl Inquiry<'_, '_> {
     /// The nearest time for the last of `bounds` with which the run passes.
     fn threshold(&mut self, bounds: &[(Bound, Micros)]) -> Option<Micros> {
         let (&(bound, mut wrong), others) = bounds.split_last()?;
-        let mut right = if bound.1 { NEVER } else { 0 };
+        let (mut right, mut step) = (if bound.1 { NEVER } else { 0 }, 256);
         while right.abs_diff(wrong) > 1 {
-            let middle = wrong.midpoint(right);
+            // It is usually near.
+            step = (4 * step).min(right.abs_diff(wrong) as Micros / 2);
+            let middle = if bound.1 { wrong + step } else { wrong - step };
             *if self.fails(&[others, &[(bound, middle)]].concat()) { &mut wrong } else { &mut right } =
                 middle;
         }
@@ -136,7 +143,8 @@ impl Inquiry<'_, '_> {
         let culprit @ (bound @ (_, is_upper), time) = *bounds.last()?;
         others.retain(|own| own.0 < bound);
         // The bounds that tell how far off it is may be more than those that it takes to fail.
-        let mut limit = self.threshold(&[&others[..], &[culprit]].concat());
+        let is_short = self.run.len() <= SHORT;
+        let mut limit = is_short.then(|| self.threshold(&[&others[..], &[culprit]].concat())).flatten();
         match limit {
             Some(limit) => {
                 bounds = self.needed(others, &[(bound, if is_upper { limit - 1 } else { limit + 1 })]);
@@ -168,6 +176,7 @@ impl Inquiry<'_, '_> {
         let limit = limit.map(|micros| Mark {
             micros,
             what: if is_upper { "allowed from" } else { "allowed until" }.to_owned(),
+            event: None,
         });
         Some(TimingProof { message, missed_deadline: false, marks, limit })
     }
@@ -183,7 +192,7 @@ impl Inquiry<'_, '_> {
         let is_other = |own: &Deadline| event.meanings().iter().all(|meaning| Some(meaning.id) != own.output);
         let place = missed.iter().min_by_key(|own| (is_other(own), own.due)).map(|own| own.place.clone());
         let missed = missed.into_iter().filter(|own| Some(&own.place) == place.as_ref());
-        let still = Mark { micros: heard, what: "nothing had come".to_owned() };
+        let still = Mark { micros: heard, what: "nothing had come".to_owned(), event: None };
         let Some(deadline) = missed.max_by_key(|own| own.due) else {
             let message =
                 format!("a deadline had passed by {}, with the slack of {}", rounded(heard), rounded(slack));
@@ -198,8 +207,10 @@ impl Inquiry<'_, '_> {
             rounded(deadline.due + slack),
             rounded(heard)
         );
-        let marks = vec![Mark { micros: deadline.due, what: "due".to_owned() }, came.unwrap_or(still)];
-        let limit = Some(Mark { micros: deadline.due + slack, what: "allowed until".to_owned() });
+        let marks =
+            vec![Mark { micros: deadline.due, what: "due".to_owned(), event: None }, came.unwrap_or(still)];
+        let limit =
+            Some(Mark { micros: deadline.due + slack, what: "allowed until".to_owned(), event: None });
         Ok(Some(TimingProof { message, missed_deadline: true, marks, limit }))
     }
 }

@@ -131,6 +131,10 @@ impl Subject for Inputs<'_, '_> {
                 && (shrinker.redirect()? || shrinker.absorb()? || shrinker.end_sooner()?))
     }
 
+    fn focus(shrinker: &mut Shrinker<Self>) -> Result<()> {
+        shrinker.keep_proof().map(drop)
+    }
+
     /// The best run may have hit the very edge of a race's window, so other timings are tried too.
     fn steady(shrinker: &mut Shrinker<Self>) -> Result<()> {
         let lines = shrinker.best.lines.clone();

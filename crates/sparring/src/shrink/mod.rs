@@ -93,6 +93,11 @@ pub trait Subject: Sized {
     /// Tries smaller candidates. True if one has failed.
     fn reduce(shrinker: &mut Shrinker<Self>) -> Result<bool>;
 
+    /// For a model with time: a first cut, before anything is replayed whole.
+    fn focus(_shrinker: &mut Shrinker<Self>) -> Result<()> {
+        Ok(())
+    }
+
     /// Looks for a run of the same size that fails more often.
     fn steady(_shrinker: &mut Shrinker<Self>) -> Result<()> {
         Ok(())
@@ -152,11 +157,14 @@ pub fn shrink<S: Subject>(
 impl<S: Subject> Shrinker<'_, S> {
     fn run(&mut self) -> Result<()> {
         self.show();
+        let is_timed = self.best.run.records.iter().any(|own| own.since.is_some());
+        if is_timed {
+            S::focus(self)?;
+        }
         let lines = self.best.lines.clone();
         // A model with time is replayed with its waits, so the whole of a long run would take all the time.
         let left = self.deadline.saturating_duration_since(Instant::now());
-        let is_slow =
-            self.best.run.records.last().is_some_and(|last| last.since.is_some() && last.at > left / 10);
+        let is_slow = is_timed && self.best.run.records.last().is_some_and(|last| last.at > left / 10);
         if !is_slow && !(self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
             self.tries = FIRST_TRIES;
         }

@@ -50,7 +50,7 @@ impl Shrinker<'_, Inputs<'_, '_>> {
         }
         // With time, the end alone is also the quickest to try.
         let has_shrunk = if self.subject.session.judge.has_time() {
-            self.keep_end()? || self.sift()?
+            self.keep_proof()? || self.keep_end()? || self.sift()?
         } else {
             self.sift()? || self.keep_end()?
         };

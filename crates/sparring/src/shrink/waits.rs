@@ -1,12 +1,15 @@
-//! Cuts the waits that a failure of a model with time does not need.
+//! Cuts the waits and inputs that a failure of a model with time does not need.
 
 use std::time::Duration;
 
-use sparring_engine::strategy::script::Line;
+use sparring_engine::strategy::script::{Line, keeping};
 use sparring_io::Result;
+use sparring_model::model::clock::{self, Micros};
 
 use super::replay::PROMPT;
 use super::{Inputs, Shrinker};
+use crate::findings::TimingProof;
+use crate::trace;
 
 /// How long the tester did nothing before the line at `index`, if that was more than a moment.
 pub fn wait_before(lines: &[Line], index: usize) -> Option<Duration> {
@@ -26,7 +29,47 @@ pub fn rhythm(lines: &[Line]) -> Vec<u128> {
         .collect()
 }
 
+/// How far to move the last time of `proof` for it to be wrong by a twenty-fifth of the wait. A failure at the very edge
+/// would seldom repeat.
+fn leeway(proof: &TimingProof) -> Option<Micros> {
+    let (first, last, limit) =
+        (proof.marks.first()?.micros, proof.marks.last()?.micros, proof.limit.as_ref()?.micros);
+    let lack = (limit - first) / 25 - (last - limit).abs();
+    (lack > 0).then(|| lack * (last - limit).signum())
+}
+
 impl Shrinker<'_, Inputs<'_, '_>> {
+    /// Keeps only the inputs whose times, or those of whose answers, prove the failure.
+    pub(super) fn keep_proof(&mut self) -> Result<bool> {
+        let (lines, records) = (self.best.lines.clone(), &self.best.run.records);
+        let line_of = |event: usize| {
+            let asker = lines.iter().position(|own| own.heard.iter().any(|heard| heard.serial == event));
+            asker.or(trace::count_inputs(&records[..=event]).checked_sub(1))
+        };
+        let proof = TimingProof::of(&self.subject.session.judge, &trace::stamped(records))?;
+        let Some(proof) = proof.filter(|own| !own.missed_deadline) else { return Ok(false) };
+        let kept = Vec::from_iter(proof.marks.iter().filter_map(|own| line_of(own.event?)));
+        // The first of those may need an earlier input on the same data.
+        let first = kept.iter().min().map(|at| &lines[*at].input);
+        let is_akin = |line: &Line| first.is_some_and(|own| own.args().first() == line.input.args().first());
+        let mut shifted = lines.clone();
+        let shift = leeway(&proof).zip(kept.last().filter(|_| kept.first() < kept.last()));
+        if let Some((shift, &from)) = shift {
+            let moved = |at: Duration| clock::duration(clock::micros(at) + shift);
+            shifted[from..].iter_mut().for_each(|own| own.at = own.at.map(moved));
+        }
+        let is_kept = |width: usize, at: usize| kept.contains(&at) || width == 1 && is_akin(&lines[at]);
+        for width in 0..2 {
+            let [sharp, plain] = [&shifted, &lines].map(|own| keeping(own, |at| is_kept(width, at)));
+            if shift.is_some() && self.attempt(&sharp)?
+                || !plain.is_empty() && plain.len() < lines.len() && self.attempt(&plain)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Drops one wait, or else joins it to the next.
     pub(super) fn cut_waits(&mut self) -> Result<bool> {
         let lines = self.best.lines.clone();

@@ -162,7 +162,7 @@ fn an_hour_takes_no_time_against_a_model() {
     assert_eq!(passed["coverage"]["covered"], passed["coverage"]["total"]);
     for system in ["short", "long"] {
         let failed = folder.json(&format!("test m.spar --against {system}.spar --seed 1 --out {system}"), 1);
-        assert!(count_inputs(&failed["trace"]) == 2 && proof(&failed).contains("apart"), "{failed}");
+        assert!(count_inputs(&failed["trace"]) == 2 && proof(&failed).contains("the model"), "{failed}");
         assert!(folder.read(&format!("{system}/report.html")).contains("mark limit"));
         folder.run(&format!("judge m.spar {system}/failure.jsonl")).exits(1);
         folder.run(&format!("replay {system}/failure.jsonl --against {system}.spar")).exits(1);

@@ -198,7 +198,8 @@ impl Strategy for Script<'_> {
             && let Some(Line { at: Some(at), answer_time, .. }) =
                 self.next.checked_sub(1).map(|last| &self.lines[last])
         {
-            self.pace.note(*at + *answer_time, now);
+            let note = if self.next == 1 && !answer_time.is_zero() { Pace::note_start } else { Pace::note };
+            note(&mut self.pace, *at + *answer_time, now);
         }
         loop {
             if let Some(chosen) = self.strike(judge, may_wait, may_speak)? {

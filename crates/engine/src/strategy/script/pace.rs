@@ -27,6 +27,12 @@ impl Pace {
         self.due(line.at?, now)
     }
 
+    /// The same for the first answer of a run. A system takes more or less time to start, so that may be early too.
+    pub fn note_start(&mut self, at: Duration, now: Duration) {
+        let offset = clock::micros(now) - clock::micros(at);
+        self.offset = self.offset.filter(|own| own.abs_diff(offset) <= TOLERANCE as u64).or(Some(offset));
+    }
+
     /// Notes that what was recorded at `at` has happened by `now`.
     pub fn note(&mut self, at: Duration, now: Duration) {
         let offset = clock::micros(now) - clock::micros(at);

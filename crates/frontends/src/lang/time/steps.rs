@@ -18,6 +18,8 @@ use crate::lang::search::Search;
 
 /// The values of one output or internal step that are listed.
 const MAX_INSTANCES: usize = 4_096;
+/// The same for a reply whose guard compares times.
+const MAX_REPLIES: usize = 16;
 
 /// A stage that the system takes by itself, with the values for its names that what is untimed in its guard allows.
 pub struct Instances<'m> {
@@ -60,8 +62,10 @@ impl Machine {
             return Ok(Instances { stage, slots, rows, is_complete: true });
         };
         let (unknowns, (untimed, is_timed)) = (self.unknowns(position, id), self.untimed_guard(position));
-        let mut solutions =
-            Search { env, unknowns: &unknowns, guard: untimed, stage: Some(stage) }.solve(chooser)?;
+        // The judge can wait for a reply whose values are not listed, and each that is would have a zone of its own.
+        let mut brief = (is_timed && !self.is_named(&outset.state)).then(|| Chooser::new(0, MAX_REPLIES, 1));
+        let mut solutions = Search { env, unknowns: &unknowns, guard: untimed, stage: Some(stage) }
+            .solve(brief.as_mut().unwrap_or(chooser))?;
         if is_timed && !solutions.complete {
             // Values that fit one set of moments, as those of a reply that tells the time which is left.
             let uncertain = super::forks::with(&outset.state, [(super::ZONE, outset.zone.to_value())]);

@@ -80,7 +80,8 @@ pub fn remarks(failure: &Failure) -> Vec<(&'static str, String)> {
 /// What the model allowed, then the hints.
 pub fn details(diagnosis: &Diagnosis) -> String {
     let mut text = diagnosis.state.as_ref().map(|state| labelled("the model", state)).unwrap_or_default();
-    text.extend(diagnosis.timing.iter().map(|own| labelled("timing", &own.message) + "\n\n"));
+    let gap = if diagnosis.explanation.possibilities.is_empty() { "\n" } else { "\n\n" };
+    text.extend(diagnosis.timing.iter().map(|own| labelled("timing", &own.message) + gap));
     for possibility in &diagnosis.explanation.possibilities {
         let _ = write!(text, "{BOLD}in state{BOLD:#} {}", possibility.state);
         if !possibility.unread.is_empty() {
