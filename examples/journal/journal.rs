@@ -1,4 +1,4 @@
-//! A journal in one file, with one entry a line. It speaks `examples/models/journal.spar` on standard input and output.
+//! A journal in one file, with one entry a line. It speaks `examples/journal/journal.spar` on standard input and output.
 //!
 //! `--lost-tail`: a line break begins an entry instead of ending it, so recovery takes the last one for torn.
 //! `--doubled`: recovery writes the last entry once more, which the next recovery reads.
@@ -10,8 +10,10 @@ use std::path::Path;
 fn main() -> io::Result<()> {
     let has = |flag: &str| std::env::args().any(|own| own == flag);
     let (loses_tail, doubles) = (has("--lost-tail"), has("--doubled"));
-    let folder = std::env::var_os("SPARRING_DIR").ok_or_else(|| io::Error::other("SPARRING_DIR is not set"))?;
-    let mut file = OpenOptions::new().read(true).append(true).create(true).open(Path::new(&folder).join("journal"))?;
+    let folder =
+        std::env::var_os("SPARRING_DIR").ok_or_else(|| io::Error::other("SPARRING_DIR is not set"))?;
+    let mut file =
+        OpenOptions::new().read(true).append(true).create(true).open(Path::new(&folder).join("journal"))?;
 
     // What follows the last line break was torn by a crash.
     let mut stored = Vec::new();
@@ -30,7 +32,11 @@ fn main() -> io::Result<()> {
         let line = line?;
         // A text stays as it came, in quotes and escaped.
         if let Some(text) = line.strip_prefix("append(").and_then(|rest| rest.strip_suffix(')')) {
-            if loses_tail { write!(file, "\n{text}")? } else { writeln!(file, "{text}")? }
+            if loses_tail {
+                write!(file, "\n{text}")?
+            } else {
+                writeln!(file, "{text}")?
+            }
             entries.push(text.to_owned());
             writeln!(out, "accepted")?;
         } else if line == "sync" {

@@ -42,6 +42,10 @@ class Adapter:
     def stop(self) -> None:
         """End the system. Its outputs no longer count."""
 
+    def crash(self) -> None:
+        """For `inject="crash"`: end the system without warning, and start it again from what it has stored."""
+        raise _Misuse(f"{type(self).__name__} has no method crash")
+
     def input(self, action: Input) -> None:
         """Take one input. Override this where the names of inputs are no identifiers."""
         method = getattr(self, f"on_{action.name}", None)
@@ -122,6 +126,9 @@ class Conversation:
     def reset(self) -> None:
         self.end_run()
         adapter = self.make()
+        self.bring_up(adapter, adapter.start)
+
+    def bring_up(self, adapter: Adapter, start: Callable[[], None]) -> None:
         early: list[dict[str, object]] | None = []
         gate = threading.Lock()
 
@@ -135,7 +142,7 @@ class Conversation:
 
         adapter._tell = speak
         self.adapter = adapter
-        adapter.start()
+        start()
         with gate:
             self.tell({"type": "ready"})
             for message in early or []:
@@ -160,6 +167,10 @@ class Conversation:
                 message = json.loads(line)
                 if message["type"] == "reset":
                     self.reset()
+                elif message["type"] == "crash" and self.adapter is not None:
+                    self.bring_up(self.adapter, self.adapter.crash)
+                elif message["type"] == "crash":
+                    self.tell({"type": "ready"})
                 else:
                     self.deliver(message)
         except ConnectionResetError:

@@ -154,3 +154,25 @@ def test_bytes_are_bytes_wherever_they_stand(tmp_path):
 
     sparring.check(path, Echo, steps=200, seed=1, set={"mark": b"\xff"})
     assert kinds == {bytes, type(None)}
+
+
+def test_an_adapter_crashes_its_system(tmp_path):
+    path = tmp_path / "kept.spar"
+    path.write_text(MODEL + "crash -> Start")
+
+    class Keeps(Counter):
+        def on_clear(self):
+            self.total = 0
+            self.output("sum", 0)
+
+        def crash(self):
+            self.output("hello")
+
+    class Forgets(Keeps):
+        def crash(self):
+            self.start()
+
+    assert sparring.check(path, Keeps, inject="crash", steps=300, seed=1).json["crashes"] > 0
+    assert "crash" in sparring.run(path, Forgets, inject=["crash"], seed=1).trace
+    with pytest.raises(sparring.SparringError, match="has no method crash"):
+        sparring.run(path, Counter, inject="crash", seed=1)

@@ -46,6 +46,8 @@ pub struct Supervisor {
     pub(crate) processes: Vec<Option<Process>>,
     /// It holds their `SPARRING_DIR`, and goes after them.
     folder: Option<TempDir>,
+    /// Whether one has ever been killed on purpose, so that none needs a warning.
+    pub(crate) bears_killing: bool,
     /// What has been done to them in this run, and which is starting again until when.
     pub(crate) has_crashed: bool,
     pub(crate) has_had_outage: bool,
@@ -75,6 +77,7 @@ impl Supervisor {
             start_timeout,
             processes: Vec::new(),
             folder: None,
+            bears_killing: false,
             has_crashed: false,
             has_had_outage: false,
             returning: None,
@@ -138,6 +141,11 @@ impl Supervisor {
 
     /// Ends every process. Those that follow get an empty folder.
     pub fn stop(&mut self) -> Result<()> {
+        self.processes
+            .iter()
+            .flatten()
+            .filter(|_| self.bears_killing)
+            .for_each(|own| _ = own.kill(Duration::ZERO));
         // Each gets the same moment to end in good order.
         std::thread::scope(|scope| {
             self.processes.drain(1.min(self.processes.len())..).for_each(|own| _ = scope.spawn(|| drop(own)));

@@ -75,6 +75,9 @@ pub trait Crashes {
     /// Appends the steps of those that apply in `state`, which may be in the middle of a transition.
     fn after_crash(&self, state: &State, out: &mut Vec<Step>) -> Result<()>;
 
+    /// Their transitions, which are the last. Each is listed as leaving the initial state.
+    fn transitions(&self) -> std::ops::Range<TransitionId>;
+
     /// True only if some declaration applies in every state.
     fn is_total(&self) -> bool;
 

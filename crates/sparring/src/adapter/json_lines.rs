@@ -50,6 +50,37 @@ impl<'m> JsonLines<'m> {
         })
     }
 
+    fn is_started(&self) -> bool {
+        self.endpoint.supervisor.process().is_some()
+    }
+
+    /// Sends a message of this type, and drops all outputs until the program is ready.
+    fn greet(&mut self, kind: &str, has_crashed: bool) -> Result<Readiness> {
+        self.is_ready = false;
+        self.arrived.clear();
+        self.decoders.iter_mut().for_each(Decoder::clear);
+        self.closed = (0..self.decoders.len()).map(|channel| self.alphabet.starts_closed(channel)).collect();
+        let channels = self.alphabet.channels();
+        let mut reset = json!({ "type": kind, "version": 1, "channels": channels });
+        if has_crashed {
+            reset["crashed"] = true.into();
+        }
+        if self.closed.contains(&true) {
+            let closed = channels.iter().zip(&self.closed).filter(|(_, is_closed)| **is_closed);
+            reset["closed"] = closed.map(|(name, _)| name.as_str()).collect();
+        }
+        self.tell(&reset);
+        let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
+        while !self.is_ready {
+            if !self.advance(deadline)? || Instant::now() >= deadline && !self.is_ready {
+                return Err(self
+                    .blame(format!("the adapter did not answer the {kind} with {{\"type\": \"ready\"}}"))
+                    .help("does it flush its output?"));
+            }
+        }
+        Ok(Readiness::Ready)
+    }
+
     fn tell(&mut self, message: &Json) -> Vec<u8> {
         let line = format!("{message}\n").into_bytes();
         self.streams[0].write(&line);
@@ -162,26 +193,36 @@ impl Adapter for JsonLines<'_> {
         if self.restarts || self.streams.is_empty() {
             self.endpoint.reset(&mut self.streams, 1, under_way)?;
         }
-        self.is_ready = false;
-        self.arrived.clear();
-        self.decoders.iter_mut().for_each(Decoder::clear);
-        self.closed = (0..self.decoders.len()).map(|channel| self.alphabet.starts_closed(channel)).collect();
-        let channels = self.alphabet.channels();
-        let mut reset = json!({ "type": "reset", "version": 1, "channels": channels });
-        if self.closed.contains(&true) {
-            let closed = channels.iter().zip(&self.closed).filter(|(_, is_closed)| **is_closed);
-            reset["closed"] = closed.map(|(name, _)| name.as_str()).collect();
-        }
-        self.tell(&reset);
-        let deadline = Instant::now() + self.endpoint.supervisor.start_timeout();
-        while !self.is_ready {
-            if !self.advance(deadline)? || Instant::now() >= deadline && !self.is_ready {
-                return Err(self
-                    .blame("the adapter did not answer the reset with {\"type\": \"ready\"}")
-                    .help("does it flush its output?"));
+        self.greet("reset", false)
+    }
+
+    /// A program that the tester has not started is asked to crash its system.
+    fn inject(&mut self, fault: &Fault) -> Result<()> {
+        match fault {
+            Fault::Crash if !self.is_started() => Ok(()),
+            Fault::Crash => {
+                self.endpoint.inject(fault)?;
+                // Only then does the next run get an empty folder.
+                self.restarts = true;
+                self.streams =
+                    Vec::from_iter(self.endpoint.is_child().then(|| self.endpoint.open(0)).transpose()?);
+                Ok(())
             }
+            Fault::Pause(_) => self.endpoint.inject(fault),
+            _ => Err(Problem::usage("the system behind an adapter program can only crash and pause")),
         }
-        Ok(Readiness::Ready)
+    }
+
+    fn needs_recovery(&self) -> bool {
+        true
+    }
+
+    fn recover(&mut self) -> Result<Readiness> {
+        if self.streams.is_empty() {
+            self.endpoint.supervisor.await_ready()?;
+            self.streams.push(self.endpoint.open(0)?);
+        }
+        if self.is_started() { self.greet("reset", true) } else { self.greet("crash", false) }
     }
 
     fn send(&mut self, input: &Action) -> Result<Vec<u8>> {

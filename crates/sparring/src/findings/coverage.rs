@@ -4,7 +4,7 @@ use serde::Serialize;
 use sparring_engine::Judge;
 use sparring_engine::faults::{FaultDomain, Tally};
 use sparring_engine::finite::{Finite, Limits};
-use sparring_engine::reach::Reach;
+use sparring_engine::reach::{Reach, behind_crash};
 use sparring_engine::semantics::Answer;
 use sparring_engine::strategy::Strategy;
 use sparring_model::TransitionId;
@@ -29,6 +29,7 @@ impl From<(usize, usize)> for Share {
 pub enum Reason {
     /// Proved from the model.
     Unreachable,
+    NeedsCrash,
     NeverChosen,
     Ambiguous,
     NotReached,
@@ -38,6 +39,7 @@ impl Reason {
     pub fn text(self) -> &'static str {
         match self {
             Reason::Unreachable => "unreachable in the model",
+            Reason::NeedsCrash => "only a crash leads there, as with --inject crash",
             Reason::NeverChosen => "the system never chose it",
             Reason::Ambiguous => "perhaps taken, but no event told it from another",
             Reason::NotReached => "not reached in this test",
@@ -62,9 +64,12 @@ pub fn uncovered(judge: &Judge, strategy: &dyn Strategy) -> Vec<Uncovered> {
         return Vec::new();
     }
     let reach = Reach::with_crashes(&Finite::partial(model, LIMITS), LIMITS);
+    let mut crashes = model.capabilities().crashes.into_iter().flat_map(|own| own.transitions());
+    let behind = if crashes.any(|id| coverage.is_possible(id)) { Vec::new() } else { behind_crash(model) };
     let describe = |id| {
         let reason = match reach.transitions[id as usize] {
             Answer::No => Reason::Unreachable,
+            _ if behind.contains(&id) => Reason::NeedsCrash,
             _ if coverage.is_possible(id) => Reason::Ambiguous,
             _ if strategy.was_declined(id) => Reason::NeverChosen,
             _ => Reason::NotReached,

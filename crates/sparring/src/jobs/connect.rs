@@ -89,7 +89,9 @@ impl SystemOptions {
                 ));
             }
             (.., Some(Protocol::Jsonl)) => {
-                let restarts = self.reset.is_some() || self.reset_command.is_some();
+                let is_struck =
+                    !self.inject.is_empty() && (self.run.is_some() || self.starts().next().is_some());
+                let restarts = self.reset.is_some() || self.reset_command.is_some() || is_struck;
                 let endpoint = endpoint()?;
                 if endpoint.nature(0).framing != Framing::Stream {
                     return Err(Problem::usage("--protocol jsonl needs a stream of bytes, and not messages"));

@@ -17,17 +17,18 @@ pub fn faults(system: &SystemOptions, model: &dyn Model, context: &Context) -> R
     let [crash, pause, cut] =
         [Inject::Crash, Inject::Pause, Inject::Cut].map(|own| system.inject.contains(&own));
     let is_started = system.run.is_some() || system.against.is_some() || system.starts().next().is_some();
+    let has_adapter = system.protocol == Some(Protocol::Jsonl);
     let loses = cut || system.has_outages();
     let mut inputs = model.alphabet().directed(Direction::Input).map(|(_, own)| own);
     let refuse = |message: &str, help: &str| Err(Problem::usage(format!("--inject {message}")).help(help));
     if context.assumption() != Assumption::Queued {
         return refuse("is only judged under `queued`", "leave out --assume");
-    } else if system.protocol == Some(Protocol::Jsonl) {
+    } else if has_adapter && loses {
         return refuse(
-            "cannot reach a system behind an adapter program",
+            "cannot lose connections behind an adapter program",
             "let Sparring talk to the system itself",
         );
-    } else if (crash || pause) && !is_started {
+    } else if (crash && !has_adapter || pause) && !is_started {
         return refuse(
             "can only kill or pause a system that the tester starts",
             "pass --start COMMAND, or --run",

@@ -97,7 +97,8 @@ impl Session<'_> {
                 self.upsets.begin_run(self.upsets.waiting.len());
                 (self.upsets.crashed_at, self.upsets.is_unheard) = (now, true);
                 self.upsets.is_down = self.adapter.needs_recovery();
-                (self.busy_until, self.waiting_since, self.overdue_since) = Default::default();
+                (self.busy_until, self.arriving_until, self.waiting_since, self.overdue_since) =
+                    Default::default();
             }
             Fault::Cut(channel) | Fault::Lost(channel) => {
                 self.upsets.waiting[*channel] = None;

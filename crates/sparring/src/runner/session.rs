@@ -19,6 +19,8 @@ use crate::trace::{self, Record};
 const MAX_POLLED: usize = 16;
 /// The most extra patience for inputs that the system may still be working through.
 pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
+/// The most time for which a long input is taken to wait behind others.
+const MAX_QUEUE: Duration = Duration::from_secs(10);
 /// A pause shorter than this is not worth a system call.
 pub(super) const NO_PAUSE: Duration = Duration::from_micros(100);
 
@@ -115,6 +117,8 @@ pub struct Session<'m> {
     polled: usize,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
+    /// Until when long inputs may be on their way, whatever the system says meanwhile.
+    pub(super) arriving_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
     pub(super) doubtful_until: Duration,
     pub(super) last_input_at: Option<Duration>,
@@ -154,6 +158,7 @@ impl<'m> Session<'m> {
             loading_since: None,
             polled: 0,
             busy_until: Duration::ZERO,
+            arriving_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
             last_input_at: None,
             waiting_since: None,
@@ -164,6 +169,7 @@ impl<'m> Session<'m> {
     /// Starts or resets the system, and begins a new run.
     pub fn begin(&mut self) -> Result<()> {
         self.cancel.check()?;
+        self.recover()?;
         self.note_doubt()?;
         self.judge.reset()?;
         let before = self.adapter.now();
@@ -175,7 +181,7 @@ impl<'m> Session<'m> {
         self.records.clear();
         self.upsets.begin_run(self.judge.model().alphabet().channels().len());
         self.spill = Spill::default();
-        (self.polled, self.busy_until, self.doubtful_until) = Default::default();
+        (self.polled, self.busy_until, self.arriving_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
         Ok(())
     }
@@ -397,6 +403,10 @@ impl<'m> Session<'m> {
         let raced = self.judge.unanswered()? > 0 || self.judge.may_speak()?;
         let at = self.now();
         let bytes = self.adapter.send(&input)?;
+        let transfer = self.adapter.transfer_time(&input, bytes.len());
+        if transfer > self.waits.quiet / 2 {
+            self.arriving_until = self.arriving_until.clamp(at, at + MAX_QUEUE) + transfer;
+        }
         self.record(Record { bytes, raced, ..Record::new(Event::Input(input), at) }, strategy)
     }
 
@@ -517,6 +527,7 @@ impl<'m> Session<'m> {
             Event::Fault(_) => {}
         }
         self.note_traffic(&event, at, took);
+        self.busy_until = self.busy_until.max(self.arriving_until);
         strategy.observed(&event);
         Ok(match verdict {
             Verdict::Pass => Progress::Going,

@@ -7,6 +7,7 @@ mod channels;
 mod clients;
 mod concurrency;
 mod corpus;
+mod crashes;
 mod docs;
 mod drawings;
 mod faults;
