@@ -14,7 +14,7 @@ use sparring_model::diagnostic::clip;
 use sparring_model::notation::BytePlaces;
 use sparring_model::text::MAX_LINE;
 use sparring_model::wire::{self, Decoder, Message};
-use sparring_model::{Action, Alphabet, Direction, Type, Value, log, notation};
+use sparring_model::{Action, Alphabet, Direction, Fault, Type, Value, log, notation};
 
 use super::{Adapter, Arrival, Readiness, Signs, Wait, decoders};
 

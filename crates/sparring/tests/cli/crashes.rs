@@ -147,17 +147,17 @@ fn a_server_is_killed_paused_and_cut() {
 #[test]
 fn a_node_that_is_away_loses_its_requests_and_one_that_dies_fails() {
     let folder = Folder::new().with("node.spar", ECHO).with("m.spar", TWO_CLIENTS);
-    let test = |before: &str| {
+    let test = |before: &str, steps: u32| {
         let node = format!("{before} exec sparring simulate node.spar --listen unix:$SPARRING_NODE");
         let project = format!(
             "model = 'm.spar'\ninject = ['crash']\nunix = {{ a = 'a', b = 'b' }}\nstart = {{ a = '{node}', b = '{node}' }}"
         );
         std::fs::write(folder.path("sparring.toml"), project).unwrap();
-        "test --seed 1 --steps 300 --no-shrink"
+        format!("test --seed 1 --steps {steps} --no-shrink")
     };
-    let result = folder.json(test(""), 0);
+    let result = folder.json(&test("", 200), 0);
     assert!(number(&result["crashes"]) > 0 && number(&result["lost"]) > 0, "{result}");
-    let failed = folder.json(test(ONCE), 1);
+    let failed = folder.json(&test(ONCE, 100_000), 1);
     let trace = strings(&failed["trace"]);
     assert!(
         ["kill ", "lost ", "restart "].iter().all(|own| trace.iter().any(|event| event.starts_with(own))),
