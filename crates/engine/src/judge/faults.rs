@@ -72,6 +72,9 @@ impl Judge<'_> {
 
     pub(super) fn observe_aside(&mut self, fault: &Fault) -> Result<Verdict> {
         self.asides.after.push(self.events);
+        if let Fault::Pause(length) = fault {
+            self.excuse_pause(*length);
+        }
         if let Some(channel) = fault.channel() {
             self.asides.has_settled = self.lose(channel)? != Verdict::Pass && self.settled_at.is_none();
         }

@@ -17,6 +17,7 @@ mod orders;
 mod outlook;
 mod queued;
 mod reading;
+mod time;
 mod view;
 mod witness;
 
@@ -30,6 +31,7 @@ use outlook::Estimates;
 pub use outlook::{Outlook, Risk};
 use sparring_model::log::Entry;
 use sparring_model::{Diagnostic, Error, Event, Model, Result, State};
+pub use time::{Observation, SLACK};
 pub use view::JudgeView;
 
 use crate::assumption::Assumption;
@@ -144,6 +146,7 @@ pub struct Judge<'m> {
     /// The steps of the searches that have ended.
     earlier_effort: u64,
     watch: Option<orders::Watch>,
+    slack: std::time::Duration,
     pub coverage: Coverage,
 }
 
@@ -188,8 +191,10 @@ impl<'m> Judge<'m> {
             busy_channels: handover::BUSY_CHANNELS,
             earlier_effort: 0,
             watch: None,
+            slack: SLACK,
             coverage,
         };
+        judge.require_queued()?;
         judge.rewind()?;
         Ok(judge)
     }
@@ -218,7 +223,7 @@ impl<'m> Judge<'m> {
     pub fn fresh(&self, assumption: Assumption) -> Result<Judge<'m>> {
         let (prefers_orders, expects_losses) = (self.prefers_orders, self.expects_losses);
         let judge = Judge::new(self.model(), assumption, self.limit)?;
-        Judge { prefers_orders, expects_losses, ..judge }.starting_in(self.starts.clone())
+        Judge { prefers_orders, expects_losses, slack: self.slack, ..judge }.starting_in(self.starts.clone())
     }
 
     /// From now on, each run may begin in any of `states`.
@@ -252,12 +257,13 @@ impl<'m> Judge<'m> {
 
     /// Starts a run in any of `states`, with nothing in flight.
     pub fn start_in(&mut self, states: &[State]) -> Result<()> {
-        if self.memo.is_full() {
+        if self.memo.is_full() || self.has_time() {
             self.memo.clear(|_, _| {});
         }
         let is_queued = self.assumption == Assumption::Queued;
         let channels = if is_queued { self.model().alphabet().channels().len() } else { 0 };
-        let numbers = states.iter().map(|state| self.memo.number(state.clone())).collect();
+        let starts = Vec::from_iter(states.iter().map(|state| self.timed_start(state)));
+        let numbers = starts.into_iter().map(|state| self.memo.number(state)).collect();
         self.position = Position::start(channels, numbers, self.expects_losses && is_queued);
         (self.events, self.settled_at) = (0, None);
         self.start_orders(states);
@@ -288,6 +294,7 @@ impl<'m> Judge<'m> {
         if let Some(fault) = event.fault().filter(|_| !event.is_crash()) {
             return self.observe_aside(fault);
         }
+        self.require_stamp()?;
         self.events += 1;
         self.note_recent(|| Entry::Event(event.clone()));
         if event.is_crash() {
@@ -316,6 +323,10 @@ impl<'m> Judge<'m> {
         if self.verdict == Verdict::Fail || is_doubtful {
             self.fall_back()?;
         }
+        if self.verdict == Verdict::Pass && self.has_time() {
+            self.join_readings();
+            self.verdict = self.keep_deadlines()?;
+        }
         if self.verdict == Verdict::Pass {
             self.thin_out();
             self.credit();
@@ -342,10 +353,14 @@ impl<'m> Judge<'m> {
     }
 
     /// Judges `events` until one settles the verdict, and gives its index.
-    pub fn observe_all<'e>(&mut self, events: impl IntoIterator<Item = &'e Event>) -> Result<Option<usize>> {
+    pub fn observe_all(
+        &mut self,
+        events: impl IntoIterator<Item = impl Observation>,
+    ) -> Result<Option<usize>> {
         let before = self.events as usize + self.asides.len();
         for event in events {
-            if self.observe_lazily(event)? != Verdict::Pass {
+            event.timestamp().into_iter().try_for_each(|stamp| self.at(stamp))?;
+            if self.observe_lazily(event.event())? != Verdict::Pass {
                 return Ok(Some(self.settled_at().unwrap_or(0).saturating_sub(before)));
             }
         }
@@ -419,7 +434,9 @@ impl<'m> Judge<'m> {
 
     /// Only where no reading can turn inconclusive, which a dropped one might do unnoticed.
     fn thin_out(&mut self) {
-        if self.fallback.is_none() && self.readings() <= FOLLOWED || !self.position.traffic.losses.is_empty()
+        if self.fallback.is_none() && self.readings() <= FOLLOWED
+            || self.has_time()
+            || !self.position.traffic.losses.is_empty()
         {
             return;
         }

@@ -38,7 +38,14 @@ impl Crashes for Machine {
         let from = State { locals: Default::default(), ..state.clone() };
         for (index, rule) in self.program.crashes() {
             let first = out.len();
-            self.report(state, self.take_unlabelled(&from, (index, 0), out))?;
+            // With time, a crash has a moment of its own, even in the middle of a transition.
+            let taken = match self.is_uncertain(state) {
+                true => {
+                    self.uncertain_steps(&State { location: stays, ..from.clone() }, [(index, 0)], None, out)
+                }
+                false => self.take_unlabelled(&from, (index, 0), out),
+            };
+            self.report(state, taken)?;
             for step in &mut out[first..] {
                 step.target.mark = state.mark;
                 step.target.location = rule.written.target.map_or(stays, |_| step.target.location);

@@ -65,7 +65,7 @@ fn values(ty: &Type) -> Vec<Value> {
             let row = |at: usize| fields.iter().map(|ends| ends.get(at).cloned()).collect::<Option<Vec<_>>>();
             (0..2).filter_map(row).map(|row| record.build(row)).collect()
         }
-        Type::Unknown => Vec::new(),
+        Type::Temporal(_) | Type::Unknown => Vec::new(),
     };
     all.dedup();
     all
@@ -139,7 +139,7 @@ impl Sample {
                     Progress::Whole(length, _) if length == bytes.len() => Some(Clash::Swallows),
                     Progress::Whole(..) => (reader.lead() > lead).then_some(Clash::Overruns),
                     Progress::Waits => (reader.lead() >= lead).then_some(Clash::Overruns),
-                    Progress::Departs | Progress::PastLimit(_) => None,
+                    Progress::Departs | Progress::Huge | Progress::PastLimit(_) => None,
                 }
             }
             _ => None,

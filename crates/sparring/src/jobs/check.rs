@@ -59,6 +59,9 @@ pub struct Analysis {
     pub dead_ends: Vec<String>,
     pub races: Vec<Race>,
     pub complete: bool,
+    /// Then the lists say nothing.
+    #[serde(skip)]
+    pub has_time: bool,
     #[serde(skip)]
     pub notes: Vec<String>,
 }
@@ -180,7 +183,12 @@ fn analyse(
             .collect::<Vec<_>>()
     };
     let complete = finite.gaps.is_empty() && has_all_races;
-    if !complete {
+    if model.capabilities().clock.is_some() {
+        notes.push(
+            "the model has time, so its states were not explored; `test --against` with itself plays it"
+                .to_owned(),
+        );
+    } else if !complete {
         let unseen = names(Answer::Unknown);
         let unseen = if unseen.is_empty() {
             String::new()
@@ -189,7 +197,7 @@ fn analyse(
         };
         notes.push(format!("the model was only explored in part, so the lists may lack something{unseen}"));
     }
-    if model.alphabet().channels().len() > 1 {
+    if model.alphabet().channels().len() > 1 && model.capabilities().clock.is_none() {
         notes.push(
             "besides these races, any two messages on different channels can overtake each other".to_owned(),
         );
@@ -222,6 +230,7 @@ fn analyse(
         dead_ends,
         races,
         complete,
+        has_time: model.capabilities().clock.is_some(),
         notes,
     })
 }

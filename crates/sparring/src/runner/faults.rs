@@ -96,6 +96,7 @@ impl Session<'_> {
             Fault::Crash => {
                 self.upsets.begin_run(self.upsets.waiting.len());
                 (self.upsets.crashed_at, self.upsets.is_unheard) = (now, true);
+                self.cool_down(true);
                 self.upsets.is_down = self.adapter.needs_recovery();
                 (self.busy_until, self.arriving_until, self.waiting_since, self.overdue_since) =
                     Default::default();
@@ -116,6 +117,8 @@ impl Session<'_> {
             Fault::Away(node, length) => self.upsets.away.push((node.clone(), now + *length)),
             Fault::Back(node) => self.upsets.away.retain(|(own, _)| own.name != node.name),
         }
+        // Nothing that the system did before a crash may be later than its stamp.
+        let at = if fault == Fault::Crash && self.judge.has_time() { now } else { at };
         self.record(Record { raced, ..Record::new(Event::Fault(fault), at) }, strategy)
     }
 

@@ -13,7 +13,7 @@ use super::silence::{Late, Waits, without_early_silence};
 use super::spill::Spill;
 use super::timing::OutputTiming;
 use crate::adapter::{Activity, Adapter, Arrival, Readiness, Signs, Wait};
-use crate::trace::{self, Record};
+use crate::trace::Record;
 
 /// After this many outputs that were there already, the strategy gets a turn, so a flood cannot starve it.
 const MAX_POLLED: usize = 16;
@@ -115,6 +115,11 @@ pub struct Session<'m> {
     /// When a server was started that has not answered yet, by the adapter's clock.
     pub(super) loading_since: Option<Duration>,
     polled: usize,
+    /// For a model with time: until then, the tester has seen that nothing more had come.
+    pub(super) heard_until: Duration,
+    /// Whether this run began with a system that was still starting, and whether that has caught up since.
+    pub(super) was_loading: bool,
+    pub(super) is_warm: bool,
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
     /// Until when long inputs may be on their way, whatever the system says meanwhile.
@@ -157,6 +162,9 @@ impl<'m> Session<'m> {
             has_run: false,
             loading_since: None,
             polled: 0,
+            heard_until: Duration::ZERO,
+            was_loading: false,
+            is_warm: false,
             busy_until: Duration::ZERO,
             arriving_until: Duration::ZERO,
             doubtful_until: Duration::ZERO,
@@ -176,10 +184,13 @@ impl<'m> Session<'m> {
         if self.adapter.reset(self.doubtful_until.saturating_sub(self.now()))? == Readiness::Loading {
             self.loading_since = Some(before);
         }
-        self.began = Some(self.adapter.now());
+        // The system's own start must not come before that of the clock.
+        self.began = Some(if self.judge.has_time() { before } else { self.adapter.now() });
+        self.heard_until = Duration::ZERO;
         self.counts.resets += u64::from(std::mem::replace(&mut self.has_run, true));
         self.records.clear();
         self.upsets.begin_run(self.judge.model().alphabet().channels().len());
+        self.cool_down(self.loading_until().is_some());
         self.spill = Spill::default();
         (self.polled, self.busy_until, self.arriving_until, self.doubtful_until) = Default::default();
         (self.cause, self.last_input_at, self.waiting_since, self.overdue_since) = Default::default();
@@ -298,9 +309,11 @@ impl<'m> Session<'m> {
             }
         }
         self.polled = 0;
+        self.tell_time(self.heard_until)?;
         match strategy.choose(&mut self.judge.view())? {
             Move::Send(input, timing) => self.send(input, timing, strategy),
             Move::Observe(stretch) => self.observe(stretch, strategy),
+            Move::Wait(until) => self.wait_until(until, strategy),
             Move::Inject(fault, timing) => self.inject(fault, timing, strategy),
             Move::Reset => Ok(Progress::WantsReset),
             Move::Stop => Ok(Progress::Finished),
@@ -310,7 +323,11 @@ impl<'m> Session<'m> {
     /// Records an output if one comes within `timeout`.
     pub fn listen(&mut self, timeout: Duration, strategy: &mut dyn Strategy) -> Result<Option<Progress>> {
         self.recover()?;
-        let arrival = self.adapter.receive(Wait::For(timeout))?;
+        let arrival = if self.judge.has_time() {
+            self.keep_watch(timeout)?
+        } else {
+            self.adapter.receive(Wait::For(timeout))?
+        };
         self.take(arrival, strategy)
     }
 
@@ -433,6 +450,7 @@ impl<'m> Session<'m> {
             }
             let (now, Signs { activity, midway }) = (self.now(), self.adapter.signs());
             let backlog = self.busy_until.saturating_sub(since + quiet).min(MAX_BACKLOG);
+            self.tell_time(since)?;
             let is_behind = match activity {
                 Activity::Starting => now < (self.upsets.crashed_at + self.waits.start).max(asked + patience),
                 Activity::Behind => now < asked + patience,
@@ -453,6 +471,10 @@ impl<'m> Session<'m> {
                 && !self.judge.allows_silence()?
             {
                 wait = until.saturating_sub(since);
+            } else if let Some(due) = self.last_deadline()?.filter(|due| *due > since + wait)
+                && !self.judge.allows_silence()?
+            {
+                wait = due - since;
             } else {
                 break;
             }
@@ -470,6 +492,7 @@ impl<'m> Session<'m> {
                 strategy,
             );
         }
+        self.tell_time(since)?;
         let is_allowed = self.judge.allows_silence()?;
         if !is_allowed || self.has_unread() {
             self.stop_waiting_for_start();
@@ -481,10 +504,15 @@ impl<'m> Session<'m> {
         self.note_doubt()?;
         let firm =
             self.waits.is_firm(wait, quiet) && now >= self.busy_until && self.loading_until().is_none();
-        self.record(Record { firm, ..Record::new(Event::Delta, now) }, strategy)
+        let since = self.judge.has_time().then_some(since);
+        self.record(Record { firm, since, ..Record::new(Event::Delta, now) }, strategy)
     }
 
-    pub(super) fn record(&mut self, record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
+    pub(super) fn record(&mut self, mut record: Record, strategy: &mut dyn Strategy) -> Result<Progress> {
+        if self.judge.has_time() {
+            record.since.get_or_insert(self.heard_until.min(record.at));
+            self.judge.at(record.stamp())?;
+        }
         let (event, at) = (record.event.clone(), record.at);
         let took = at.saturating_sub(self.records.last().map_or(at, |last| last.at));
         self.count(&record);
@@ -505,7 +533,7 @@ impl<'m> Session<'m> {
         {
             self.records = records;
             self.judge.rewind()?;
-            self.judge.observe_all(trace::events(&self.records))?;
+            self.judge.observe_all(&self.records)?;
             verdict = self.judge.verdict();
             self.waits.raise(late.delay);
             self.counts.late += u64::from(late.was_late);
@@ -526,8 +554,8 @@ impl<'m> Session<'m> {
             Event::Delta => self.waiting_since = None,
             Event::Fault(_) => {}
         }
-        self.note_traffic(&event, at, took);
         self.busy_until = self.busy_until.max(self.arriving_until);
+        self.note_traffic(&event, at, took);
         strategy.observed(&event);
         Ok(match verdict {
             Verdict::Pass => Progress::Going,

@@ -56,6 +56,7 @@ pub(super) fn write(
             line["channel"] = alphabet.channels()[alphabet.channel(action)].clone().into();
             line["bytes"] = wire::escape(&record.bytes).into();
         }
+        record.since.iter().for_each(|since| line["since"] = (since.as_micros() as u64).into());
         if let Event::Fault(Fault::Lost(_)) = record.event {
             line[FORCED] = true.into();
         }
@@ -166,6 +167,7 @@ pub fn load(path: &Path, alphabet: &Alphabet) -> Result<Vec<Record>> {
                 let before = records.last().map_or(Duration::ZERO, |last| last.at);
                 records.push(Record {
                     process,
+                    since: object["since"].as_u64().map(Duration::from_micros),
                     ..Record::new(event, micros.map_or(before, Duration::from_micros))
                 });
             }

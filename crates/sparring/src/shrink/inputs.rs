@@ -9,7 +9,7 @@ use sparring_io::{Problem, Result};
 use sparring_model::{Action, Fault, Value};
 
 use super::faults::strikes;
-use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values};
+use super::{Example, FailingRun, Guess, LONG, Replay, SMALL, Shrinker, Subject, values, waits};
 use crate::runner::{Progress, Session};
 
 /// After this many candidates in a row that meet an error, it is not their doing.
@@ -49,13 +49,14 @@ impl<'a, 'm> Inputs<'a, 'm> {
         Inputs { session, is_excused, keeps_values, guess, errors, rounds, flattened, sifted }
     }
 
-    /// Fewer inputs and faults first, then fewer that overtake an answer, then fewer events.
+    /// Fewer inputs and faults first, then fewer that overtake an answer or are waited for, then fewer events.
     pub fn example_of(session: &mut Session, run: FailingRun) -> Result<Example<Self>> {
         let (detail, lines) = Replay::of(session, &run.records)?;
         let cues = lines.iter().map(|line| line.cue).chain(strikes(&lines).map(|own| own.cue));
         let hasty = cues.filter(|cue| is_hasty(*cue)).count();
+        let waits = (0..lines.len()).filter_map(|at| waits::wait_before(&lines, at)).count();
         Ok(Example {
-            size: [lines.len() + strikes(&lines).count(), hasty, run.records.len()],
+            size: [lines.len() + strikes(&lines).count(), hasty + waits, run.records.len()],
             run,
             lines,
             detail,
@@ -70,7 +71,7 @@ impl<'a, 'm> Inputs<'a, 'm> {
 impl Subject for Inputs<'_, '_> {
     type Line = Line;
     type Detail = Replay;
-    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>, Vec<(usize, Cue, Fault)>);
+    type Gist = (Vec<(Action, Cue)>, Vec<(usize, Action)>, Vec<(usize, Cue, Fault)>, Vec<u128>);
 
     fn gist(lines: &[Line]) -> Self::Gist {
         let placed = lines.iter().zip(0..).flat_map(|(line, at)| line.strikes().map(move |own| (at, own)));
@@ -78,6 +79,7 @@ impl Subject for Inputs<'_, '_> {
             gist(lines),
             quotable(lines),
             placed.map(|(at, own)| (at, rough(own.cue), own.fault.clone())).collect(),
+            waits::rhythm(lines),
         )
     }
 
@@ -119,6 +121,7 @@ impl Subject for Inputs<'_, '_> {
             || shrinker.remove_stretches(without, is_loop, is_long)?
             || shrinker.drop_groups()?
             || shrinker.calm()?
+            || shrinker.cut_waits()?
             || shrinker.calm_faults()?
             || varies_values && is_steady && shrinker.merge()?
             || varies_values && (shrinker.flatten()? || shrinker.simplify()?)

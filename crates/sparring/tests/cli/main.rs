@@ -40,6 +40,7 @@ mod stress;
 mod suites;
 mod symbolic;
 mod test;
+mod time;
 mod transports;
 mod types;
 mod unbounded;

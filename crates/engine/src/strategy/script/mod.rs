@@ -3,6 +3,7 @@
 mod causes;
 mod effect;
 mod kinship;
+mod pace;
 mod quotes;
 mod renaming;
 mod strikes;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use sparring_model::{Action, ChannelId, Event, Fault, Model, Result, State};
 
 pub use self::kinship::Kinship;
+use self::pace::Pace;
 use self::quotes::Quotes;
 pub use self::strikes::Strike;
 use self::strikes::Strikes;
@@ -49,6 +51,9 @@ pub struct Line {
     pub heard: Arc<[Heard]>,
     /// The serials of the outputs that first had one of its values.
     pub sources: Arc<[usize]>,
+    /// For a model with time: when it was sent, and whether it was the first of its run.
+    pub at: Option<Duration>,
+    pub opens_run: bool,
 }
 
 /// A recorded output.
@@ -64,8 +69,8 @@ impl Line {
     /// One that no run has had.
     pub fn new(cue: Cue, input: Action) -> Line {
         let (state, likely, answer_time, heard, sources) = Default::default();
-        let (before, after) = Default::default();
-        Line { cue, input, before, after, state, likely, answer_time, heard, sources }
+        let (before, after, at, opens_run) = Default::default();
+        Line { cue, input, before, after, state, likely, answer_time, heard, sources, at, opens_run }
     }
 }
 
@@ -92,6 +97,11 @@ pub struct Script<'a> {
     quotes: Option<Quotes<'a>>,
     /// For the input that was chosen last: the model's state, and the channels of its replies.
     outset: (Option<State>, Vec<ChannelId>),
+    pace: Pace,
+    /// Whether the answers to the last input are still to be timed.
+    is_timing: bool,
+    /// The recorded time until which it waits after its last line.
+    pub lasts_until: Option<Duration>,
 }
 
 impl<'a> Script<'a> {
@@ -109,6 +119,9 @@ impl<'a> Script<'a> {
             is_silent: false,
             quotes: None,
             outset: Default::default(),
+            pace: Pace::default(),
+            is_timing: false,
+            lasts_until: None,
         }
     }
 
@@ -179,7 +192,14 @@ impl Strategy for Script<'_> {
         self.quotes.iter_mut().for_each(|own| own.causes.catch_up(judge.model(), unanswered));
         let may_wait = !self.is_silent && self.outputs < self.most_outputs;
         let outlook = judge.outlook()?;
-        let may_speak = outlook.may_speak;
+        let (may_speak, now) = (outlook.may_speak, judge.now());
+        if unanswered == 0
+            && std::mem::take(&mut self.is_timing)
+            && let Some(Line { at: Some(at), answer_time, .. }) =
+                self.next.checked_sub(1).map(|last| &self.lines[last])
+        {
+            self.pace.note(*at + *answer_time, now);
+        }
         loop {
             if let Some(chosen) = self.strike(judge, may_wait, may_speak)? {
                 return Ok(chosen);
@@ -189,10 +209,24 @@ impl Strategy for Script<'_> {
             if may_wait && (waits || self.quotes.as_ref().is_some_and(|own| own.awaits(line, may_speak))) {
                 return Ok(Move::Observe(1));
             }
+            if let Some(due) = self.pace.before(line, now) {
+                return Ok(Move::Wait(due));
+            }
             if let Some(input) = self.input(line, outlook.ahead.first(), judge)? {
-                return Ok(Move::Send(input, timing));
+                line.at.into_iter().for_each(|at| self.pace.note(at, now));
+                self.is_timing = line.at.is_some();
+                return Ok(Move::Send(input, if self.is_timing { Timing::Now } else { timing }));
             }
             self.next += 1;
+        }
+        if let Some(until) = self.lasts_until.filter(|_| unanswered == 0) {
+            if self.lines.is_empty() {
+                self.pace.note(Duration::ZERO, Duration::ZERO);
+            }
+            if let Some(due) = self.pace.due(until, now) {
+                self.is_silent = false;
+                return Ok(Move::Wait(due));
+            }
         }
         Ok(if may_wait && (self.ending == Ending::Silence || may_speak) {
             Move::Observe(1)

@@ -41,13 +41,7 @@ pub(super) const LATER_DECLARATIONS: &[(&str, Kind)] = &[
 
 /// `None` unless it is more than nothing and at most a day.
 pub fn duration(count: u64, unit: &str) -> Option<Duration> {
-    let micros = count.saturating_mul(match unit {
-        "us" => 1,
-        "ms" => 1_000,
-        "s" => 1_000_000,
-        "min" => 60_000_000,
-        _ => 0,
-    });
+    let micros = count.saturating_mul(sparring_model::value::moment::unit(unit)?);
     (1..=86_400_000_000).contains(&micros).then(|| Duration::from_micros(micros))
 }
 
@@ -252,6 +246,11 @@ impl Parser<'_> {
 
     fn variant(&mut self) -> Parse {
         self.name("a variant")?;
+        if self.is("=") {
+            let help = "a variant has no number of its own; give it one with a function, as in \
+                        `fn code(k: Kind) -> int = match k { read => 3, write => 16 }`";
+            return Err(self.unexpected("`,` or `}`").help(help).into());
+        }
         if !self.is("(") {
             return Ok(());
         }

@@ -140,7 +140,14 @@ impl Parser<'_> {
         if self.after("if", Self::expr)? && self.is("=") {
             return Err(self.unexpected("the end of the guard").help("write `==` to compare").into());
         }
-        if self.is("{") { self.block() } else { Ok(()) }
+        let has_deadline = self.starts_prefix(self.at, "by") && self.after("by", Self::expr)?;
+        if self.is("{") {
+            self.block()?;
+        }
+        if !has_deadline && self.starts_prefix(self.at, "by") {
+            self.after("by", Self::expr)?;
+        }
+        Ok(())
     }
 
     /// At the keyword of that declaration.
