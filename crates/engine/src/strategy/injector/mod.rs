@@ -193,11 +193,20 @@ impl Strategy for Injector<'_> {
         }
         let chosen = self.read_back.choose(judge, self.is_silent)?;
         self.is_reading_back = chosen.is_some();
-        match chosen {
-            Some(chosen) => Ok(chosen),
-            None if !may_lose && self.faults.can_reset => Ok(Move::Reset),
-            None => self.other.choose(judge),
-        }
+        let chosen = match chosen {
+            Some(chosen) => chosen,
+            None if !may_lose && self.faults.can_reset => Move::Reset,
+            None => self.other.choose(judge)?,
+        };
+        // A search can leave a lost request aside until a reply needs it, unless another was lost behind it.
+        let is_queued =
+            matches!(&chosen, Move::Send(input, _) if !judge.is_idle(self.model.alphabet().channel(input)));
+        let may_be_lost = !self.faults.nodes.is_empty() && judge.is_searching();
+        Ok(if is_queued && may_be_lost && self.model.capabilities().requests.is_some() {
+            Move::Observe(1)
+        } else {
+            chosen
+        })
     }
 
     fn observed(&mut self, event: &Event) {
