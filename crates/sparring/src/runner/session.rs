@@ -245,9 +245,10 @@ impl<'m> Session<'m> {
 
     /// A system that has let its whole time to start pass does not get that long in later runs.
     pub(super) fn stop_waiting_for_start(&mut self) {
-        if self.loading_since.is_some()
-            || matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard)
-        {
+        let is_starting = self.loading_since.is_some()
+            || matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard);
+        // One that hangs after a crash may well need its time for a first start.
+        if is_starting && self.upsets.crashed_at.is_zero() {
             self.waits.start = Duration::ZERO;
         }
     }

@@ -50,7 +50,7 @@ enum Phase {
     /// It repeats this while the system is starting.
     Relapsing(Fault, Timing),
     Outage,
-    /// The channels that have not been answered since the outage, and the inputs that it still waits for those.
+    /// The channels that have not been answered since the start or an outage, and how many inputs it still waits.
     Healing(FxHashSet<ChannelId>, usize),
 }
 
@@ -61,7 +61,7 @@ pub struct Injector<'a> {
     chooser: Chooser,
     phase: Phase,
     read_back: ReadBack<'a>,
-    /// That of the last input, and all that have had one.
+    /// That of the last input, and all that have had one in this run.
     channel: ChannelId,
     used: FxHashSet<ChannelId>,
     /// In this run.
@@ -73,21 +73,19 @@ pub struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub fn new(other: &'a mut dyn Strategy, model: &'a dyn Model, faults: Faults, seed: u64) -> Injector<'a> {
         let (channel, used, losses, is_reading_back, is_silent) = Default::default();
-        let mut own = Injector {
+        Injector {
             other,
             model,
             faults,
             chooser: Chooser::new(seed ^ 0xFA17, 1, 1),
-            phase: Phase::Outage,
+            phase: Phase::Working(1),
             read_back: ReadBack::new(model, seed),
             channel,
             used,
             losses,
             is_reading_back,
             is_silent,
-        };
-        own.phase = own.working();
-        own
+        }
     }
 
     /// Every scale between the two gets its share.
@@ -218,7 +216,11 @@ impl Strategy for Injector<'_> {
             (Event::Input(input), _) => {
                 let writes = self.read_back.sent(input);
                 self.channel = alphabet.channel(input);
-                self.used.insert(self.channel);
+                if let (true, Phase::Healing(unanswered, _)) =
+                    (self.used.insert(self.channel), &mut self.phase)
+                {
+                    unanswered.insert(self.channel);
+                }
                 if !self.is_reading_back {
                     self.after_move(writes);
                 }
@@ -241,9 +243,10 @@ impl Strategy for Injector<'_> {
         self.other.restarted();
         self.read_back.forget();
         (self.losses, self.is_silent) = (0, false);
-        if !matches!(self.phase, Phase::Working(_)) {
-            self.phase = self.working();
-        }
+        // A system that is struck before it has ever served has promised nothing yet.
+        self.used.clear();
+        let patience = if self.faults.nodes.is_empty() { AIMING } else { HEALING };
+        self.phase = Phase::Healing(FxHashSet::default(), patience);
     }
 
     fn notes(&self) -> Vec<String> {
