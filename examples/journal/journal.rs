@@ -1,4 +1,4 @@
-//! A journal in one file, with one entry a line. It speaks `examples/models/journal.spar` on standard input and output.
+//! A journal in one file, with one entry a line. It speaks `examples/journal/journal.spar` on standard input and output.
 //!
 //! `--lost-tail`: a line break begins an entry instead of ending it, so recovery takes the last one for torn.
 //! `--doubled`: recovery writes the last entry once more, which the next recovery reads.

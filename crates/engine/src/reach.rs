@@ -20,6 +20,20 @@ pub fn control_graph(model: &dyn Model) -> Graph {
     })
 }
 
+/// The `crash` declarations, and the transitions of the states to which nothing else leads. Sorted.
+pub fn behind_crash(model: &dyn Model) -> Vec<TransitionId> {
+    let Some(crashes) = model.capabilities().crashes.map(|own| own.transitions()) else { return Vec::new() };
+    let ends = |id: TransitionId| model.structure().endpoints(id);
+    let graph = Graph::build(model.structure().state_count(), |edge| {
+        (0..crashes.start).map(ends).for_each(|(source, target)| edge(source, target))
+    });
+    let distances = graph.distances([model.initial().location]);
+    (0..crashes.start)
+        .filter(|id| distances[ends(*id).0 as usize] == UNREACHED)
+        .chain(crashes.clone())
+        .collect()
+}
+
 /// `No` is a proof: from the control graph, or from a complete unfolding.
 pub struct Reach {
     /// By named state.

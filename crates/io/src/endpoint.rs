@@ -271,13 +271,14 @@ impl Endpoint {
         }
     }
 
-    /// A new stream if one can be had at once, and no process is on its way back.
+    /// A new stream if the system takes one. Where a node may be away, it is tried only once, and not while a process
+    /// is on its way back.
     pub fn try_dial(&mut self, channel: usize) -> Result<Option<Stream>> {
         if self.supervisor.is_returning() {
             return Ok(None);
         }
         let at = self.route(channel);
-        self.supervisor.phase = Phase::Unknown;
+        self.supervisor.phase = if self.supervisor.is_tolerant() { Phase::Unknown } else { Phase::Reached };
         match self.routes[at].transport.open(&mut self.supervisor) {
             Err(Problem::Refused(_) | Problem::Unreachable(_)) => Ok(None),
             opened => opened.map(Some),

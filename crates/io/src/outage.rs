@@ -45,7 +45,7 @@ impl Supervisor {
 
     fn kill(&mut self, index: usize) -> Result<()> {
         let is_gone = self.reachable(self.processes[index].as_ref())?.kill(self.start_timeout());
-        self.processes[index] = None;
+        (self.processes[index], self.bears_killing) = (None, true);
         if is_gone { Ok(()) } else { Err(stray()) }
     }
 

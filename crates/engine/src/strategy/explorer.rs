@@ -11,7 +11,7 @@ use super::{Move, Strategy, Timing, Walk};
 use crate::coverage::Coverage;
 use crate::graph::Graph;
 use crate::judge::{Judge, JudgeView, Outlook, Risk};
-use crate::reach::control_graph;
+use crate::reach::{behind_crash, control_graph};
 
 /// A goal is given up once its setbacks add up to this. Later tours give up sooner.
 const PATIENCE: u32 = 640;
@@ -50,6 +50,8 @@ pub struct Explorer {
     /// By transition.
     setbacks: Vec<u32>,
     declined: Vec<bool>,
+    /// No path of inputs leads to these.
+    behind_crash: Vec<TransitionId>,
     tours: u32,
     /// Random moves to make before planning again, and how many follow the next search that gives up.
     detour: usize,
@@ -80,6 +82,7 @@ impl Explorer {
             played: None,
             setbacks: vec![0; model.structure().transition_count()],
             declined: vec![false; model.structure().transition_count()],
+            behind_crash: behind_crash(model),
             tours: 0,
             detour: 0,
             backoff: 8,
@@ -105,7 +108,10 @@ impl Explorer {
             0 => coverage.adds(id),
             tours => coverage.is_covered(id) || tours.is_power_of_two(),
         };
-        coverage.is_wanted(id) && self.setbacks[id as usize] < patience && is_due
+        coverage.is_wanted(id)
+            && self.setbacks[id as usize] < patience
+            && is_due
+            && self.behind_crash.binary_search(&id).is_err()
     }
 
     /// Whether no path should count on this transition. One that the criterion has no use for has not been tried.

@@ -1,8 +1,10 @@
 //! The `crash` declarations of a running machine. They are rules that no state lists.
 
+use std::ops::Range;
+
 use sparring_model::diagnostic::Result;
 use sparring_model::model::{Crashes, Structure};
-use sparring_model::state::{State, Step};
+use sparring_model::state::{State, Step, TransitionId};
 
 use super::ir::{Program, Rule, Stage, Statement, Trigger};
 use super::machine::Machine;
@@ -50,6 +52,11 @@ impl Crashes for Machine {
             }
         }
         Ok(())
+    }
+
+    fn transitions(&self) -> Range<TransitionId> {
+        let end = self.transition_count() as TransitionId;
+        end - self.program.crashes().count() as TransitionId..end
     }
 
     fn is_total(&self) -> bool {

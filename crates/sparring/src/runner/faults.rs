@@ -98,7 +98,8 @@ impl Session<'_> {
                 (self.upsets.crashed_at, self.upsets.is_unheard) = (now, true);
                 self.cool_down(true);
                 self.upsets.is_down = self.adapter.needs_recovery();
-                (self.busy_until, self.waiting_since, self.overdue_since) = Default::default();
+                (self.busy_until, self.arriving_until, self.waiting_since, self.overdue_since) =
+                    Default::default();
             }
             Fault::Cut(channel) | Fault::Lost(channel) => {
                 self.upsets.waiting[*channel] = None;

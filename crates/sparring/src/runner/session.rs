@@ -123,7 +123,7 @@ pub struct Session<'m> {
     /// When the system has surely worked through its inputs, if each takes it at most `quiet`.
     pub(super) busy_until: Duration,
     /// Until when long inputs may be on their way, whatever the system says meanwhile.
-    arriving_until: Duration,
+    pub(super) arriving_until: Duration,
     /// Until when an input that nothing has acknowledged may still take effect.
     pub(super) doubtful_until: Duration,
     pub(super) last_input_at: Option<Duration>,
@@ -177,6 +177,7 @@ impl<'m> Session<'m> {
     /// Starts or resets the system, and begins a new run.
     pub fn begin(&mut self) -> Result<()> {
         self.cancel.check()?;
+        self.recover()?;
         self.note_doubt()?;
         self.judge.reset()?;
         let before = self.adapter.now();
@@ -244,9 +245,10 @@ impl<'m> Session<'m> {
 
     /// A system that has let its whole time to start pass does not get that long in later runs.
     pub(super) fn stop_waiting_for_start(&mut self) {
-        if self.loading_since.is_some()
-            || matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard)
-        {
+        let is_starting = self.loading_since.is_some()
+            || matches!(self.adapter.signs().activity, Activity::Starting | Activity::Unheard);
+        // One that hangs after a crash may well need its time for a first start.
+        if is_starting && self.upsets.crashed_at.is_zero() {
             self.waits.start = Duration::ZERO;
         }
     }

@@ -114,7 +114,8 @@ impl Subject for Inputs<'_, '_> {
         let (is_long, varies_values) = (shrinker.best.lines.len() > LONG, !shrinker.subject.keeps_values);
         // The last passes have many candidates and few hits, which is too dear if each needs several tries.
         let is_steady = shrinker.tries == 1;
-        Ok(shrinker.drop_faults()?
+        Ok(shrinker.settle_around_faults()?
+            || shrinker.drop_faults()?
             || shrinker.cut_boldly()?
             || varies_values && is_steady && shrinker.flatten()?
             || shrinker.remove_stretches(without, is_loop, is_long)?
