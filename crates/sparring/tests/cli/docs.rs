@@ -78,10 +78,16 @@ fn the_examples_with_servers_run() {
 
 #[test]
 fn whole_models_in_the_manual_load() {
-    let models =
-        ["docs/tutorial.md", "docs/language.md", "docs/transports.md", "docs/values.md", "docs/jepsen.md"]
-            .map(|page| blocks(page, "spar"))
-            .concat();
+    let models = [
+        "docs/tutorial.md",
+        "docs/language.md",
+        "docs/transports.md",
+        "docs/values.md",
+        "docs/jepsen.md",
+        "docs/time.md",
+    ]
+    .map(|page| blocks(page, "spar"))
+    .concat();
     let whole: Vec<_> =
         models.iter().filter(|model| model.contains("input ") && model.contains("state ")).collect();
     assert!(whole.len() >= 2);
