@@ -12,6 +12,8 @@ use crate::supervisor::Supervisor;
 
 /// How often a pause looks whether the test is interrupted.
 const GLANCE: Duration = Duration::from_millis(20);
+/// How long a server that does not say when it is ready may stay busy after a crash.
+const LOADING: Duration = Duration::from_secs(2);
 
 impl Supervisor {
     /// Whether a request may go unanswered through no fault of the system: it has several processes, one is or will be
@@ -62,7 +64,13 @@ impl Supervisor {
     pub fn has_recovered(&self, reached: Result<()>) -> Result<bool> {
         match reached {
             Err(Problem::Refused(_) | Problem::Unreachable(_)) if self.has_died() => Ok(false),
-            reached => reached.map(|()| true).map_err(|own| own.help("that was after a crash")),
+            Err(problem) => Err(problem.help("that was after a crash")),
+            Ok(()) => {
+                // A server may take connections while it still loads its data, and turn their requests down.
+                let is_mute = self.server().is_some_and(|own| own.ready.is_none());
+                self.processes.iter().flatten().filter(|_| is_mute).for_each(|own| own.await_rest(LOADING));
+                Ok(true)
+            }
         }
     }
 

@@ -116,6 +116,15 @@ impl Process {
         }
     }
 
+    /// Waits until it has been asleep at two looks in a row, but at most `timeout`.
+    pub fn await_rest(&self, timeout: Duration) {
+        let mut was_asleep = false;
+        wait_for(timeout, || {
+            let is_asleep = !platform::is_group_busy(&self.child);
+            (std::mem::replace(&mut was_asleep, is_asleep) && is_asleep).then_some(())
+        });
+    }
+
     pub fn suspend(&self) {
         platform::suspend_group(&self.child);
     }

@@ -12,7 +12,9 @@ pub use pipes::{
     Handle, Interest, poll, raise_file_limit, read, set_nonblocking, shut_down_writing, standard_streams,
     unread_bytes, write,
 };
-pub use processes::{Exit, kill_group, peek_exit, resume_group, shell, suspend_group, terminate_group};
+pub use processes::{
+    Exit, is_group_busy, kill_group, peek_exit, resume_group, shell, suspend_group, terminate_group,
+};
 pub use sockets::{accept_socket, bind_socket, connect_socket, report_undelivered, undelivered, widen};
 pub use terminals::{
     LineSettings, create_terminal, has_hung_up, is_link_to_terminal, is_stale_link, open_port, purge,

@@ -23,6 +23,18 @@ pub fn peek_exit(child: &Child) -> Option<Exit> {
     status.exit_status().map(Exit::Status).or(status.terminating_signal().map(Exit::Signal))
 }
 
+/// Whether some process of the group runs, could run, or waits for a disk. That takes `/proc`, so it is false elsewhere
+/// than on Linux. It costs a look at every process.
+pub fn is_group_busy(leader: &Child) -> bool {
+    let (group, processes) =
+        (leader.id().to_string(), std::fs::read_dir("/proc").into_iter().flatten().flatten());
+    processes.filter_map(|own| std::fs::read_to_string(own.path().join("stat")).ok()).any(|stat| {
+        // After the name in parentheses come the state, the parent and the group.
+        let fields = Vec::from_iter(stat.rsplit(')').next().unwrap_or_default().split_whitespace().take(3));
+        matches!(fields[..], ["R" | "D", _, own] if own == group)
+    })
+}
+
 pub fn terminate_group(leader: &Child) {
     let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
 }
