@@ -52,7 +52,7 @@ fn play(
     for moves in 0.. {
         let event = match strategy.choose(&mut judge.view()).unwrap() {
             _ if is_over(strategy, moves) => break,
-            Move::Stop | Move::Inject(..) => break,
+            Move::Stop | Move::Inject(..) | Move::Wait(_) => break,
             Move::Reset => {
                 judge.reset().unwrap();
                 player.reset();

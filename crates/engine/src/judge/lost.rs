@@ -17,6 +17,9 @@ use super::queued::Intake;
 use super::reading::{Reading, extended};
 use super::{Judge, Verdict};
 
+/// An unread input of a lost connection, and when it was sent.
+type Orphan = (Action, Duration);
+
 /// Only a judge that expects losses keeps this.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Losses {
@@ -24,8 +27,8 @@ pub struct Losses {
     switched: usize,
     /// Inside a transition: the channel of its input, and whether that was of an earlier connection.
     chain: Option<(ChannelId, bool)>,
-    /// Of each connection, in their order, each with when it was sent. Sorted, so that equal readings are equal.
-    orphans: Vec<(ChannelId, Arc<[(Action, Duration)]>)>,
+    /// Of each connection, in their order. Sorted, so that equal readings are equal.
+    orphans: Vec<(ChannelId, Arc<[Orphan]>)>,
 }
 
 impl Losses {

@@ -303,7 +303,9 @@ impl<'m> Memo<'m> {
         let (span, unlisted) = match self.facts[id as usize].outputs {
             Some(known) => known,
             None => {
-                let (offers, unlisted) = self.semantics.outputs(&self.ready(id, None).into_owned())?;
+                let timed = self.clock.map(|_| self.ready(id, None).into_owned());
+                let (offers, unlisted) =
+                    self.semantics.outputs(timed.as_ref().unwrap_or(&self.states[id as usize]))?;
                 let start = self.outputs.len() as u32;
                 self.weight += 2 * offers.len();
                 for offer in offers {

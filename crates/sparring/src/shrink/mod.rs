@@ -165,7 +165,7 @@ impl<S: Subject> Shrinker<'_, S> {
         // A model with time is replayed with its waits, so the whole of a long run would take all the time.
         let left = self.deadline.saturating_duration_since(Instant::now());
         let is_slow = is_timed && self.best.run.records.last().is_some_and(|last| last.at > left / 10);
-        if !is_slow && !(self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
+        if !(is_slow || self.fails(&lines, 0)? && !self.is_spent() && self.fails(&lines, 0)?) {
             self.tries = FIRST_TRIES;
         }
         loop {

@@ -208,7 +208,10 @@ impl Checker<'_> {
                 let before = self.errors.len();
                 let by_time = rest.iter().any(|keys| self.expr(keys, None).1.holds_times());
                 self.errors.truncate(before);
-                return by_time.then(|| self.inexact(name.span, "sorting by times")).unwrap_or_default();
+                if by_time {
+                    self.inexact(name.span, "sorting by times");
+                }
+                return;
             }
             Library(own) => matches!(own, library::Library::Flatten | library::Library::Repeat),
             own => matches!(

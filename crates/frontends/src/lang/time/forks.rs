@@ -18,6 +18,9 @@ const MAX_FORKS: usize = 10_000;
 /// The moments that the variables of one state hold.
 const MAX_MOMENTS: usize = 1_000;
 
+/// A result for each way, with its zone; and the boundaries that were met.
+type Forks<T> = (Vec<(T, Zone)>, Vec<Micros>);
+
 /// An uncertain state at the moment of its next step.
 pub struct Outset {
     /// Without its zone and its window.
@@ -81,7 +84,7 @@ impl Machine {
         &self,
         outset: &Outset,
         mut run: impl for<'e> FnMut(Env<'e>, &'e RefCell<Timeline>) -> Eval<Option<T>>,
-    ) -> Eval<(Vec<(T, Zone)>, Vec<Micros>)> {
+    ) -> Eval<Forks<T>> {
         let (timeline, mut found) = (RefCell::new(Timeline::new(outset.zone.clone())), Vec::new());
         for _ in 0..MAX_FORKS {
             let mut env = self.env(&outset.state);
