@@ -59,6 +59,7 @@ mod shrink;
 mod solver;
 mod strategies;
 mod text;
+mod timing;
 mod trace;
 
 pub use adapter::{Input, Outputs, System, bytes};

@@ -29,7 +29,7 @@ impl Machine {
 
     pub(super) fn variables_of(&self, state: &State) -> Vec<String> {
         let (all, shown) = (self.program.main.variables.iter().enumerate(), self.shown_variables(state));
-        let own = all.filter(|(_, variable)| !variable.is_control);
+        let own = all.take(state.variables.values().len()).filter(|(_, variable)| !variable.is_control);
         own.map(|(index, variable)| format!("{} = {}", variable.name, abridge(&shown(index), VALUE_WIDTH)))
             .collect()
     }

@@ -11,8 +11,9 @@ use sparring_model::log::Entry;
 use sparring_model::model::clock::Timestamp;
 use sparring_model::{Error, Event, Fault};
 
-use super::{Conflict, TimingProof};
+use super::Conflict;
 use crate::shrink::Reproduces;
+use crate::timing::TimingProof;
 use crate::trace::{self, Record, Trace};
 
 const WIDTH: usize = 72;

@@ -8,7 +8,6 @@ mod failure;
 mod notes;
 mod requirements;
 mod stamp;
-pub mod timing;
 
 use std::path::PathBuf;
 
@@ -23,7 +22,6 @@ pub use self::failure::{Diagnosis, Failure, explanation, race_hint, tau_hint};
 pub use self::notes::notes;
 pub use self::requirements::Requirements;
 pub use self::stamp::Stamp;
-pub use self::timing::TimingProof;
 
 /// The result of a job that only writes a document.
 #[derive(Serialize)]

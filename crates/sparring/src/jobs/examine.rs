@@ -8,11 +8,11 @@ use sparring_model::Event;
 
 use crate::config::SystemOptions;
 use crate::context::{Context, Loaded};
-use crate::findings::timing::misses_deadline;
 use crate::findings::{Diagnosis, Failure};
 use crate::host::ProgressLine;
 use crate::runner::{Progress, Session};
 use crate::shrink::{FailingRun, Guess, Inputs, Replay, Reproduces, shrink};
+use crate::timing::misses_deadline;
 use crate::trace::{self, Record, Trace};
 
 /// How often a missed deadline is replayed where nothing is shrunk.

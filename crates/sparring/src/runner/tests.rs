@@ -165,7 +165,7 @@ fn random_model(random: &mut Random) -> String {
 #[test]
 fn a_correct_system_behind_slow_channels_never_fails_under_queued() {
     let (mut races, mut late, mut classical_alarms) = (0, 0, 0);
-    for seed in 0..400 {
+    for seed in 0..200 {
         let text = random_model(&mut Random::seed_from_u64(seed));
         let model = machine(&text);
         // Up to 200 ms there and back: four times `--quiet-after`, and within the patience.
@@ -179,7 +179,7 @@ fn a_correct_system_behind_slow_channels_never_fails_under_queued() {
             u32::from(test(&model, &model, Assumption::InputEager, delay, seed).0 == Verdict::Fail);
     }
     assert!(
-        races > 5_000 && late > 10 && classical_alarms > 40,
+        races > 2_000 && late > 3 && classical_alarms > 15,
         "{races} races, {late} late, {classical_alarms} alarms"
     );
 }

@@ -8,7 +8,7 @@ use sparring_model::model::clock::{self, Micros};
 
 use super::replay::PROMPT;
 use super::{Inputs, Shrinker};
-use crate::findings::TimingProof;
+use crate::timing::TimingProof;
 use crate::trace;
 
 /// How long the tester did nothing before the line at `index`, if that was more than a moment.

@@ -34,9 +34,10 @@ use super::text::failure;
 use crate::draw::model::Bounds;
 use crate::draw::svg::Covered;
 use crate::draw::{self, Diagram};
-use crate::findings::{Conflict, Curve, Failure, TimingProof};
+use crate::findings::{Conflict, Curve, Failure};
 use crate::host::Host;
 use crate::text::plain;
+use crate::timing::TimingProof;
 
 pub const HTML: &str = "report.html";
 pub const JUNIT: &str = "junit.xml";

@@ -1,8 +1,7 @@
 //! The times that prove a failure, on one axis.
 
 use crate::draw::markup::{Escaped, put, width};
-use crate::findings::TimingProof;
-use crate::findings::timing::rounded;
+use crate::timing::{TimingProof, rounded};
 
 const AXIS: f64 = 420.0;
 const ROW: f64 = 22.0;

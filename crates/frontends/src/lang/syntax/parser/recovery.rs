@@ -13,9 +13,14 @@ impl Parser<'_> {
         let is_name = || {
             next.kind == Kind::Name && !next.starts_line && !["at", "if"].contains(&&self.text[next.range])
         };
+        // An action of that name has its mark, and is seldom at the margin.
+        let is_crash = first.spelling == "crash"
+            && self.text[..first.range.start().into()].ends_with('\n')
+            && !["?", "!"].contains(&next.spelling);
         first.starts_line
-            && matches!(next.kind, Kind::Name | Kind::String)
-            && (is_among(DECLARATIONS) || is_among(LATER_DECLARATIONS) && is_name())
+            && (is_crash
+                || matches!(next.kind, Kind::Name | Kind::String)
+                    && (is_among(DECLARATIONS) || is_among(LATER_DECLARATIONS) && is_name()))
     }
 
     fn starts_transition(&self, index: usize) -> bool {
