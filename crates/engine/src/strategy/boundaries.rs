@@ -1,7 +1,7 @@
 //! Finds the moments at which a model with time begins to answer otherwise, and the inputs that show it.
 
 use rand::seq::SliceRandom;
-use sparring_model::model::clock::{Clock, Micros};
+use sparring_model::model::clock::{Clock, Micros, Window};
 use sparring_model::{Action, Chooser, Direction, Model, Result, State};
 
 /// The transitions that are tried for a probe, and the steps that are followed on the model.
@@ -19,6 +19,8 @@ pub struct Boundary {
     pub probe: Option<Probe>,
     /// Whether the system may speak from then on.
     pub is_spontaneous: bool,
+    /// By when it must have taken the step that it may take from then on.
+    pub due: Option<Micros>,
 }
 
 /// An input that is answered otherwise on the two sides of a boundary.
@@ -123,6 +125,13 @@ impl<'m> Surveyor<'m> {
         Ok(probes)
     }
 
+    /// The last deadline that `state` has at `time`.
+    fn due(&self, state: &State, time: Micros) -> Result<Option<Micros>> {
+        let window = Window { earliest: time, latest: time, missing_at: 0, slack: 0 };
+        let pending = self.clock.deadlines(&self.clock.within(&self.clock.at(state, time, time), window))?;
+        Ok(pending.iter().map(|own| own.due).max())
+    }
+
     /// Those that `probe` meets, with those of the system's own steps.
     fn met(&self, state: &State, probe: Option<&Action>) -> Result<Vec<Micros>> {
         let mut all = self.clock.boundaries(state, None)?;
@@ -161,6 +170,7 @@ impl<'m> Surveyor<'m> {
                             latest,
                             probe: shown,
                             is_spontaneous: probe.is_none(),
+                            due: self.due(late, latest)?,
                         });
                     }
                     _ => {}

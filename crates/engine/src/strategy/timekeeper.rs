@@ -62,6 +62,8 @@ pub struct Timekeeper<'a> {
     /// The inputs that the other strategy may still send as it likes, and how many it gets next time.
     free: usize,
     next_free: usize,
+    /// The side of the probes that change the state. It holds for a phase, since one before spoils those after.
+    prefers_before: bool,
     /// The inputs of this aimed phase.
     inputs: usize,
     /// The time of the earlier runs, and that of this one.
@@ -91,6 +93,7 @@ impl<'a> Timekeeper<'a> {
             news,
             free,
             next_free,
+            prefers_before: false,
             inputs,
             spent,
             missed,
@@ -103,7 +106,12 @@ impl<'a> Timekeeper<'a> {
             as Micros
     }
 
-    fn book(&mut self, Boundary { earliest, latest, probe, is_spontaneous }: Boundary, now: Micros) {
+    fn book(
+        &mut self,
+        Boundary { earliest, latest, probe, is_spontaneous, due }: Boundary,
+        now: Micros,
+        slack: Micros,
+    ) {
         let (wait, Patience { longest, total }) = (latest - now, self.patience);
         if wait > clock::micros(longest) {
             self.missed = (self.missed.0 + 1, self.missed.1.min(wait));
@@ -117,10 +125,14 @@ impl<'a> Timekeeper<'a> {
             if probe.as_ref().is_some_and(|own| own.is_sharp) { &mut self.known } else { &mut self.unprobed };
         let is_new = !known.contains(&latest);
         known.extend(is_new.then_some(latest));
-        if let Some(Probe { input: probe, is_read_only, .. }) = probe.filter(|_| is_new) {
+        if let Some(Probe { input: probe, is_read_only, is_sharp }) = probe.filter(|_| is_new) {
             // A probe that changes the state can only be sent on one side.
-            let is_before = is_read_only || self.surveyor.chooser.chance(0.5);
-            let [before, after] = [earliest - self.margin(wait), latest + self.margin(wait)];
+            let is_before = is_read_only || self.prefers_before;
+            // Up to its deadline, the system may put off the step that a blunt probe shows.
+            let overdue = due.filter(|_| !is_sharp).map(|due| due.saturating_add(slack));
+            let sure =
+                overdue.filter(|own| (latest..now + clock::micros(left)).contains(own)).unwrap_or(latest);
+            let [before, after] = [earliest - self.margin(wait), sure + self.margin(wait)];
             let sides = [(is_before, before, earliest), (is_read_only || !is_before, after, Micros::MAX)];
             let booked = sides.into_iter().filter(|own| own.0);
             self.agenda.extend(booked.map(|(_, due, until)| Appointment {
@@ -148,7 +160,7 @@ impl<'a> Timekeeper<'a> {
         let found = self.surveyor.survey([&early, &late], input.as_ref(), &self.known);
         let found = found.or_else(|error| if error.is_in_model() { Ok(Vec::new()) } else { Err(error) })?;
         let before = self.agenda.len();
-        found.into_iter().for_each(|boundary| self.book(boundary, now));
+        found.into_iter().for_each(|boundary| self.book(boundary, now, clock::micros(judge.slack())));
         self.inputs += if input.is_some() && before > 0 && self.agenda.len() == before { IN_VAIN } else { 0 };
         Ok(())
     }
@@ -210,6 +222,7 @@ impl Strategy for Timekeeper<'_> {
         }
         (self.free, self.inputs) = (self.next_free, 0);
         if self.known.drain(..).chain(self.unprobed.drain(..)).count() > 0 {
+            self.prefers_before ^= true;
             self.next_free = (self.next_free * 4 / 3).min(FREE[1]);
         }
         self.other.choose(judge)

@@ -192,6 +192,28 @@ fn early_and_late_timers_are_found_for_each_seed() {
 }
 
 #[test]
+fn an_unseen_timeout_is_probed_before_it_and_after_its_deadline() {
+    let model = |timeout: &str| {
+        format!(
+            "input login, ping\noutput ok, denied\nvar last: time = now
+            state Out {{ login? {{ last = now }} then ok! -> In\n ping? then denied! }}
+            state In {{ ping? {{ last = now }} then ok!\n login? {{ last = now }} then ok!\n {timeout} }}"
+        )
+    };
+    let after =
+        |minutes| model(&format!("tau if now >= last + {minutes}min by last + {minutes}min + 3min -> Out"));
+    let folder =
+        Folder::new().with("m.spar", after(30)).with("early.spar", after(26)).with("never.spar", model(""));
+    for (system, status) in [("m", 0), ("early", 1), ("never", 1)] {
+        for seed in 1..=5 {
+            folder
+                .run(&format!("test m.spar --against {system}.spar --steps 400 --seed {seed}"))
+                .exits(status);
+        }
+    }
+}
+
+#[test]
 fn a_simulation_keeps_real_time() {
     let system = format!("--run '{PROGRAM} simulate {LEASE}' --steps 200 --slack 5s --seed 1");
     let passed = Folder::new().json(&format!("test {LEASE} {system}"), 0);
