@@ -4,6 +4,7 @@ pub mod campaign;
 mod clock;
 mod debts;
 mod faults;
+mod observe;
 mod scheduled;
 mod session;
 mod silence;

@@ -3,7 +3,7 @@
 use crate::draw::markup::{Escaped, put, width};
 use crate::timing::{TimingProof, rounded};
 
-const AXIS: f64 = 420.0;
+const AXIS: f64 = 200.0;
 const ROW: f64 = 22.0;
 const FONT: f64 = 12.0;
 const MARGIN: f64 = 8.0;
