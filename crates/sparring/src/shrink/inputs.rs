@@ -55,6 +55,7 @@ impl<'a, 'm> Inputs<'a, 'm> {
         let cues = lines.iter().map(|line| line.cue).chain(strikes(&lines).map(|own| own.cue));
         let hasty = cues.filter(|cue| is_hasty(*cue)).count();
         let waits = (0..lines.len()).filter_map(|at| waits::wait_before(&lines, at)).count();
+        let waits = waits + 2 * usize::from(waits::is_narrow(&session.judge, &run.records)?);
         Ok(Example {
             size: [lines.len() + strikes(&lines).count(), hasty + waits, run.records.len()],
             run,

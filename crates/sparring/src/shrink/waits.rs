@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sparring_engine::Judge;
 use sparring_engine::strategy::script::{Line, keeping};
 use sparring_io::Result;
 use sparring_model::model::clock::{self, Micros};
@@ -9,7 +10,10 @@ use sparring_model::model::clock::{self, Micros};
 use super::replay::PROMPT;
 use super::{Inputs, Shrinker};
 use crate::timing::TimingProof;
-use crate::trace;
+use crate::trace::{self, Record};
+
+/// The margin of a failure counts in runs of up to this many events.
+const MAX_WEIGHED: usize = 16;
 
 /// How long the tester did nothing before the line at `index`, if that was more than a moment.
 pub fn wait_before(lines: &[Line], index: usize) -> Option<Duration> {
@@ -29,13 +33,26 @@ pub fn rhythm(lines: &[Line]) -> Vec<u128> {
         .collect()
 }
 
-/// How far to move the last time of `proof` for it to be wrong by a twenty-fifth of the wait. A failure at the very edge
-/// would seldom repeat.
+/// How far the last time of `proof` is off, and how long the wait for it was.
+fn margin(proof: &TimingProof) -> Option<(Micros, Micros)> {
+    let limit = proof.limit.as_ref()?.micros;
+    Some((proof.marks.last()?.micros - limit, limit - proof.marks.first()?.micros))
+}
+
+/// How far to move that time for it to be off by a twenty-fifth of the wait.
 fn leeway(proof: &TimingProof) -> Option<Micros> {
-    let (first, last, limit) =
-        (proof.marks.first()?.micros, proof.marks.last()?.micros, proof.limit.as_ref()?.micros);
-    let lack = (limit - first) / 25 - (last - limit).abs();
-    (lack > 0).then(|| lack * (last - limit).signum())
+    let (margin, wait) = margin(proof)?;
+    let lack = wait / 25 - margin.abs();
+    (lack > 0).then(|| lack * margin.signum())
+}
+
+/// Whether a short run fails so narrowly that it would seldom repeat. Smaller values would otherwise lead right there.
+pub fn is_narrow(judge: &Judge, records: &[Record]) -> Result<bool> {
+    if !judge.has_time() || records.len() > MAX_WEIGHED {
+        return Ok(false);
+    }
+    let proof = TimingProof::of(judge, &trace::stamped(records))?.filter(|own| !own.missed_deadline);
+    Ok(proof.as_ref().and_then(margin).is_some_and(|(margin, wait)| margin.abs() < wait / 40))
 }
 
 impl Shrinker<'_, Inputs<'_, '_>> {
