@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use sparring_model::model::clock::{self, Micros, Window};
+use sparring_model::model::clock::{self, Micros};
 use sparring_model::{Action, Chooser, Diagnostic, Direction, Error, Model, Result, State, Step};
 
 use crate::semantics::{Answer, Semantics, undecided_silence};
@@ -89,8 +89,7 @@ impl<'m> Player<'m> {
     /// Whether a deadline is pending, so that `quiet` must not put it off.
     fn is_urged(&self, state: &State) -> Result<bool> {
         let Some(clock) = self.model().capabilities().clock else { return Ok(false) };
-        let window = Window { earliest: self.now, latest: self.now, missing_at: 0, slack: 0 };
-        Ok(!clock.deadlines(&clock.within(state, window))?.is_empty())
+        Ok(!clock.deadlines_at(state, self.now)?.is_empty())
     }
 
     /// Drops the inputs that it has not read, and takes a `crash` declaration. False if none applies.

@@ -1,7 +1,7 @@
 //! Finds the moments at which a model with time begins to answer otherwise, and the inputs that show it.
 
 use rand::seq::SliceRandom;
-use sparring_model::model::clock::{Clock, Micros, Window};
+use sparring_model::model::clock::{Clock, Micros};
 use sparring_model::{Action, Chooser, Direction, Model, Result, State};
 
 /// The transitions that are tried for a probe, and the steps that are followed on the model.
@@ -127,9 +127,7 @@ impl<'m> Surveyor<'m> {
 
     /// The last deadline that `state` has at `time`.
     fn due(&self, state: &State, time: Micros) -> Result<Option<Micros>> {
-        let window = Window { earliest: time, latest: time, missing_at: 0, slack: 0 };
-        let pending = self.clock.deadlines(&self.clock.within(&self.clock.at(state, time, time), window))?;
-        Ok(pending.iter().map(|own| own.due).max())
+        Ok(self.clock.deadlines_at(state, time)?.iter().map(|own| own.due).max())
     }
 
     /// Those that `probe` meets, with those of the system's own steps.

@@ -96,6 +96,12 @@ pub trait Clock {
     /// Those that an uncertain state may have at some moment of its window.
     fn deadlines(&self, state: &State) -> Result<Vec<Deadline>>;
 
+    /// Those that a definite state has at `time`.
+    fn deadlines_at(&self, state: &State, time: Micros) -> Result<Vec<Deadline>> {
+        let window = Window { earliest: time, latest: time, missing_at: 0, slack: 0 };
+        self.deadlines(&self.within(&self.at(state, time, time), window))
+    }
+
     /// A hash that is equal for uncertain states which differ only in their constraints.
     fn outline(&self, state: &State) -> u64;
 

@@ -32,6 +32,11 @@ pub struct Examination<'a> {
     pub is_excused: Option<Excuse<'a>>,
 }
 
+/// Whether `records` fail by a deadline alone.
+fn is_missed(session: &Session, records: &[Record]) -> Result<bool> {
+    Ok(session.judge.has_time() && misses_deadline(&session.judge, &trace::stamped(records))?)
+}
+
 /// Plays the inputs of `records` until they fail, a few times at most.
 fn replay(session: &mut Session, records: &[Record]) -> Result<Reproduces> {
     let (replay, lines) = Replay::of(session, records)?;
@@ -54,11 +59,7 @@ impl Examination<'_> {
     ) -> Result<Failure> {
         let (system, has_spoken, events) = (self.system, session.counts.outputs > 0, run.records.len());
         let (mut run, mut reproduces, mut problem, mut shrunk_from) = (run, None, None, None);
-        let is_missed = |session: &Session, records: &[Record]| {
-            Ok(session.judge.has_time() && misses_deadline(&session.judge, &trace::stamped(records))?)
-        };
-        let was_missed: Result<bool> = is_missed(session, &run.records);
-        let was_missed = was_missed?;
+        let was_missed = is_missed(session, &run.records)?;
         // A failure that is proved must not shrink into a miss that a busy machine has caused.
         let is_chance =
             |session: &Session| if was_missed { Ok(false) } else { is_missed(session, &session.records) };

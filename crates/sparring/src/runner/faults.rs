@@ -10,7 +10,7 @@ use sparring_io::Result;
 use sparring_model::action::fault::Node;
 use sparring_model::{ChannelId, Event, Fault};
 
-use super::session::{Cause, NO_PAUSE, Progress, Session};
+use super::session::{Cause, Progress, Session};
 use crate::adapter::Readiness;
 use crate::trace::Record;
 
@@ -64,15 +64,12 @@ impl Session<'_> {
             Timing::AfterEvent(pause) => pause,
             Timing::Now => Duration::ZERO,
         };
-        let due = self.last_event_at() + delay;
         if is_relapse {
+            let due = self.last_event_at() + delay;
             std::thread::sleep(due.saturating_sub(self.now()).min(self.waits.start));
         } else {
             self.recover()?;
-            if !delay.is_zero()
-                && due > self.now() + NO_PAUSE
-                && let Some(progress) = self.listen_until(due, strategy)?
-            {
+            if let Some(progress) = self.listen_through(delay, strategy)? {
                 return Ok(progress);
             }
         }

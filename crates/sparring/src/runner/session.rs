@@ -22,7 +22,7 @@ pub(super) const MAX_BACKLOG: Duration = Duration::from_secs(30);
 /// The most time for which a long input is taken to wait behind others.
 const MAX_QUEUE: Duration = Duration::from_secs(10);
 /// A pause shorter than this is not worth a system call.
-pub(super) const NO_PAUSE: Duration = Duration::from_micros(100);
+const NO_PAUSE: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Counts {
@@ -391,6 +391,20 @@ impl<'m> Session<'m> {
         self.listen(deadline.saturating_sub(self.now()).max(Duration::from_micros(1)), strategy)
     }
 
+    /// Records an output if one comes within `pause` of the last event.
+    pub(super) fn listen_through(
+        &mut self,
+        pause: Duration,
+        strategy: &mut dyn Strategy,
+    ) -> Result<Option<Progress>> {
+        let due = self.last_event_at() + pause;
+        if !pause.is_zero() && due > self.now() + NO_PAUSE {
+            self.listen_until(due, strategy)
+        } else {
+            Ok(None)
+        }
+    }
+
     fn send(&mut self, input: Action, timing: Timing, strategy: &mut dyn Strategy) -> Result<Progress> {
         if self.adapter.must_wait(&input)
             && !self.is_silent()
@@ -407,15 +421,11 @@ impl<'m> Session<'m> {
             Timing::AfterEvent(pause) if self.varies => self.timing.vary(self.judge.location(), pause),
             Timing::AfterEvent(pause) => pause,
         };
-        let due = self.last_event_at() + pause;
-        if !pause.is_zero()
-            && due > self.now() + NO_PAUSE
-            && let Some(progress) = self.listen_until(due, strategy)?
-        {
+        if let Some(progress) = self.listen_through(pause, strategy)? {
             return Ok(progress);
         }
         if self.adapter.discards(&input) && !self.is_silent() && self.judge.owes_despite(&input)? {
-            self.waiting_since.get_or_insert(due);
+            self.waiting_since = self.waiting_since.or(Some(self.last_event_at() + pause));
             return self.observe(1, strategy);
         }
         let raced = self.judge.unanswered()? > 0 || self.judge.may_speak()?;

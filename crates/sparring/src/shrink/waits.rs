@@ -75,9 +75,9 @@ impl Shrinker<'_, Inputs<'_, '_>> {
             let moved = |at: Duration| clock::duration(clock::micros(at) + shift);
             shifted[from..].iter_mut().for_each(|own| own.at = own.at.map(moved));
         }
-        let is_kept = |width: usize, at: usize| kept.contains(&at) || width == 1 && is_akin(&lines[at]);
-        for width in 0..2 {
-            let [sharp, plain] = [&shifted, &lines].map(|own| keeping(own, |at| is_kept(width, at)));
+        for keeps_akin in [false, true] {
+            let is_kept = |at: usize| kept.contains(&at) || keeps_akin && is_akin(&lines[at]);
+            let [sharp, plain] = [&shifted, &lines].map(|own| keeping(own, is_kept));
             if shift.is_some() && self.attempt(&sharp)?
                 || !plain.is_empty() && plain.len() < lines.len() && self.attempt(&plain)?
             {
